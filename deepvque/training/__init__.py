@@ -1,0 +1,1 @@
+"""Datasets, pretraining, fitting and the evaluation protocol."""

@@ -1,0 +1,120 @@
+"""What a dataset is, and the checks that its rows pass wherever they come from."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from deepvque.errors import InputError
+from deepvque.video import VideoOptions
+
+Scale = Literal["mos", "dmos"]
+RowT = TypeVar("RowT")
+
+_PROBLEMS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Item:
+    """One rated video. `origin` says where it is listed, such as "manifest.csv line 12"."""
+
+    reference: Path
+    distorted: Path
+    human_score: float
+    content: str
+    distortion: str | None
+    options: VideoOptions
+    origin: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    items: tuple[Item, ...]
+    scale: Scale
+    higher_is_better: bool
+    credit: str
+
+
+class BadRowsError(InputError):
+    """Every problem of a dataset at once. The message spells out the first few and locates the rest."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        shown, rest = self.problems[:_PROBLEMS_SHOWN], self.problems[_PROBLEMS_SHOWN:]
+        count = f"{len(self.problems)} problems: " if len(self.problems) > 1 else ""
+        lines = {int(found[1]) for problem in rest if (found := re.search(r" (?:line|entry) (\d+): ", problem))}
+        more = f" | and {len(rest)} more" if rest else ""
+        return count + " | ".join(shown) + more + (f", on lines {_ranges(lines)}" if lines else "")
+
+
+def collect_items(rows: Iterable[RowT], build: Callable[[RowT], Item]) -> tuple[Item, ...]:
+    """Build and check an item for each row, and go on past bad rows so that one run names them all."""
+    items, problems = [], []
+    first_of_pair: dict[tuple[Path, Path], Item] = {}
+    named_by: dict[Path, Item] = {}
+    file_problems: dict[Path, str | None] = {}
+    for row in rows:
+        try:
+            item = build(row)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        for path in (item.reference, item.distorted):
+            if path not in file_problems:
+                file_problems[path] = _file_problem(path, item.options)
+                if file_problems[path]:
+                    problems.append(f"{item.origin}: {file_problems[path]}")
+        if file_problems[item.reference] or file_problems[item.distorted]:
+            continue
+        reference = item.reference.resolve()
+        first = first_of_pair.setdefault((reference, item.distorted.resolve()), item)
+        if first is not item:
+            problems.append(f"{item.origin}: repeats the pair of {first.origin}")
+        elif item.content and (namer := named_by.setdefault(reference, item)).content.lower() != item.content.lower():
+            problems.append(
+                f"{item.origin}: {item.reference.name} has the content {item.content!r} here and {namer.content!r} in "
+                f"{namer.origin}, which would put it on both sides of a split"
+            )
+        items.append((reference, item))
+    if problems:
+        raise BadRowsError(problems)
+    return _with_contents(items, {reference: item.content for reference, item in named_by.items()})
+
+
+def _with_contents(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tuple[Item, ...]:
+    """Give each reference one content, and each content one spelling, so that no scene leaks across a split."""
+    spellings: dict[str, str] = {}
+    contents = {reference: spellings.setdefault(name.lower(), name) for reference, name in named.items()}
+    unnamed = {reference for reference, _ in items} - set(named)
+    if unnamed:
+        shared_folder = Path(os.path.commonpath([reference.parent for reference in unnamed]))
+        contents |= {reference: reference.relative_to(shared_folder).as_posix() for reference in unnamed}
+    return tuple(replace(item, content=contents[reference]) for reference, item in items)
+
+
+def _file_problem(path: Path, options: VideoOptions) -> str | None:
+    try:
+        size_bytes = path.stat().st_size
+    except FileNotFoundError:
+        if any(re.fullmatch("[A-Za-z]:", part) for part in path.parts):
+            return f"{path.name} is on a Windows drive that is not here; give its path relative to the manifest"
+        return f"{path} is missing"
+    except OSError as error:
+        return f"cannot read {path}: {error.strerror}"
+    if not path.is_file():
+        return f"{path} is not a file"
+    if not size_bytes:
+        return f"{path} is empty"
+    return None
+
+
+def _ranges(numbers: set[int]) -> str:
+    starts = sorted(number for number in numbers if number - 1 not in numbers)
+    ends = sorted(number for number in numbers if number + 1 not in numbers)
+    return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))

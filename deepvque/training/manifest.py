@@ -1,0 +1,46 @@
+"""A dataset from a table of references, distorted videos and human scores."""
+
+from pathlib import Path
+
+from deepvque.errors import InputError
+from deepvque.tables import Row, Table, read_table
+from deepvque.training.items import Dataset, Item, Scale, collect_items
+from deepvque.video import VideoOptions
+
+_SCALES: tuple[Scale, ...] = ("mos", "dmos")
+
+
+def read_manifest(
+    path: Path, *, root: Path | None = None, scale: Scale | None = None, options: VideoOptions | None = None
+) -> Dataset:
+    """Read and check a manifest. `scale` picks the score column; `options` hold wherever a row gives none."""
+    table = read_table(path, required=["reference", "distorted", *([scale] if scale else [])])
+    score_column = scale or _only_scale(table)
+    folder = (root or path.parent).absolute()
+
+    def build(row: Row) -> Item:
+        return Item(
+            reference=row.path("reference", folder),
+            distorted=row.path("distorted", folder),
+            human_score=row.number(score_column),
+            content=row.get("content"),
+            distortion=row.get("distortion") or None,
+            options=options or {},
+            origin=row.origin,
+        )
+
+    items = collect_items(table, build)
+    if not items:
+        raise InputError(f"{path.name} has no rows below its header")
+    name = path.absolute().parent.name if path.stem.lower() == "manifest" else path.stem
+    return Dataset(name, items, score_column, higher_is_better=score_column == "mos", credit="")
+
+
+def _only_scale(table: Table) -> Scale:
+    scales = [scale for scale in _SCALES if scale in table.columns]
+    if len(scales) != 1:
+        raise InputError(
+            f"{table.path.name} line {table.header_line}: needs one score column, mos (higher is better) or dmos "
+            f"(higher is worse), and has {'both' if scales else 'neither'}"
+        )
+    return scales[0]

@@ -1,0 +1,219 @@
+"""How well predictions agree with human scores, on which splits, and with how much certainty."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, permutations
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import optimize, special, stats
+
+from deepvque.errors import InputError
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+MIN_LOGISTIC_POINTS = 5  # four parameters pass through any four points
+MIN_TRAIN_CONTENTS = 2  # choosing hyperparameters holds out one more content inside the training part
+MIN_BOOTSTRAP_CONTENTS = 5  # fewer have too few distinct resamples for a 95% interval
+_BOOTSTRAP_BLOCK_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Correlations keep their sign; PLCC and RMSE are taken after the logistic. None means undefined."""
+
+    srocc: float | None
+    krocc: float | None
+    plcc: float | None
+    rmse: float | None
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """The mapping of predictions to the human scale: start + rise / (1 + exp((centre - x) / width))."""
+
+    start: float
+    rise: float
+    centre: float
+    width: float
+
+    def __call__(self, predicted: ArrayLike) -> Floats:
+        return self.start + self.rise * special.expit((np.asarray(predicted, float) - self.centre) / self.width)
+
+
+def agreement(predicted: ArrayLike, human: ArrayLike) -> Agreement:
+    """Compare two arrays that point the same way: a metric that ranks backwards gets negative correlations."""
+    x, y = _paired(predicted, human)
+    if not (_varies(x) and _varies(y)):
+        return Agreement(None, None, None, None)
+    srocc = _defined(_spearman(x, y, np.ones((1, len(x))))[0])
+    krocc = _defined(stats.kendalltau(x, y).statistic)
+    logistic = fit_logistic(x, y)
+    if logistic is None:
+        return Agreement(srocc, krocc, None, None)
+    rmse = math.sqrt(np.mean((logistic(x) - y) ** 2))
+    # For a least-squares fit with an offset, this is the correlation between the mapped predictions and y.
+    plcc = math.sqrt(max(0.0, 1 - rmse**2 / y.var()))
+    return Agreement(srocc, krocc, math.copysign(plcc, logistic.rise), rmse)
+
+
+def fit_logistic(predicted: ArrayLike, human: ArrayLike) -> Logistic | None:
+    """The least-squares logistic, or None if the points cannot settle one."""
+    x, y = _paired(predicted, human)
+    finite = x[np.isfinite(x)]  # PSNR is infinite for identical videos; those land on the asymptote
+    if len(x) < MIN_LOGISTIC_POINTS or not (_varies(x) and _varies(finite) and np.isfinite(y).all()):
+        return None
+    low, span = finite.min(), np.ptp(finite)
+    unit = (x - low) / span
+    centred = y - y.mean()
+
+    # Start and rise are linear, so only centre and width are searched, which is far steadier than all four.
+    def curve(centre: Floats, log_width: Floats) -> tuple[Floats, Floats, Floats]:
+        width = np.exp(np.clip(log_width, -12, 5))
+        centre = np.clip(centre, -12 * width, 1 + 12 * width)  # farther out, rounding flattens the curve
+        return centre, width, special.expit((unit - centre) / width)
+
+    def regress(shape: Floats) -> tuple[Floats, Floats]:
+        shape = shape - shape.mean(-1, keepdims=True)
+        rise = (shape @ centred) / (shape * shape).sum(-1)
+        return rise, centred - rise[..., None] * shape
+
+    inner = np.quantile((finite - low) / span, np.linspace(0.05, 0.95, 9))
+    widths = np.geomspace(max(np.ptp(inner), 1e-4) / 30, 2, 6)
+    centres, log_widths = (axis.reshape(-1, 1) for axis in np.meshgrid(inner, np.log(widths)))
+    best = np.argmin((regress(curve(centres, log_widths)[2])[1] ** 2).sum(-1))
+    guess = [centres[best, 0], log_widths[best, 0]]
+    with np.errstate(all="ignore"):  # the unused covariance overflows where the optimum is flat
+        found = optimize.leastsq(lambda p: regress(curve(*p)[2])[1], guess, full_output=True, maxfev=120, ftol=1e-6)[0]
+    centre, width, shape = curve(*found)
+    rise = float(regress(shape)[0])
+    return Logistic(float(y.mean() - rise * shape.mean()), rise, float(low + span * centre), float(span * width))
+
+
+def content_splits(
+    contents: Sequence[str], *, repeats: int, test_share: float = 0.2, seed: int
+) -> list[tuple[Indices, Indices]]:
+    """Distinct (train, test) splits that keep each content on one side; all of them if fewer than `repeats` exist."""
+    if repeats < 1 or not 0 < test_share < 1:
+        raise InputError(f"splits need at least 1 repeat and a test share between 0 and 1: got {repeats}, {test_share}")
+    names, content_of = np.unique(contents, return_inverse=True)
+    count = len(names)
+    if count <= MIN_TRAIN_CONTENTS:
+        raise InputError(
+            f"splitting by content needs at least {MIN_TRAIN_CONTENTS + 1} source contents, and this set has {count}"
+        )
+    tested = min(max(round(test_share * count), 1), count - MIN_TRAIN_CONTENTS)
+    if math.comb(count, tested) <= repeats:
+        choices = dict.fromkeys(combinations(range(count), tested))
+    else:
+        random = np.random.default_rng(seed)
+        choices = {}
+        while len(choices) < repeats:
+            choices[tuple(np.sort(random.choice(count, tested, replace=False)))] = None
+    masks = (np.isin(content_of, choice) for choice in choices)
+    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in masks]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value on the whole set, and its 95% percentile interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    """One metric's SROCC minus another's. The p-value is two-sided, and not corrected for the number of pairs."""
+
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """`differences[a, b]` is a minus b, for both orders of each pair. None means undefined."""
+
+    resampled: Literal["contents", "videos"]
+    resamples: int
+    srocc: dict[str, Estimate | None]
+    differences: dict[tuple[str, str], Difference | None]
+
+
+def bootstrap_srocc(
+    predictions: Mapping[str, ArrayLike], human: ArrayLike, contents: Sequence[str], *, resamples: int = 2000, seed: int
+) -> Bootstrap:
+    """Score every metric on the same resamples: of whole contents, or of videos if there are too few contents."""
+    pairs = {name: _paired(predicted, human) for name, predicted in predictions.items()}
+    names, unit_of = np.unique(contents, return_inverse=True)
+    by_content = len(names) >= MIN_BOOTSTRAP_CONTENTS
+    if not by_content:
+        unit_of = np.arange(len(contents))
+    units = unit_of.max() + 1
+    random = np.random.default_rng(seed)
+    block = max(1, _BOOTSTRAP_BLOCK_CELLS // len(contents))
+    blocks = {name: [_spearman(x, y, np.ones((1, len(x))))] for name, (x, y) in pairs.items()}
+    for done in range(0, resamples, block):
+        counts = random.multinomial(units, np.full(units, 1 / units), min(block, resamples - done))
+        weights = counts[:, unit_of].astype(float)
+        for name, (x, y) in pairs.items():
+            blocks[name].append(_spearman(x, y, weights))
+    draws = {name: np.concatenate(parts) for name, parts in blocks.items()}  # [0] is the set itself
+    return Bootstrap(
+        resampled="contents" if by_content else "videos",
+        resamples=resamples,
+        srocc={name: _estimate(values) for name, values in draws.items()},
+        differences={(a, b): _difference(draws[a] - draws[b]) for a, b in permutations(draws, 2)},
+    )
+
+
+def _estimate(draws: Floats) -> Estimate | None:
+    resampled = draws[1:][~np.isnan(draws[1:])]
+    if np.isnan(draws[0]) or not len(resampled):
+        return None
+    return Estimate(float(draws[0]), *np.percentile(resampled, [2.5, 97.5]).tolist())
+
+
+def _difference(draws: Floats) -> Difference | None:
+    estimate = _estimate(draws)
+    if estimate is None:
+        return None
+    resampled = draws[1:]
+    tail = (min(np.sum(resampled <= 0), np.sum(resampled >= 0)) + 1) / (np.sum(~np.isnan(resampled)) + 1)
+    return Difference(estimate.value, estimate.low, estimate.high, p_value=min(1.0, 2 * float(tail)))
+
+
+def _spearman(x: Floats, y: Floats, weights: Floats) -> Floats:
+    """SROCC for each row of `weights`, which says how often each video was drawn; NaN where undefined."""
+    if not (_varies(x) and _varies(y)):
+        return np.full(len(weights), np.nan)
+    x_ranks, y_ranks = _centred_ranks(x, weights), _centred_ranks(y, weights)
+    spread = np.sqrt((weights * x_ranks**2).sum(1) * (weights * y_ranks**2).sum(1))
+    return (weights * x_ranks * y_ranks).sum(1) / np.where(spread > 0, spread, np.nan)
+
+
+def _centred_ranks(values: Floats, weights: Floats) -> Floats:
+    """Average ranks minus their mean. Counting draws instead of making them leaves one sort for all resamples."""
+    order = np.argsort(values)
+    distinct, starts = np.unique(values[order], return_index=True)
+    tied = np.add.reduceat(weights[:, order], starts, axis=1)
+    ranks = tied.cumsum(1) - tied / 2 - tied.sum(1, keepdims=True) / 2
+    return ranks[:, np.searchsorted(distinct, values)]
+
+
+def _paired(predicted: ArrayLike, human: ArrayLike) -> tuple[Floats, Floats]:
+    x, y = np.asarray(predicted, float), np.asarray(human, float)
+    if x.ndim != 1 or x.shape != y.shape:
+        raise InputError(f"predictions of shape {x.shape} do not pair with human scores of shape {y.shape}")
+    return x, y
+
+
+def _varies(values: Floats) -> bool:
+    return len(values) > 1 and bool(values.min() < values.max())  # also false if any is NaN
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
