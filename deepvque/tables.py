@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +32,11 @@ _NUMBER_BY_DECIMAL_MARK = {
 def column_key(name: str) -> str:
     """The spelling under which a column is looked up: 'Pix Fmt ' becomes 'pix_fmt'."""
     return re.sub(r"[\s-]+", "_", name.strip().casefold())
+
+
+def portable_path(text: str) -> Path:
+    """A path as it is typed on any system. Windows Explorer's "Copy as path" puts quotes around it."""
+    return Path(os.path.expanduser(text.strip('"').replace("\\", "/")))  # noqa: PTH111 - pathlib rejects "~take2.mp4"
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,7 @@ class Row:
 
     def path(self, column: str, folder: Path) -> Path:
         """The cell as a path, with either kind of slash, relative to `folder`."""
-        return folder / self.text(column).strip('"').replace("\\", "/")  # Explorer's "Copy as path" adds quotes
+        return folder / portable_path(self.text(column))
 
 
 def read_table(path: Path, *, required: Sequence[str]) -> Table:

@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from deepvque.errors import InputError
+from deepvque.training.video_settings import frame_bytes, is_raw
 from deepvque.video import VideoOptions
 
 Scale = Literal["mos", "dmos"]
+SCALES: tuple[Scale, ...] = ("mos", "dmos")
 RowT = TypeVar("RowT")
 
 _PROBLEMS_SHOWN = 5
@@ -53,8 +55,13 @@ class BadRowsError(InputError):
         return count + " | ".join(shown) + more + (f", on lines {_ranges(lines)}" if lines else "")
 
 
-def collect_items(rows: Iterable[RowT], build: Callable[[RowT], Item]) -> tuple[Item, ...]:
-    """Build and check an item for each row, and go on past bad rows so that one run names them all."""
+def collect_items(
+    rows: Iterable[RowT], build: Callable[[RowT], Item], *, frames: Mapping[Path, int] | None = None
+) -> tuple[Item, ...]:
+    """Build and check an item for each row, and go on past bad rows so that one run names them all.
+
+    `frames` has the lengths that raw videos are known to have.
+    """
     items, problems = [], []
     first_of_pair: dict[tuple[Path, Path], Item] = {}
     named_by: dict[Path, Item] = {}
@@ -67,14 +74,16 @@ def collect_items(rows: Iterable[RowT], build: Callable[[RowT], Item]) -> tuple[
             continue
         for path in (item.reference, item.distorted):
             if path not in file_problems:
-                file_problems[path] = _file_problem(path, item.options)
+                file_problems[path] = file_problem(path, item.options, frames.get(path) if frames else None)
                 if file_problems[path]:
                     problems.append(f"{item.origin}: {file_problems[path]}")
         if file_problems[item.reference] or file_problems[item.distorted]:
             continue
         reference = item.reference.resolve()
         first = first_of_pair.setdefault((reference, item.distorted.resolve()), item)
-        if first is not item:
+        if problem := _length_problem(item):
+            problems.append(f"{item.origin}: {problem}")
+        elif first is not item:
             problems.append(f"{item.origin}: repeats the pair of {first.origin}")
         elif item.content and (namer := named_by.setdefault(reference, item)).content.lower() != item.content.lower():
             problems.append(
@@ -98,7 +107,8 @@ def _with_contents(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tu
     return tuple(replace(item, content=contents[reference]) for reference, item in items)
 
 
-def _file_problem(path: Path, options: VideoOptions) -> str | None:
+def file_problem(path: Path, options: VideoOptions, frames: int | None = None) -> str | None:
+    """What is wrong with a video, as far as that shows without opening it."""
     try:
         size_bytes = path.stat().st_size
     except FileNotFoundError:
@@ -111,7 +121,26 @@ def _file_problem(path: Path, options: VideoOptions) -> str | None:
         return f"{path} is not a file"
     if not size_bytes:
         return f"{path} is empty"
+    if is_raw(path):
+        if "size" not in options:
+            return f"{path.name} is raw video and needs a size, such as 768x432"
+        (width, height), pix_fmt = options["size"], options.get("pix_fmt", "yuv420p")
+        count = size_bytes / frame_bytes((width, height), pix_fmt)
+        if count != (frames or int(count)):
+            found = f"{size_bytes} bytes are {count:.7g} frames of {width}x{height} {pix_fmt}"
+            return f"{path} has the wrong size: {found}, not {frames or 'a whole number'}"
     return None
+
+
+def _length_problem(item: Item) -> str | None:
+    if item.options.get("shortest") or not (is_raw(item.reference) and is_raw(item.distorted)):
+        return None
+    reference_bytes, distorted_bytes = item.reference.stat().st_size, item.distorted.stat().st_size
+    if reference_bytes == distorted_bytes:
+        return None
+    return (
+        f"{item.distorted} has {distorted_bytes} bytes, but its reference {item.reference.name} has {reference_bytes}"
+    )
 
 
 def _ranges(numbers: set[int]) -> str:
