@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from deepvque.errors import InputError
 
@@ -29,9 +30,14 @@ _NUMBER_BY_DECIMAL_MARK = {
 }
 
 
+def fold(text: str) -> str:
+    """One spelling for texts that differ only in letter case or in how their characters are composed."""
+    return normalize("NFKC", text).casefold()
+
+
 def column_key(name: str) -> str:
     """The spelling under which a column is looked up: 'Pix Fmt ' becomes 'pix_fmt'."""
-    return re.sub(r"[\s-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s-]+", "_", fold(name).strip())
 
 
 def portable_path(text: str) -> Path:
@@ -129,7 +135,11 @@ class Row:
 
     def path(self, column: str, folder: Path) -> Path:
         """The cell as a path, with either kind of slash, relative to `folder`."""
-        return folder / portable_path(self.text(column))
+        text = self.text(column)
+        if not text.isascii():  # macOS and other systems spell the same accent with different characters
+            spellings = (text, normalize("NFC", text), normalize("NFD", text))
+            text = next((one for one in spellings if os.path.lexists(folder / portable_path(one))), text)
+        return folder / portable_path(text)
 
 
 def read_table(path: Path, *, required: Sequence[str]) -> Table:

@@ -55,10 +55,10 @@ def datasets(name: str | None, root: Path | None, catalogue: Path | None) -> Non
 
 def _list(entries: list["Entry"]) -> None:
     width = max(len(entry.name) for entry in entries)
-    click.echo(f"{'name':{width}}  score  use       title")
+    click.echo(f"{'name':{width}}  score  references  title")
     for entry in entries:
-        use = "evaluate" if entry.has_references else "pretrain"
-        click.echo(f"{entry.name:{width}}  {entry.scale.upper():5}  {use}  {entry.title}".rstrip())
+        references = "yes" if entry.has_references else "no"
+        click.echo(f"{entry.name:{width}}  {entry.scale.upper():5}  {references:10}  {entry.title}".rstrip())
 
 
 def _describe(entry: "Entry") -> None:

@@ -97,7 +97,7 @@ def _entry(entry: Field) -> Entry:
         root=entry.path.parent / fields["root"].parsed(portable_path) if "root" in fields else None,
         options=_options(fields["options"].fields(allowed=OPTION_PARSERS)) if "options" in fields else {},
         source=source,
-        **{key: " ".join(fields[key].text().split()) for key in _PROSE if key in fields},
+        **{key: fields[key].prose() for key in _PROSE if key in fields},
     )
 
 

@@ -1,13 +1,14 @@
 """What a dataset is, and the checks that its rows pass wherever they come from."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from deepvque.errors import InputError
+from deepvque.tables import fold
 from deepvque.training.video_settings import frame_bytes, is_raw
 from deepvque.video import VideoOptions
 
@@ -85,7 +86,7 @@ def collect_items(
             problems.append(f"{item.origin}: {problem}")
         elif first is not item:
             problems.append(f"{item.origin}: repeats the pair of {first.origin}")
-        elif item.content and (namer := named_by.setdefault(reference, item)).content.lower() != item.content.lower():
+        elif item.content and fold((namer := named_by.setdefault(reference, item)).content) != fold(item.content):
             problems.append(
                 f"{item.origin}: {item.reference.name} has the content {item.content!r} here and {namer.content!r} in "
                 f"{namer.origin}, which would put it on both sides of a split"
@@ -93,18 +94,25 @@ def collect_items(
         items.append((reference, item))
     if problems:
         raise BadRowsError(problems)
-    return _with_contents(items, {reference: item.content for reference, item in named_by.items()})
+    return _with_labels(items, {reference: item.content for reference, item in named_by.items()})
 
 
-def _with_contents(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tuple[Item, ...]:
-    """Give each reference one content, and each content one spelling, so that no scene leaks across a split."""
+def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tuple[Item, ...]:
+    """Give each reference one content, and each label one spelling, so that no scene leaks across a split."""
+    contents = dict(named)
+    if unnamed := {reference for reference, _ in items} - set(named):
+        levels = zip(*(reference.parent.parts for reference in unnamed), strict=False)
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        contents |= {reference: Path(*reference.parts[shared:]).as_posix() for reference in unnamed}
     spellings: dict[str, str] = {}
-    contents = {reference: spellings.setdefault(name.lower(), name) for reference, name in named.items()}
-    unnamed = {reference for reference, _ in items} - set(named)
-    if unnamed:
-        shared_folder = Path(os.path.commonpath([reference.parent for reference in unnamed]))
-        contents |= {reference: reference.relative_to(shared_folder).as_posix() for reference in unnamed}
-    return tuple(replace(item, content=contents[reference]) for reference, item in items)
+
+    def spelling(label: str) -> str:
+        return spellings.setdefault(fold(label), label)
+
+    return tuple(
+        replace(item, content=spelling(contents[reference]), distortion=item.distortion and spelling(item.distortion))
+        for reference, item in items
+    )
 
 
 def file_problem(path: Path, options: VideoOptions, frames: int | None = None) -> str | None:
@@ -117,6 +125,8 @@ def file_problem(path: Path, options: VideoOptions, frames: int | None = None) -
         return f"{path} is missing"
     except OSError as error:
         return f"cannot read {path}: {error.strerror}"
+    except UnicodeEncodeError:
+        return f"cannot open {path.name!a} in this locale; use a UTF-8 one"
     if not path.is_file():
         return f"{path} is not a file"
     if not size_bytes:

@@ -33,6 +33,10 @@ class Field:
     def is_mapping(self) -> bool:
         return isinstance(self.node, yaml.MappingNode)
 
+    def prose(self) -> str:
+        """The text on one line; it may be empty."""
+        return "" if self.node.value == "" else " ".join(self.text().split())
+
     def text(self) -> str:
         if not isinstance(self.node, yaml.ScalarNode):
             raise self.error("must be text; put quotes around it if it starts with a bracket")

@@ -133,7 +133,7 @@ def test_two_files_of_one_name_must_be_copies(small_live, any_count):
 
 
 def test_the_command_lists_and_describes():
-    assert "konvid_1k    MOS    pretrain" in CliRunner().invoke(datasets).output
+    assert "konvid_1k    MOS    no" in CliRunner().invoke(datasets).output
     described = CliRunner().invoke(datasets, ["live_vqa"]).output
     for fact in ["Seshadrinathan", "DMOS, higher is worse", "size 768x432", "fps by video", "Unverified"]:
         assert fact in described

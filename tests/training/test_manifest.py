@@ -55,6 +55,13 @@ def test_a_content_named_once_or_in_another_case_is_one_content(study):
     assert {item.content for item in load(study, "reference,distorted,mos,content", *rows).items} == {"Park"}
 
 
+def test_accents_typed_on_a_mac_and_labels_in_another_case(study):
+    (study / "caf\u00e9.mp4").write_bytes(b"clip")
+    rows = ["caf\u00e9.mp4,enc/a1.mp4,1,caf\u00e9,HEVC", "cafe\u0301.mp4,enc/a2.mp4,2,cafe\u0301,hevc"]
+    items = load(study, "reference,distorted,mos,content,distortion", *rows).items
+    assert [(item.content, item.distortion) for item in items] == [("caf\u00e9", "HEVC")] * 2
+
+
 def test_reading_options_apply_to_raw_rows_only(study):
     raw, encoded = load(
         study,
