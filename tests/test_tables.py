@@ -117,10 +117,10 @@ def test_whatever_the_csv_module_writes_comes_back(save, rows, delimiter, mark):
 
 
 def test_memory_does_not_grow_with_the_table(save):
-    path = save("video;mos\n" + f"{'v' * 200};4,125\n" * 10_000 + "last;0,5\n")
+    path = save("video;mos\n" + f"{'v' * 1000};4,125\n" * 2000 + "last;0,5\n")
     tracemalloc.start()
     total = sum(row.number("mos") for row in read_table(path, required=["mos"]))
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert total == 41_250.5
+    assert total == 8250.5
     assert peak_bytes < path.stat().st_size / 5

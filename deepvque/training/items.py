@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from deepvque.errors import InputError
 from deepvque.tables import fold
@@ -115,7 +115,7 @@ def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tupl
     )
 
 
-def file_problem(path: Path, options: VideoOptions, frames: int | None = None) -> str | None:
+def file_problem(path: Path, options: Mapping[str, Any], frames: int | None = None) -> str | None:
     """What is wrong with a video, as far as that shows without opening it."""
     try:
         size_bytes = path.stat().st_size

@@ -1,5 +1,6 @@
 """The reader's options as they are written in a manifest or a catalogue."""
 
+import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
@@ -18,7 +19,10 @@ def is_raw(path: Path) -> bool:
 
 
 def frame_bytes(size: tuple[int, int], pix_fmt: str) -> int:
-    return av.VideoFrame(*size, pix_fmt).to_ndarray().nbytes
+    layout = av.VideoFormat(pix_fmt, *size)
+    if layout.is_planar:  # chroma planes of odd sizes round up, so bits per pixel would not do
+        return sum(math.ceil(part.bits / 8) * part.width * part.height for part in layout.components)
+    return max(1, math.ceil(size[0] * layout.padded_bits_per_pixel / 8)) * size[1]
 
 
 def parse_flag(text: str) -> bool:
@@ -30,7 +34,7 @@ def parse_flag(text: str) -> bool:
 
 
 def _size(text: str) -> tuple[int, int]:
-    if found := re.fullmatch(r"([1-9]\d*) *[xX\N{MULTIPLICATION SIGN}] *([1-9]\d*)", text):
+    if found := re.fullmatch(r"([1-9]\d{0,4}) *[xX\N{MULTIPLICATION SIGN}] *([1-9]\d{0,4})", text):
         return int(found[1]), int(found[2])
     raise InputError(f"{text!r} is not a size such as 768x432")
 

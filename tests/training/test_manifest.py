@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from deepvque.errors import InputError
 from deepvque.training.datasets import Item, list_videos, load_dataset
+from deepvque.training.video_settings import frame_bytes
+from tests.clips import ffmpeg
 
 RAW_FRAME_BYTES = 16 * 8 * 3 // 2
 
@@ -123,6 +125,13 @@ def test_one_line_locates_every_bad_row(study, bad_lines):
 def test_a_bad_header(study, header, message):
     with pytest.raises(InputError, match=message):
         load(study, header)
+
+
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv422p10le", "yuv444p", "nv12", "gray", "rgb24"])
+def test_raw_files_of_an_odd_size_from_ffmpeg_have_the_expected_length(study, pix_fmt):
+    ffmpeg("-f", "lavfi", "-i", "testsrc=size=33x17", "-frames:v", 2, "-pix_fmt", pix_fmt, study / "odd.yuv")
+    (item,) = load(study, "reference,distorted,mos,size,pix_fmt", f"odd.yuv,odd.yuv,5,33x17,{pix_fmt}").items
+    assert item.distorted.stat().st_size == 2 * frame_bytes((33, 17), pix_fmt)
 
 
 def test_an_unknown_name_gets_the_known_ones():
