@@ -1,1 +1,23 @@
-"""Full-reference video quality."""
+"""Full-reference video quality: `deepvque.score(reference, distorted)`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from deepvque.errors import DeepvqueError, InputError, ModelError
+
+if TYPE_CHECKING:
+    from deepvque.model import load_model
+    from deepvque.result import Result
+    from deepvque.scoring import score
+
+__version__ = "0.1.0"
+__all__ = ["DeepvqueError", "InputError", "ModelError", "Result", "load_model", "score"]
+
+# Imported on first use, so that the command line starts at once.
+_MODULE_OF = {"Result": "result", "load_model": "model", "score": "scoring"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'deepvque' has no attribute {name!r}")
+    return getattr(import_module(f"deepvque.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,3 @@
+from deepvque.cli import main
+
+main()

@@ -1,0 +1,19 @@
+"""The list of commands."""
+
+import click
+
+from deepvque import __version__
+from deepvque.cli.datasets import datasets
+from deepvque.cli.demo import demo
+from deepvque.cli.pretrain import pretrain
+from deepvque.cli.score import score
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__)
+def deepvque() -> None:
+    """Full-reference video quality: how bad an encode looks beside its source."""
+
+
+for command in (score, demo, datasets, pretrain):
+    deepvque.add_command(command)

@@ -1,0 +1,31 @@
+"""A result as the terminal shows it."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from deepvque.result import Result
+    from deepvque.video import InputInfo
+
+
+def summary(result: "Result") -> str:
+    worst = result.worst
+    rows = [
+        ("Score", f"{result.score:.2f}  {result.scale.meaning(result.score)}"),
+        ("MS-SSIM", f"{result.ms_ssim:.5f}"),
+        ("Feature distance", f"{result.feature_distance:.5f}"),
+        ("Worst moment", f"{worst.score:.2f} at frame {worst.frame} ({worst.time:.2f} s)"),
+        ("Reference", _described(result.reference)),
+        ("Distorted", _described(result.distorted)),
+        ("Frames", str(result.frames)),
+        *(("Converted", line) for line in result.conversions),
+        *(("Aligned", line) for line in result.alignment.describe()),
+        ("Model", f"{result.model.name} ({result.model.hash})"),
+    ]
+    return "".join(f"{label:<18}{click.format_filename(text)}\n" for label, text in rows)
+
+
+def _described(video: "InputInfo") -> str:
+    rate = f", {video.fps:.5g} fps" if video.fps else ""
+    return f"{video.name} ({video.width}x{video.height} {video.pix_fmt}{rate})"

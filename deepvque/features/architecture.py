@@ -1,0 +1,91 @@
+"""What a model measures, as plain data. The CPU and torch back ends are both built from it."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Size = tuple[int, int]  # rows, columns
+_Extent = Annotated[int, Meta(ge=1, le=32)]
+_Triple = tuple[_Extent, _Extent, _Extent]  # frames, rows, columns
+
+
+class Layer(Struct, frozen=True, forbid_unknown_fields=True):
+    """A 3D convolution. It gives ceil(size / stride) cells a side, repeating its input's edges where it must."""
+
+    channels: Annotated[int, Meta(ge=16, le=1024, multiple_of=16)]
+    kernel: _Triple
+    stride: _Triple
+    negative_slope: Annotated[float, Meta(ge=0, le=1)] = 1.0  # of the leaky ReLU that follows; 1 is linear
+
+    def __post_init__(self) -> None:
+        if any(kernel < stride for kernel, stride in zip(self.kernel, self.stride, strict=True)):
+            raise ValueError("a kernel smaller than its stride would skip pixels")
+
+    def padding_before(self, axis: int) -> int:
+        return (self.kernel[axis] - self.stride[axis]) // 2
+
+    def cells(self, axis: int, size: int) -> int:
+        return -(-size // self.stride[axis])
+
+
+class Stream(Struct, frozen=True, forbid_unknown_fields=True):
+    """One encoder, and the planes that it reads."""
+
+    name: Annotated[str, Meta(pattern=r"^[a-z]+$")]
+    planes: Annotated[tuple[Literal["y", "u", "v"], ...], Meta(min_length=1, max_length=3)]
+    layers: Annotated[tuple[Layer, ...], Meta(min_length=1, max_length=16)]
+    reduction: _Extent = 1  # of each side, from the viewing size
+
+    def size(self, viewing_size: Size) -> Size:
+        return -(-viewing_size[0] // self.reduction), -(-viewing_size[1] // self.reduction)
+
+    def cell(self, depth: int) -> tuple[int, int, int]:
+        """The frames, rows and columns at the viewing size that one cell of layer `depth` stands for."""
+        frames, rows, columns = (
+            math.prod(layer.stride[axis] for layer in self.layers[: depth + 1]) for axis in range(3)
+        )
+        return frames, rows * self.reduction, columns * self.reduction
+
+    def inputs(self, depth: int) -> int:
+        return self.layers[depth - 1].channels if depth else len(self.planes)
+
+
+class Architecture(Struct, frozen=True, forbid_unknown_fields=True):
+    lines: Annotated[int, Meta(ge=16, le=4320)]  # the shorter side of the viewing size
+    enlarge: bool  # whether smaller pictures are brought up to it
+    native_ms_ssim: bool  # MS-SSIM at the picture's own size, and not at the viewing size
+    volume_frames: Annotated[int, Meta(ge=1, le=64)]
+    volume_side: Annotated[int, Meta(ge=1, le=4320)]  # at the viewing size
+    streams: tuple[Stream, ...]
+    distance: Literal["l1", "l2", "masked"]
+
+    def __post_init__(self) -> None:
+        if not self.streams or self.streams[0].planes != ("y",) or self.streams[0].reduction != 1:
+            raise ValueError("the first stream must read luma at the viewing size")
+
+    def viewing_size(self, height: int, width: int) -> Size:
+        # The cap bounds the work on a thin strip, which no screen shows at full height anyway.
+        zoom = min(self.lines / min(height, width), 4 * self.lines / max(height, width))
+        zoom = zoom if self.enlarge else min(zoom, 1.0)
+        return max(round(height * zoom), 16), max(round(width * zoom), 16)
+
+    def taps(self) -> Iterator[tuple[Stream, int]]:
+        """The layers whose features are compared: all for a masked distance, otherwise the bottlenecks."""
+        for stream in self.streams:
+            first = 0 if self.distance == "masked" else len(stream.layers) - 1
+            yield from ((stream, depth) for depth in range(first, len(stream.layers)))
+
+    def input_names(self) -> list[str]:
+        """Of the regressor's inputs, in order."""
+        return ["1 - ms_ssim", *(f"{stream.name}.{depth}" for stream, depth in self.taps())]
+
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Every array that scoring reads, under its name in the torch autoencoder."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for stream in self.streams:
+            for depth, layer in enumerate(stream.layers):
+                shapes[f"{stream.name}.encoder.{depth}.weight"] = layer.channels, stream.inputs(depth), *layer.kernel
+                shapes[f"{stream.name}.encoder.{depth}.bias"] = (layer.channels,)
+        return shapes

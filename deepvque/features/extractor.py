@@ -1,0 +1,48 @@
+"""Measuring one volume of frames on the CPU."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepvque.features.architecture import Architecture, Size
+from deepvque.features.distance import PlainDistance
+from deepvque.features.encoder import Encoder
+from deepvque.features.ms_ssim import ms_ssim
+from deepvque.features.resample import resample
+from deepvque.features.workspace import Workspace
+from deepvque.video.picture import FramePair, Picture
+
+
+@dataclass(frozen=True)
+class Measurement:
+    ms_ssim: np.ndarray  # one for each frame
+    distances: np.ndarray  # one for each tap; they add up to the volume's feature distance
+    errors: list[np.ndarray]  # for each tap, (frames, rows, columns) of cells
+    viewing_size: Size
+
+
+class Extractor:
+    """Safe to share between threads. A volume's measurement depends on that volume alone."""
+
+    def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
+        self.architecture = architecture
+        self._encode = Encoder(architecture, weights)
+        self._distance = PlainDistance(architecture)
+        self._workspace = Workspace()
+
+    def measure(self, volume: Sequence[FramePair]) -> Measurement:
+        reference = self._encode([pair.reference for pair in volume], self._workspace, "reference")
+        distorted = self._encode([pair.distorted for pair in volume], self._workspace, "distorted")
+        size = reference.luma.shape[1], reference.luma.shape[2]
+        taps = zip(reference.taps, distorted.taps, strict=True)
+        errors = [self._distance.errors(tap, *features) for tap, features in enumerate(taps)]
+        planes: Iterable[tuple[np.ndarray, np.ndarray]] = zip(reference.luma, distorted.luma, strict=True)
+        if self.architecture.native_ms_ssim and size != (volume[0].reference.height, volume[0].reference.width):
+            planes = ((self._native(p.reference, "reference"), self._native(p.distorted, "distorted")) for p in volume)
+        similarities = np.array([ms_ssim(*pair, self._workspace) for pair in planes])
+        return Measurement(similarities, self._distance.pooled(errors, size), errors, size)
+
+    def _native(self, picture: Picture, role: str) -> np.ndarray:
+        out = self._workspace.array(("native", role), picture.height, picture.width)
+        return resample(picture.y, out, self._workspace)

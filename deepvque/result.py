@@ -1,0 +1,65 @@
+"""What scoring a pair returns. Every writer reads this one object."""
+
+import csv
+import io
+import json
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from deepvque.model import Scale
+from deepvque.video import Alignment, InputInfo
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class Moment:
+    frame: int
+    time: float
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`score` maps the features averaged over the video, so it can differ from the mean of the frames' scores.
+
+    `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
+    """
+
+    score: float
+    ms_ssim: float
+    feature_distance: float
+    frames: int
+    worst: Moment
+    scale: Scale
+    model: ModelInfo
+    reference: InputInfo
+    distorted: InputInfo
+    conversions: tuple[str, ...]
+    alignment: Alignment
+    warnings: tuple[str, ...]
+    per_frame: dict[str, np.ndarray]
+
+    def to_json(self) -> str:
+        """One line of strict JSON, with the attributes' names."""
+        return json.dumps(msgspec.to_builtins(self, enc_hook=np.ndarray.tolist), allow_nan=False)
+
+    def to_csv(self) -> str:
+        """A row for each frame."""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(self.per_frame)
+        writer.writerows(zip(*(column.tolist() for column in self.per_frame.values()), strict=True))
+        return text.getvalue()
+
+    def __repr__(self) -> str:
+        return (
+            f"Result(score={self.score:.2f}, ms_ssim={self.ms_ssim:.5f}, feature_distance={self.feature_distance:.5f}, "
+            f"frames={self.frames}, model={self.model.name!r})"
+        )
