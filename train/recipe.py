@@ -1,0 +1,38 @@
+"""What the two recipes share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import torch
+
+from deepvque import resources
+from deepvque.cli.common import progress_bar, warn
+from deepvque.model import Model, load_model
+from deepvque.model.store import DESCRIPTION_FILE
+from deepvque.training.architectures import ARCHITECTURES
+from deepvque.training.datasets import list_videos
+from deepvque.training.pretraining import pretrain
+
+
+def recipe(function: Callable[..., Any]) -> click.Command:
+    folder = click.Path(file_okay=False, path_type=Path)
+    options = (
+        click.option("--data", required=True, type=folder, help="Has a folder for each set; see docs/models.md."),
+        click.option("--work", required=True, type=folder, help="For intermediate results, which a second run reuses."),
+        click.option("--output", type=folder, default=resources.MODELS / function.__name__),
+    )
+    for option in options:
+        function = option(function)
+    return click.command()(function)
+
+
+def pretrained_encoder(architecture: str, data: Path, work: Path, *, steps: int) -> Model:
+    folder = work / f"encoder-{architecture}"
+    if not (folder / DESCRIPTION_FILE).exists():
+        torch.set_num_threads(1)  # the weights' last digits depend on it
+        with progress_bar("steps") as progress:
+            clips = list_videos(data / "konvid")
+            pretrain(clips, folder, ARCHITECTURES[architecture], steps=steps, progress=progress, warn=warn)
+    return load_model(folder)
