@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,37 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The Chromium on PATH. It closes with each module, because Playwright holds the thread's event loop."""
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def open_page(browser):
+    """`open_page(path, width=...)` gives a Playwright page. A console error or a request fails the test."""
+    context = browser.new_context(offline=True)
+    context.set_default_timeout(60_000)
+    problems = []
+
+    def open_file(path, *, width=1280, height=900):
+        address = Path(path).resolve().as_uri()
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": height})
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("request", lambda sent: sent.url.startswith((address, "data:", "blob:")) or problems.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield open_file
+    context.close()
+    assert problems == []

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from deepvque.errors import DeepvqueError
 
-_EXTRA_OF = dict.fromkeys(("torch", "sklearn", "scipy", "pandas", "matplotlib", "jinja2"), "train")
+_EXTRA_OF = dict.fromkeys(("torch", "sklearn", "matplotlib"), "train")
 
 
 def main() -> NoReturn:

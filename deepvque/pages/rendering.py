@@ -1,0 +1,66 @@
+"""Filling a page's template, with its styles, scripts and data inside it."""
+
+import base64
+import hashlib
+import json
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from deepvque import __version__
+
+_SHARED = Path(__file__).parent
+
+
+def render_page(template: Path, *, title: str, data: Any, charts: bool = True, **context: Any) -> str:
+    """The page of `template`, which extends "base.html", with the .css and .js files of the same name beside it.
+
+    Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
+    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB.
+    """
+    library = [resources.files("plotly") / "package_data" / "plotly.min.js"] if charts else []
+    scripts = [file.read_text(encoding="utf-8") for file in (*library, *_with_own(_SHARED / "page.js", template))]
+    styles = [file.read_text(encoding="utf-8") for file in _with_own(_SHARED / "page.css", template)]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, _SHARED]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template.name).render(
+        title=title,
+        version=__version__,
+        policy=_policy(scripts),
+        styles=map(Markup, styles),
+        scripts=map(Markup, scripts),
+        data_json=_embedded(data),
+        **context,
+    )
+    return page.encode(errors="replace").decode()  # a file name need not be UTF-8
+
+
+def _with_own(shared: Path, template: Path) -> list[Path]:
+    own = template.with_suffix(shared.suffix)
+    return [shared, own] if own.exists() else [shared]
+
+
+def _policy(scripts: list[str]) -> str:
+    """Nothing is fetched, and no script runs but these. plotly.js needs inline styles, and blobs to save a picture."""
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data: blob:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+
+
+def _embedded(data: Any) -> Markup:
+    """JSON without a "<", so that no text in it can end its script element."""
+    text = json.dumps(msgspec.to_builtins(data, enc_hook=lambda array: array.tolist()))
+    strict = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
+    return Markup(strict.replace("<", "\\u003c"))
