@@ -1,7 +1,166 @@
-"""The options of the reader."""
+"""The reader's options: as callers give them, and checked."""
 
-from typing import TypedDict
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Integral
+from typing import Any, Literal, NamedTuple, TypedDict
+
+import av
+
+from deepvque.errors import InputError
+from deepvque.video.frame import LUMA_WEIGHTS
+
+Role = Literal["reference", "distorted"]
 
 
 class VideoOptions(TypedDict, total=False):
+    """Keyword options of everything that reads video. docs/inputs.md describes each."""
+
     shortest: bool
+    offset: int
+    pair_by: str
+    start: int
+    frames: int
+    crop: str | tuple[int, int, int, int]
+    crop_distorted: str | tuple[int, int, int, int]
+    size: str | tuple[int, int]
+    distorted_size: str | tuple[int, int]
+    pix_fmt: str
+    distorted_pix_fmt: str
+    fps: str | float
+    reference_fps: str | float
+    distorted_fps: str | float
+    reference_range: str
+    distorted_range: str
+    reference_matrix: str
+    distorted_matrix: str
+    reference_transfer: str
+    distorted_transfer: str
+    no_film_grain: bool
+
+
+class Crop(NamedTuple):
+    width: int
+    height: int
+    left: int
+    top: int
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+
+@dataclass(frozen=True)
+class InputSettings:
+    role: Role
+    crop: Crop | None
+    raw_size: tuple[int, int] | None
+    raw_pix_fmt: str | None
+    fallback_fps: float | None  # for an input without timestamps
+    forced_fps: float | None  # replaces the timestamps
+    range: str | None
+    matrix: str | None
+    transfer: str | None
+    no_film_grain: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    reference: InputSettings
+    distorted: InputSettings
+    shortest: bool
+    offset: int | None
+    pair_by: str | None
+    start: int | None
+    frames: int | None
+
+
+def parse_options(options: Mapping[str, Any]) -> Settings:
+    """Check every name and value. None stands for an option left out."""
+    values: dict[str, Any] = dict.fromkeys(_PARSERS)
+    for name, value in options.items():
+        if name not in _PARSERS:
+            raise InputError(f"unknown option {name!r}; the video options are {', '.join(_PARSERS)}")
+        parse, expected = _PARSERS[name]
+        try:
+            values[name] = None if value is None else parse(value)
+        except (TypeError, ValueError, ArithmeticError):
+            raise InputError(f"--{name.replace('_', '-')} must be {expected}, not {value!r}") from None
+
+    def for_input(role: Role, crop: Crop | None) -> InputSettings:
+        return InputSettings(
+            role=role,
+            crop=crop,
+            raw_size=values.get(f"{role}_size") or values["size"],
+            raw_pix_fmt=values.get(f"{role}_pix_fmt") or values["pix_fmt"],
+            fallback_fps=values["fps"],
+            forced_fps=values[f"{role}_fps"],
+            range=values[f"{role}_range"],
+            matrix=values[f"{role}_matrix"],
+            transfer=values[f"{role}_transfer"],
+            no_film_grain=bool(values["no_film_grain"]),
+        )
+
+    return Settings(
+        reference=for_input("reference", values["crop"]),
+        distorted=for_input("distorted", values["crop_distorted"]),
+        shortest=bool(values["shortest"]),
+        offset=values["offset"],
+        pair_by=values["pair_by"],
+        start=values["start"],
+        frames=values["frames"],
+    )
+
+
+def _integer(value: Any, least: int = -(10**9)) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral | str) or not least <= int(value) <= 10**9:
+        raise ValueError
+    return int(value)
+
+
+def _integers(value: Any, *least: int) -> tuple[int, ...]:
+    parts = re.split("[xX:]", value) if isinstance(value, str) else value
+    return tuple(_integer(part, bound) for part, bound in zip(parts, least, strict=True))
+
+
+def _rate(value: Any) -> float:
+    rate = float(Fraction(str(value)))
+    if not 0.001 <= rate <= 10000:
+        raise ValueError
+    return rate
+
+
+_Parser = tuple[Callable[[Any], Any], str]  # the check, and what it expects
+
+
+def _one_of(*choices: object) -> _Parser:
+    return (lambda value: choices[choices.index(value)]), " or ".join(map(str, choices))
+
+
+_CROP: _Parser = (lambda value: Crop(*_integers(value, 1, 1, 0, 0)), "WIDTH:HEIGHT:LEFT:TOP, such as 1920:800:0:140")
+_SIZE: _Parser = (lambda value: _integers(value, 1, 1), "WIDTHxHEIGHT, such as 1920x1080")
+_PIX_FMT: _Parser = (lambda value: av.VideoFormat(str(value)).name, "an FFmpeg pixel format, such as yuv420p10le")
+_RATE: _Parser = (_rate, "a frame rate, such as 25 or 30000/1001")
+_PER_INPUT = {
+    "fps": _RATE,
+    "range": _one_of("limited", "full"),
+    "matrix": _one_of(*LUMA_WEIGHTS),
+    "transfer": _one_of("sdr", "pq", "hlg"),
+}
+_PARSERS: dict[str, _Parser] = {
+    "shortest": _one_of(True, False),
+    "offset": (_integer, "a whole number of reference frames"),
+    "pair_by": _one_of("order", "time"),
+    "start": (lambda value: _integer(value, 0), "a frame number, from 0"),
+    "frames": (lambda value: _integer(value, 1), "a number of frames, at least 1"),
+    "crop": _CROP,
+    "crop_distorted": _CROP,
+    "size": _SIZE,
+    "distorted_size": _SIZE,
+    "pix_fmt": _PIX_FMT,
+    "distorted_pix_fmt": _PIX_FMT,
+    "fps": _RATE,
+    **{f"{role}_{name}": parser for name, parser in _PER_INPUT.items() for role in ("reference", "distorted")},
+    "no_film_grain": _one_of(True, False),
+}

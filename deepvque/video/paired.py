@@ -1,50 +1,157 @@
-"""Two videos, read side by side."""
+"""The reader's two entry points: a pair of videos side by side, and one video alone."""
 
+import os
 from collections.abc import Iterator
-from itertools import zip_longest
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
 from typing import Self, Unpack
 
 from deepvque.errors import InputError
-from deepvque.video.options import VideoOptions
+from deepvque.video.frame import Header
+from deepvque.video.normalise import Normaliser, match_inputs
+from deepvque.video.options import VideoOptions, parse_options
+from deepvque.video.pairing import Pairing
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.prefetch import Prefetched
-from deepvque.video.report import Alignment, PairReport
-from deepvque.video.sources import Reader, Source
+from deepvque.video.report import Alignment, FrameList, InputInfo, Notes, PairReport
+from deepvque.video.sources import DEFAULT_FPS, Input, Source, inspect_inputs, name_of, read_frames
+from deepvque.video.timeline import Moment, Timeline
 
 
 class PairedVideos:
+    """A context manager that decodes both inputs on threads. Iterate over it once, then read `report`."""
+
     def __init__(
         self, reference: Source, distorted: Source, *, threads: int = 1, **options: Unpack[VideoOptions]
     ) -> None:
-        self._readers = Reader(reference, "reference"), Reader(distorted, "distorted video")
-        self._shortest = options.get("shortest", False)
+        self._settings = parse_options(options)
+        self._sources = reference, distorted
+        self._headers = Header(name_of(reference, "reference")), Header(name_of(distorted, "distorted"))
+        self._threads = max(threads, 1)
+        self._notes = Notes()
+        self._damaged = FrameList(), FrameList()
+        self._pairing: Pairing | None = None
+        self._cleanup = ExitStack()
+        if _is_one_stream(reference, distorted):
+            raise InputError(f"{self._headers[0].name} can be read only once, so it cannot be both inputs; use a file")
 
     def __enter__(self) -> Self:
-        self._queues = [Prefetched(r.pictures(), lambda p: 2 * p.y.samples.nbytes) for r in self._readers]
+        self._inputs = []
+        sides = self._settings.reference, self._settings.distorted
+        for source, header, settings in zip(self._sources, self._headers, sides, strict=True):
+            decoded = Prefetched(read_frames(source, header, settings, self._threads), lambda frame: frame.nbytes)
+            self._cleanup.callback(decoded.wait)
+            self._inputs.append((decoded, Input(decoded, header, settings)))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for queue in self._queues:
-            queue.stop()
+        for decoded, _ in self._inputs:
+            decoded.stop()
+        self._cleanup.close()
 
     @property
     def expected_frames(self) -> int | None:
-        return self._readers[0].expected_frames
+        """An estimate for a progress bar. It improves once the first pair has arrived."""
+        total = self._headers[0].frames
+        left = max(total - (self._settings.start or 0), 1) if total else None
+        return min(filter(None, (left, self._settings.frames)), default=None)
 
     def __iter__(self) -> Iterator[FramePair]:
-        for index, (reference, distorted) in enumerate(zip_longest(*self._queues)):
-            if reference is None or distorted is None:
-                if self._shortest:
-                    return
-                raise InputError("the lengths differ; --shortest scores the common part")
-            if (reference.width, reference.height) != (distorted.width, distorted.height):
-                raise InputError("the sizes differ")
-            yield FramePair(reference, distorted, index, index / (self._readers[0].fps or 25), index)
+        inputs = [source for _, source in self._inputs]
+        inspect_inputs(*inputs)
+        self._normalisers = [Normaliser(source, self._notes) for source in inputs]
+        match_inputs(self._normalisers[0], self._normalisers[1], self._notes)
+        # An input that states no rate takes its partner's.
+        rates = [source.fps or other.fps or DEFAULT_FPS for source, other in zip(inputs, inputs[::-1], strict=True)]
+        reference, distorted = (
+            self._cleanup.enter_context(closing(Timeline(normaliser, 1 / rate)))
+            for normaliser, rate in zip(self._normalisers, rates, strict=True)
+        )
+        if inputs[0].is_picture or inputs[1].is_picture:
+            moments = _against_a_picture(reference, distorted)
+        else:
+            self._pairing = Pairing(reference, distorted, self._settings, self._notes)
+            moments = self._pairing.pairs()
+        numbered = 1 if inputs[0].is_picture else 0
+        for pair in self._in_range(moments, numbered):
+            pictures = reference.picture(pair[0]), distorted.picture(pair[1])
+            yield FramePair(*pictures, pair[numbered].index, pair[numbered].seconds, pair[1].index)
+
+    def _in_range(self, pairs: Iterator[tuple[Moment, Moment]], numbered: int) -> Iterator[tuple[Moment, Moment]]:
+        """Apply --start and --frames, which count the frames of input `numbered`."""
+        start, wanted, name = self._settings.start, self._settings.frames, self._headers[numbered].name
+        count, index, last_damaged = 0, None, None
+        for pair in pairs:
+            index = pair[numbered].index
+            if index < (start or 0):
+                continue
+            if not count and start is not None and index > start and not self._settings.shortest:
+                raise InputError(f"frame {start} of {name} has no counterpart after the offset; use --start {index}")
+            if pair[0].damaged:
+                self._damaged[0].add(index)
+            if pair[1].damaged and pair[1] is not last_damaged:
+                last_damaged = pair[1]
+                self._damaged[1].add(index)
+            yield pair
+            count += 1
+            if count == wanted:
+                if self._pairing:
+                    self._pairing.review()
+                return
+        if index is None:
+            raise InputError(f"no frame of {name} has a counterpart in the other input; check --offset")
+        if not count:
+            raise InputError(f"--start {start} is past the end of {name}: the last frame to compare is {index}")
+        if wanted and not self._settings.shortest:
+            raise InputError(f"--frames {wanted} is too many: {name} has {count} to compare; --shortest scores those")
 
     @property
     def report(self) -> PairReport:
-        return PairReport(self._readers[0].info(), self._readers[1].info(), (), Alignment(), ())
+        infos, warnings = [], list(self._notes.warnings)
+        for normaliser, damaged in zip(self._normalisers, self._damaged, strict=True):
+            source = normaliser.source
+            fps = None if source.is_picture else source.fps
+            infos.append(InputInfo(source.name, *normaliser.shape.size, fps, source.format.pix_fmt, damaged.count))
+            if damaged.count:
+                warnings.append(
+                    f"{source.name} is damaged, with decoding errors or lost packets at {damaged}; "
+                    "it is scored as a player would show it"
+                )
+        if self._pairing:
+            alignment = self._pairing.alignment()
+            warnings += self._pairing.warnings()
+        else:
+            both_pictures = all(normaliser.source.is_picture for normaliser in self._normalisers)
+            alignment = Alignment("order" if both_pictures else "picture")
+        return PairReport(infos[0], infos[1], tuple(self._notes.conversions), alignment, tuple(warnings))
 
 
 def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[Picture]:
-    return Reader(source, "video").pictures()
+    """One input's pictures, read as a reference is, on the calling thread."""
+    settings = parse_options(options)
+    header = Header(name_of(source, "input"))
+    with closing(read_frames(source, header, settings.reference, threads=1)) as decoded:
+        video = Input(decoded, header, settings.reference)
+        inspect_inputs(video)
+        start = settings.start or 0
+        yield from map(Normaliser(video, Notes()), islice(video, start, settings.frames and start + settings.frames))
+
+
+def _against_a_picture(reference: Timeline, distorted: Timeline) -> Iterator[tuple[Moment, Moment]]:
+    """A picture is a static video, as long as its partner."""
+    still, video = (reference, distorted) if reference.source.is_picture else (distorted, reference)
+    picture, index = still.at(0), 0
+    while picture and (frame := video.at(index)):
+        video.release_before(index)
+        yield (picture, frame) if still is reference else (frame, picture)
+        index += 1
+    if video.failure:
+        raise video.failure
+
+
+def _is_one_stream(reference: Source, distorted: Source) -> bool:
+    if isinstance(reference, str | os.PathLike) and isinstance(distorted, str | os.PathLike):
+        path = os.fspath(reference)
+        return path == os.fspath(distorted) and (path == "-" or Path(path).is_fifo())
+    return reference is distorted and (hasattr(reference, "read") or isinstance(reference, Iterator))

@@ -64,4 +64,6 @@ class Prefetched(Generic[T]):
             self._stopped = True
             self._queue.clear()
             self._changed.notify()
+
+    def wait(self) -> None:
         self._thread.join(STOP_SECONDS)

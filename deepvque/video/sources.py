@@ -1,88 +1,109 @@
-"""Opening any source as a stream of pictures."""
+"""Any source as a stream of frames, and what its first frames show about it."""
 
 import os
-import sys
-from collections.abc import Generator, Iterable
-from contextlib import ExitStack
-from pathlib import Path
-from typing import BinaryIO
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from itertools import pairwise
+from statistics import median
+from typing import IO
 
 import av
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.picture import Picture, Plane
-from deepvque.video.report import InputInfo
+from deepvque.video.arrays import array_frames
+from deepvque.video.bytestream import open_bytes
+from deepvque.video.decoding import decode
+from deepvque.video.frame import Frame, Header
+from deepvque.video.options import InputSettings
 
-Source = str | os.PathLike[str] | BinaryIO | np.ndarray | Iterable[np.ndarray]
+Source = str | os.PathLike[str] | IO[bytes] | np.ndarray | Iterable[np.ndarray]
 
-
-def _from_rgb(rgb: np.ndarray, peak: float) -> Picture:
-    height, width = rgb.shape[:2]
-    kr, kb = (0.2126, 0.0722) if width >= 1280 or height > 576 else (0.299, 0.114)
-    luma = np.array([kr, 1 - kr - kb, kb])
-    matrix = np.stack([219 * luma, 112 * ([0, 0, 1] - luma) / (1 - kb), 112 * ([1, 0, 0] - luma) / (1 - kr)])
-    mixed = (matrix * 256 / peak).astype(np.float32) @ rgb.reshape(-1, 3).astype(np.float32).T
-    mixed += np.array([[16], [128], [128]], np.float32) * 256 + 0.5
-    return Picture(*(Plane(plane, width, 1 / 256) for plane in mixed.astype(np.uint16).reshape(3, height, width)))
+DEFAULT_FPS = 25.0
+PREVIEW_FRAMES = 6
 
 
-def _from_array(frame: np.ndarray) -> Picture:
-    peak = 1.0 if frame.dtype.kind == "f" else np.iinfo(frame.dtype).max
-    return _from_rgb(frame if frame.ndim == 3 else np.dstack([frame] * 3), peak)
+def name_of(source: Source, role: str) -> str:
+    if isinstance(source, str) and source == "-":
+        return "standard input"
+    path = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    if not isinstance(path, str | os.PathLike):
+        return f"the {role} {'stream' if hasattr(source, 'read') else 'array'}"
+    name = os.fsdecode(path)
+    return name if name.isprintable() and name else ascii(name)
 
 
-def _from_frame(frame: av.VideoFrame) -> Picture:
-    name, bits = frame.format.name, frame.format.components[0].bits
-    if not (name.startswith("yuv") and frame.format.is_planar):
-        return _from_array(frame.to_ndarray(format="rgb24"))
-    planes = []
-    for plane, span, zero, code in zip(frame.planes, (219, 224, 224), (16, 128, 128), (0, 1, 1), strict=False):
-        samples = np.frombuffer(memoryview(plane), np.uint8 if bits == 8 else np.uint16).reshape(plane.height, -1)
-        if frame.color_range == 2:
-            gain = span / (2**bits - 1)
-            planes.append(Plane(samples, plane.width, gain, zero - code * gain * 2 ** (bits - 1)))
-        else:
-            planes.append(Plane(samples, plane.width, 2.0 ** (8 - bits)))
-    return Picture(*planes)
-
-
-class Reader:
-    def __init__(self, source: Source, role: str) -> None:
-        self.source = source
-        self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {role}"
-        self.fps: float | None = None
-        self.pix_fmt = "array"
-        self.expected_frames: int | None = None
-        self.size = (0, 0)
-
-    def info(self) -> InputInfo:
-        return InputInfo(self.name, *self.size, self.fps, self.pix_fmt)
-
-    def pictures(self) -> Generator[Picture]:
-        source = self.source
-        if isinstance(source, np.ndarray) and (source.ndim == 2 or (source.ndim == 3 and source.shape[2] == 3)):
-            source = [source]
+def read_frames(source: Source, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         try:
-            with ExitStack() as stack:
-                if isinstance(source, str | os.PathLike):
-                    source = sys.stdin.buffer if source == "-" else stack.enter_context(Path(source).open("rb"))
-                if hasattr(source, "read"):
-                    container = stack.enter_context(
-                        av.open(source, "r", container_options={"protocol_whitelist": "none"})
-                    )
-                    if not container.streams.video or container.format.name == "tty":
-                        raise InputError(f"{self.name} holds no video")
-                    stream = container.streams.video[0]
-                    stream.codec_context.thread_count = 1
-                    self.fps = float(stream.guessed_rate or 25)
-                    self.pix_fmt = str(stream.codec_context.pix_fmt)
-                    self.expected_frames = stream.frames or None
-                    pictures = map(_from_frame, container.decode(stream))
-                else:
-                    pictures = map(_from_array, source)
-                for picture in pictures:
-                    self.size = (picture.width, picture.height)
-                    yield picture
-        except (av.FFmpegError, OSError) as error:
-            raise InputError(f"cannot read {self.name}: {error.strerror}") from error
+            with open_bytes(source, header.name) as stream:
+                yield from decode(stream, header, settings, threads)
+        except (OSError, av.FFmpegError) as error:
+            raise InputError(f"cannot read {header.name} ({error.strerror or error}); check the file") from error
+    elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
+        yield from array_frames(source, header)
+    else:
+        kind = type(source).__name__
+        raise InputError(f"the {settings.role} is of type {kind}; give a path, a binary file object or frames")
+
+
+class Input:
+    """One open input. It reads a few frames ahead, because headers are wrong or silent about rate and timing."""
+
+    def __init__(self, frames: Iterator[Frame], header: Header, settings: InputSettings) -> None:
+        self.header, self.settings, self.name = header, settings, header.name
+        self.preview: deque[Frame] = deque()
+        self._frames = frames
+        self._failure: InputError | None = None
+        self._ended = False
+
+    def read_ahead(self) -> None:
+        """Add a frame to the preview. A failure waits for its turn, as it may lie beyond the frames wanted."""
+        if self._ended:
+            return
+        try:
+            self.preview.append(next(self._frames))
+        except StopIteration:
+            self._ended = True
+        except InputError as failure:
+            self._ended, self._failure = True, failure
+        if not self.preview:
+            raise self._failure or InputError(f"{self.name} holds no frame that can be decoded; check the source")
+
+    def inspect(self) -> None:
+        """Settle the format, the rate and whether timestamps count, from the preview."""
+        self.format = self.preview[0].format
+        self.is_picture = self.header.is_picture_format and len(self.preview) == 1 and not self._failure
+        stamps = [frame.timestamp for frame in self.preview if frame.timestamp is not None]
+        steps = [later - earlier for earlier, later in pairwise(stamps)]
+        usable = bool(stamps) and (median(steps) > 0 if steps else len(self.preview) == 1)
+        self.has_timestamps = usable and not self.settings.forced_fps
+        self.fps = self.header.fps if self.header.fps and self.header.fps < 1000 else None
+        if not self.has_timestamps:
+            self.fps = self.settings.forced_fps or self.settings.fallback_fps or self.fps
+        elif steps:
+            # A variable rate's header may hold the clock's resolution, or the mean over long pauses.
+            step = median(steps)
+            if not self.fps or step * self.fps < 0.7 or (step * self.fps > 1.4 and self.fps > 65):
+                self.fps = 1 / step
+        self.starts_evenly = not self.has_timestamps or all(abs(step * (self.fps or 0) - 1) < 0.25 for step in steps)
+
+    def __iter__(self) -> Iterator[Frame]:
+        while self.preview:
+            yield self.preview.popleft()
+        if self._failure:
+            raise self._failure
+        if not self._ended:
+            yield from self._frames
+
+
+def inspect_inputs(*inputs: Input) -> None:
+    # In turn, since one process may be writing both pipes.
+    for _ in range(PREVIEW_FRAMES):
+        for source in inputs:
+            source.read_ahead()
+    for source in inputs:
+        source.inspect()
+    described = [source.name for source in inputs if source.settings.raw_size or source.settings.raw_pix_fmt]
+    if described and not any(source.header.is_raw for source in inputs):
+        raise InputError(f"--size and --pix-fmt describe raw video, and {described[0]} is not raw; leave them out")

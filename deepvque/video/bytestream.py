@@ -1,0 +1,120 @@
+"""A file, a pipe or a file object, as the bytes that FFmpeg reads.
+
+FFmpeg never sees a path, so a name cannot be taken for a protocol or a pattern.
+"""
+
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from deepvque.errors import InputError
+
+HEAD_BYTES = 1024
+TAIL_BYTES = 512
+
+
+class ByteStream:
+    """Reads `file` once, from its current position, and keeps its first and last bytes.
+
+    `size` and `tail` are known at once for a seekable file, and for a pipe when it has ended.
+    """
+
+    def __init__(self, file: IO[bytes], suffix: str) -> None:
+        self.suffix = suffix
+        self.name = f"input{suffix}"  # PyAV hands this to FFmpeg as a hint to the format
+        self.size: int | None = None
+        self.tail = b""
+        self._file = file
+        self._seekable = hasattr(file, "seekable") and file.seekable()
+        self._origin = file.tell() if self._seekable else 0
+        self._position = 0
+        self.head = b""
+        while len(self.head) < HEAD_BYTES and (more := file.read(HEAD_BYTES - len(self.head))):
+            self.head += more
+        if self._seekable:
+            file.seek(0, os.SEEK_END)
+            self.size = file.tell() - self._origin
+            self.seek(max(self.size - TAIL_BYTES, 0))
+            self.tail = file.read(TAIL_BYTES)
+            self.seek(0)
+
+    def read(self, count: int = 1 << 16) -> bytes:
+        if self._seekable:
+            data = self._file.read(count)
+        else:
+            data = self.head[self._position : self._position + count] or self._file.read(count)
+            self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+            if not data:
+                self.size = self._position
+        self._position += len(data)
+        return data
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self.size or 0)[whence]
+        if not 0 <= position < 1 << 43:  # damaged headers point anywhere, and file systems refuse that
+            return -1
+        self._file.seek(self._origin + position)
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+    def read_to_end(self) -> None:
+        while self.size is None:
+            self.read()
+
+
+@contextmanager
+def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
+    """Open a path ("-" is standard input) or wrap a binary file object, which is left open."""
+    with ExitStack() as stack:
+        if isinstance(source, str) and source == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError("nothing is piped to standard input; pipe a video in, or give a file name")
+            # A thread that waits in a buffered read holds a lock that Python needs in order to exit.
+            file = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        elif isinstance(source, str | os.PathLike):
+            file = stack.enter_context(_open_path(source, name))
+        elif isinstance(source, io.TextIOBase) or getattr(source, "closed", False):
+            raise InputError(f"{name} is closed or open as text; open it with mode 'rb'")
+        else:
+            file = source
+        suffix = re.search(r"\.[a-z0-9]{1,5}$", name.lower())
+        stream = ByteStream(file, suffix[0] if suffix else "")
+        if not stream.head:
+            raise InputError(f"{name} is empty; check the step that wrote it")
+        if not stream.seekable() and _is_mp4_with_index_last(stream.head):
+            spool = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, spool)
+            spool.seek(0)
+            stream = ByteStream(spool, stream.suffix)
+        yield stream
+
+
+def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
+    try:
+        return Path(path).open("rb", buffering=0)
+    except (FileNotFoundError, ValueError):
+        if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", name):
+            raise InputError(f"{name} is a URL, and only local files are read; download it, or pipe it in") from None
+        raise InputError(f"{name}: no such file; check the path") from None
+    except IsADirectoryError:
+        raise InputError(f"{name} is a folder; give a video or picture file") from None
+
+
+def _is_mp4_with_index_last(head: bytes) -> bool:
+    position = 0
+    while (box := head[position + 4 : position + 8]) in (b"ftyp", b"free", b"wide", b"skip"):
+        position += max(int.from_bytes(head[position : position + 4]), 8)
+    return box == b"mdat"

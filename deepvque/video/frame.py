@@ -1,0 +1,79 @@
+"""A frame as its source delivers it: coded samples, and tags that say what they mean."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from deepvque.errors import InputError
+from deepvque.video.picture import MAX_SIDE, MIN_SIDE, Plane
+
+Family = Literal["yuv", "rgb", "grey"]
+
+# Each matrix's share of red and of blue in luma.
+LUMA_WEIGHTS = {
+    "bt601": (0.299, 0.114),
+    "bt709": (0.2126, 0.0722),
+    "bt2020": (0.2627, 0.0593),
+    "smpte240m": (0.212, 0.087),
+    "fcc": (0.30, 0.11),
+}
+
+
+class Orientation(NamedTuple):
+    """The steps from stored to upright, in order."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    """Everything about a frame but its samples and its time. None means untagged."""
+
+    width: int
+    height: int
+    pix_fmt: str
+    family: Family
+    bits: int
+    has_alpha: bool = False
+    range: str | None = None
+    matrix: str | None = None
+    transfer: str = "sdr"
+    pixel_aspect: Fraction | None = None
+    orientation: Orientation = Orientation()  # noqa: RUF009
+    interlaced: bool = False
+
+
+@dataclass(slots=True)
+class Frame:
+    planes: tuple[Plane, ...]  # Y, U, V or R, G, B or Y alone; then alpha, if any. Gain and offset are not yet set.
+    format: Format
+    timestamp: float | None = None  # in seconds, as stored: it may start anywhere, jump or repeat
+    duration: float = 0.0
+    damaged: bool = False  # the decoder flagged it, or lost frames just before it
+
+    @property
+    def nbytes(self) -> int:
+        return sum(plane.samples.nbytes for plane in self.planes)
+
+
+@dataclass
+class Header:
+    """What a source declares. Its reader fills this in before it delivers the first frame."""
+
+    name: str
+    fps: float | None = None
+    frames: int | None = None  # an estimate
+    is_picture_format: bool = False
+    is_raw: bool = False
+    longest_gap: float = math.inf  # in seconds; a longer step between timestamps is a restart of the clock
+    notes: tuple[str, ...] = ()  # assumptions and conversions that the reader made
+
+
+def check_size(name: str, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise InputError(f"{name} is {width}x{height}, over the limit of {MAX_SIDE} pixels a side; scale it down")
+    if min(width, height) < MIN_SIDE:
+        raise InputError(f"{name} is {width}x{height}, under the minimum of {MIN_SIDE} pixels a side; scale it up")

@@ -1,0 +1,196 @@
+"""Which distorted frame is on screen at each reference frame."""
+
+from collections.abc import Iterator
+
+from deepvque.errors import InputError
+from deepvque.video.evidence import Rates
+from deepvque.video.options import Settings
+from deepvque.video.report import Alignment, FrameList, Notes, frames
+from deepvque.video.timeline import Moment, Timeline, distance
+from deepvque.video.watch import Watch, order_fits_better
+
+_MILLISECOND_ROUNDING = 0.0021  # of a step between timestamps, in two files
+
+
+class Pairing:
+    def __init__(self, reference: Timeline, distorted: Timeline, settings: Settings, notes: Notes) -> None:
+        self._reference, self._distorted, self._settings, self._notes = reference, distorted, settings, notes
+        reference.at(0)
+        distorted.at(0)
+        self._by_order = self._pairs_by_order()
+        if self._by_order:
+            reference.count_frames(reference.interval)
+            distorted.count_frames(reference.interval)
+        self._watch = Watch(reference, distorted, settings.offset, notes)
+        self._rates = self._watch.rates
+        self._in_step = self._rates.are_close
+        self._shown: Moment | None = None  # the latest distorted frame whose time has come
+        self._previous: Moment | None = None  # the one before that
+        self._paired: Moment | None = None  # the distorted frame of the latest pair
+        self._held, self._skipped = FrameList(), 0
+        self._stray, self._unlike = FrameList(), FrameList()
+
+    def _pairs_by_order(self) -> bool:
+        reference, distorted = self._reference.source, self._distorted.source
+        if self._settings.pair_by:
+            return self._settings.pair_by == "order"
+        if reference.settings.forced_fps or distorted.settings.forced_fps:
+            return False
+        if Rates(self._reference.interval, self._distorted.interval).are_close:
+            if not distorted.has_timestamps or not (reference.has_timestamps or distorted.starts_evenly):
+                return True
+            if reference.starts_evenly and distorted.starts_evenly:
+                return False
+        if self._settings.offset or not order_fits_better(self._reference, self._distorted):
+            return False
+        self._notes.warn(
+            f"{distorted.name} ({1 / self._distorted.interval:.5g} fps) is timed differently from the reference "
+            f"({1 / self._reference.interval:.5g} fps), but their frames match one for one, so they are paired by order"
+        )
+        return True
+
+    def pairs(self) -> Iterator[tuple[Moment, Moment]]:
+        """Every pair to the end of the shorter video. Each pair's pictures can be had until the next is asked for."""
+        index = 0
+        while reference := self._reference.at(index):
+            self._reference.release_before(index)
+            index += 1
+            self._advance(reference)
+            if self._distorted.ended and not self._upcoming() and self._has_ended_by(reference):
+                break
+            distorted = self._settle_tie(reference)
+            if distorted is None or self._awaits_offset(reference, distorted):
+                continue
+            self._observe(reference, distorted)
+            yield reference, distorted
+        shorter = self._distorted if reference else self._reference
+        if shorter.failure:
+            raise shorter.failure
+        self.review()
+        if not self._settings.shortest:
+            self._check_lengths(unpaired=reference is not None)
+
+    def review(self) -> None:
+        self._watch.review(self._paired.index + 1 if self._paired else 0)
+
+    def _upcoming(self) -> Moment | None:
+        return self._distorted.at(self._shown.index + 1 if self._shown else 0)
+
+    def _show(self, frame: Moment) -> None:
+        self._previous, self._shown = self._shown, frame
+        self._distorted.release_before(frame.index - 1)
+
+    def _advance(self, reference: Moment) -> None:
+        """Put on screen the distorted frame nearest in time, unless it belongs to a later reference frame."""
+        while upcoming := self._upcoming():
+            self._watch.look_ahead(max(min(reference.time, upcoming.time), 0), upcoming)
+            early_by = upcoming.time - reference.time
+            late_by = reference.time - self._shown.time if self._shown else float("inf")
+            if early_by > 0.49 * self._rates.reference or early_by > max(late_by, 0) + 1e-6:
+                return
+            self._show(upcoming)
+
+    def _settle_tie(self, reference: Moment) -> Moment | None:
+        """Rounded timestamps may bring a frame on screen a little early or late. The pixels must clearly show that."""
+        shown, previous, upcoming, rates = self._shown, self._previous, self._upcoming(), self._rates
+        if shown is None or (rates.are_close and abs(shown.time - reference.time) < rates.faster / 4):
+            return shown
+        following = self._reference.at(reference.index + 1)
+        slack = rates.tolerance + rates.faster / 8
+        if (
+            upcoming
+            and upcoming.time <= reference.time + slack
+            and _is_clearly_nearer(reference, upcoming, shown)
+            and not (following and distance(upcoming, following) < distance(upcoming, reference))
+        ):
+            self._show(upcoming)
+            return upcoming
+        if (
+            previous
+            and following
+            and shown is not self._paired
+            and shown.time >= reference.time - slack
+            and _is_clearly_nearer(reference, previous, shown)
+            and _is_clearly_nearer(shown, following, reference)
+        ):
+            return previous
+        return shown
+
+    def _has_ended_by(self, reference: Moment) -> bool:
+        return reference.time > self._distorted.end()[1] - self._rates.faster / 4
+
+    def _awaits_offset(self, reference: Moment, distorted: Moment) -> bool:
+        """Whether this reference frame is one of those that the offset leaves out, after a shared lead-in."""
+        upcoming = self._upcoming()
+        if not upcoming or upcoming.index != self._watch.resume_index:
+            return False
+        return reference.time > distorted.time + upcoming.step - self._rates.faster / 2
+
+    def _observe(self, reference: Moment, distorted: Moment) -> None:
+        last, self._paired = self._paired, distorted
+        if distorted is last:
+            self._held.add(reference.index)
+            return
+        if last and not last.index < self._watch.resume_index <= distorted.index:
+            self._skipped += distorted.index - last.index - 1
+        # Rates such as 23.976 and 24 are the same frames under different labels: the drift must not add up.
+        drift = reference.time - distorted.time
+        self._in_step &= abs(drift) < 0.012 * distorted.step + _MILLISECOND_ROUNDING
+        if self._in_step:
+            self._distorted.move(distorted.index, drift)
+
+        cost = distance(reference, distorted)
+        self._watch.saw_pair(cost)
+        if cost > 4 and self._rates.are_close:
+            neighbours = (self._reference.at(max(reference.index - 1, 0)), self._reference.at(reference.index + 1))
+            if any(neighbour and distance(neighbour, distorted) < cost / 5 for neighbour in neighbours):
+                self._stray.add(reference.index)
+        if cost > max(100, 3 * float(reference.thumbnail @ distorted.thumbnail)):  # a correlation under 0.4
+            self._unlike.add(reference.index)
+
+    def _check_lengths(self, *, unpaired: bool) -> None:
+        lines = self._reference, self._distorted
+        for line in lines:
+            line.skip_to_end()
+            if line.failure:
+                raise line.failure
+        (reference_earliest, reference_latest), (earliest, latest) = (line.end() for line in lines)
+        allowed = self._rates.slower * 1.02 + _MILLISECOND_ROUNDING + (0 if self._in_step else self._rates.faster / 2)
+        if max(reference_earliest - latest, earliest - reference_latest) <= allowed:
+            longer = self._reference if unpaired else self._distorted if self._upcoming() else None
+            if longer and self._rates.are_close:
+                self._notes.warn(f"{longer.source.name} has one more frame than the other input; its last is left out")
+            return
+        counts = [line.moments[-1].index + 1 for line in lines]
+        lengths = [
+            f"{line.source.name} has {frames(count)} ({line.moments[-1].seconds + line.own_interval:.2f} s)"
+            for line, count in zip(lines, counts, strict=True)
+        ]
+        moved = " even after alignment" if self._watch.offset or self._watch.slips else ""
+        other = "--offset aligns their starts"
+        if counts[0] == counts[1] and not moved:
+            other = "--pair-by order ignores the timestamps"
+        raise InputError(
+            f"the lengths differ{moved}: {' and '.join(lengths)}; --shortest scores the common part, and {other}"
+        )
+
+    def alignment(self) -> Alignment:
+        watch = self._watch
+        gaps = self._held.count + self._skipped > sum(abs(slip.shift) for slip in watch.slips)
+        method = "order" if self._by_order or (self._rates.are_close and not gaps) else "time"
+        found = bool(watch.offset) and not watch.offset_is_given
+        return Alignment(method, watch.offset, found, self._held.count, self._skipped, tuple(watch.slips))
+
+    def warnings(self) -> Iterator[str]:
+        name = self._distorted.source.name
+        if self._held.count and self._rates.are_close:
+            yield f"{name} has lost or dropped frames, so its last picture stays on screen for {self._held}"
+        if self._stray.count:
+            yield f"{name} shows a neighbour's picture at {self._stray}: a freeze or a stutter, scored as shown"
+        if self._unlike.count:
+            yield f"{name} hardly resembles the reference in {self._unlike}; check the files, and any --offset"
+
+
+def _is_clearly_nearer(target: Moment, one: Moment, other: Moment) -> bool:
+    """Whether `target` lies over three quarters of the way from `other` to `one`."""
+    return distance(target, other) - distance(target, one) > distance(one, other) / 2

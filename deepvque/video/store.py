@@ -1,0 +1,71 @@
+"""Holding pictures while the alignment search looks ahead: in memory up to a budget, then in a temporary file."""
+
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import IO
+
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.video.picture import Picture, Plane
+
+MEMORY_BYTES = 72 << 20  # for each input
+MIN_IN_MEMORY = 10  # pictures of any size, so that an aligned pair never touches the disk
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    position: int
+    nbytes: int
+    planes: list[tuple[Plane, tuple[int, ...]]]  # each without its samples, and their shape
+
+
+class PictureStore:
+    def __init__(self) -> None:
+        self._in_memory: dict[int, Picture] = {}
+        self._on_disk: dict[int, _OnDisk] = {}
+        self._free_positions: defaultdict[int, list[int]] = defaultdict(list)  # by size
+        self._file: IO[bytes] | None = None
+
+    def put(self, index: int, picture: Picture) -> None:
+        planes = picture.y, picture.u, picture.v
+        nbytes = sum(plane.samples.nbytes for plane in planes)
+        if len(self._in_memory) < max(MIN_IN_MEMORY, MEMORY_BYTES // nbytes):
+            self._in_memory[index] = picture
+            return
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            free = self._free_positions[nbytes]
+            position = self._file.seek(free.pop()) if free else self._file.seek(0, 2)
+            self._file.writelines(plane.samples.data for plane in planes)
+            self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"aligning the videos needs room in {tempfile.gettempdir()} ({error.strerror}); "
+                "free some, or set TMPDIR"
+            ) from error
+        hollow = [(replace(plane, samples=np.empty(0, plane.samples.dtype)), plane.samples.shape) for plane in planes]
+        self._on_disk[index] = _OnDisk(position, nbytes, hollow)
+
+    def get(self, index: int) -> Picture:
+        if index not in self._in_memory:
+            assert self._file
+            self._file.seek(self._on_disk[index].position)
+            planes = []
+            for plane, shape in self._on_disk[index].planes:
+                planes.append(replace(plane, samples=np.empty(shape, plane.samples.dtype)))
+                self._file.readinto(planes[-1].samples.data)  # type: ignore[attr-defined]
+            self.discard(index)
+            self._in_memory[index] = Picture(*planes)
+        return self._in_memory[index]
+
+    def discard(self, index: int) -> None:
+        self._in_memory.pop(index, None)
+        if stored := self._on_disk.pop(index, None):
+            self._free_positions[stored.nbytes].append(stored.position)
+
+    def close(self) -> None:
+        self._in_memory.clear()
+        if self._file:
+            self._file.close()
