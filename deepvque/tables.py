@@ -1,13 +1,15 @@
 """The one reader of delimited tables: it streams rows from files as people and spreadsheets save them."""
 
 import csv
+import gzip
 import math
 import os
 import re
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,8 +20,11 @@ from deepvque.errors import InputError
 if TYPE_CHECKING:
     from _csv import Reader
 
+MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-"})  # as programs write "no number"
+
 _DELIMITERS = "\t;,"  # the comma is last because it is also a decimal mark
 _MAX_TITLE_LINES = 100
+_DIGITS_ALIKE = str.maketrans("23456789", "1" * 8)
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # surrogateescape turns bytes that are not UTF-8 into this range
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*', re.IGNORECASE)
 _NUMBER_BY_DECIMAL_MARK = {
@@ -45,6 +50,15 @@ def portable_path(text: str) -> Path:
     return Path(os.path.expanduser(text.strip('"').replace("\\", "/")))  # noqa: PTH111 - pathlib rejects "~take2.mp4"
 
 
+def is_number(value: str) -> bool:
+    return bool(_readings(value))
+
+
+def number_shapes(values: Iterable[str]) -> list[str]:
+    """The cells with 1 for every digit but 0. A column has few shapes, and cells of one shape are read alike."""
+    return "\0".join(values).translate(_DIGITS_ALIKE).split("\0")
+
+
 @dataclass(frozen=True)
 class Table:
     """A table on disk. Each iteration streams it afresh, so it can be checked first and used afterwards."""
@@ -52,7 +66,8 @@ class Table:
     path: Path
     header: tuple[str, ...]  # as written, with "" for a column that has no name
     delimiter: str
-    header_line: int  # 0 if the caller named the columns
+    header_line: int  # the rows are below it
+    named: bool = True  # false for a bare matrix, whose columns are numbered from 1
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -64,11 +79,29 @@ class Table:
         first_width = 0
         for line, values in _records(self.path, self.delimiter, skip=self.header_line):
             first_width = first_width or len(values)
+            if len(values) == len(self.header):
+                yield Row(self, line, values, False)
+                continue
             # A spare comma that the other rows lack may be a decimal comma that has split a cell.
             is_habit = self.delimiter != "," or len(values) in (named_width, first_width)
             padded = is_habit and not any(values[named_width:])
-            is_ragged = len(values) < named_width or not (len(values) == len(self.header) or padded)
-            yield Row(self, line, values, is_ragged)
+            yield Row(self, line, values, len(values) < named_width or not padded)
+
+    def number(self, column: str, value: str) -> float:
+        """What `value` means in `column`: a finite number, with a decimal point or comma."""
+        readings = _readings(value)
+        if not readings:
+            raise InputError(f"{column} {value!r} is not a number")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        # 1,234 or 1.234: the mark is decimal only if the numbers around it agree.
+        if "," in value:
+            if self.decimal_marks(column) == {","}:
+                return readings[","]
+        elif self.delimiter == "," or self.decimal_marks(column) != {","}:
+            return readings["."]
+        low, high = sorted(readings.values())
+        raise InputError(f"{column} {value!r} could be {low:g} or {high:g}; write {value}0 or {high:g}")
 
     def decimal_marks(self, column: str) -> set[str]:
         """The marks that this column's unambiguous numbers use or, if it has none, those of the whole table."""
@@ -78,13 +111,13 @@ class Table:
     def _decimal_marks(self) -> dict[int, set[str]]:
         marks: dict[int, set[str]] = defaultdict(set)
         for row in self:
-            for position, value in enumerate(row.values):
-                if len(readings := _readings(value)) == 1:
+            for position, shape in enumerate(number_shapes(row.values)):
+                if len(readings := _readings(shape)) == 1:
                     marks[position].update(readings)
         return marks
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes four times as long to make
 class Row:
     """One row that is not empty. A bad row fails when it is read, so that a caller can go on to the next."""
 
@@ -119,19 +152,10 @@ class Row:
     def number(self, column: str) -> float:
         """The cell as a finite number, with a decimal point or comma."""
         value = self.text(column)
-        readings = _readings(value)
-        if not readings:
-            raise self.error(f"{column} {value!r} is not a number")
-        if len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
-        # 1,234 or 1.234: the mark is decimal only if the numbers around it agree.
-        if "," in value:
-            if self.table.decimal_marks(column) == {","}:
-                return readings[","]
-        elif self.table.delimiter == "," or self.table.decimal_marks(column) != {","}:
-            return readings["."]
-        low, high = sorted(readings.values())
-        raise self.error(f"{column} {value!r} could be {low:g} or {high:g}; write {value}0 or {high:g}")
+        try:
+            return self.table.number(column, value)
+        except InputError as error:
+            raise self.error(str(error)) from None
 
     def path(self, column: str, folder: Path) -> Path:
         """The cell as a path, with either kind of slash, relative to `folder`."""
@@ -156,9 +180,7 @@ def read_table(path: Path, *, required: Sequence[str]) -> Table:
             header = _split(text, delimiter)
             keys = [column_key(name) for name in header if name]
             if len(keys) > 1 and wanted <= set(keys):
-                if repeated := [key for key in keys if keys.count(key) > 1]:
-                    raise InputError(f"{path.name} line {line}: the column {repeated[0]!r} appears more than once")
-                return Table(path, tuple(header), delimiter, line)
+                return _table(path, header, delimiter, line)
             if (rank := (len(wanted & set(keys)), len(keys))) > closest_rank:
                 closest, closest_rank = (line, keys), rank
     if closest is None:
@@ -178,17 +200,41 @@ def read_headerless_table(path: Path, *, columns: Sequence[str]) -> Table:
     return Table(path, tuple(columns), max(_DELIMITERS + " ", key=fitting_rows), header_line=0)
 
 
+def read_wide_table(path: Path) -> Table:
+    """Open a table of numbers under any names, or a bare matrix. Rows that stop short of its width are titles."""
+    sample = list(islice(_lines(path), _MAX_TITLE_LINES))
+    rows_by = {delimiter: [_split(text, delimiter) for text in sample] for delimiter in _DELIMITERS + "|"}
+    delimiter = max(rows_by, key=lambda one: sum(is_number(cell) for row in rows_by[one] for cell in row))
+    filled = [[position for position, cell in enumerate(row) if cell] for row in rows_by[delimiter]]
+    width = max((positions[-1] + 1 for positions in filled if positions), default=0)
+    for line, (row, positions) in enumerate(zip(rows_by[delimiter], filled, strict=True), start=1):
+        if width > 1 and 2 * len(positions) > width:
+            if all(is_number(cell) or fold(cell) in MISSING for cell in row) and row[0]:
+                return Table(path, tuple(str(number + 1) for number in range(width)), delimiter, line - 1, named=False)
+            if positions[-1] + 1 == width:
+                return _table(path, row, delimiter, line)
+    raise InputError(f"{path.name} has no header above columns of numbers")
+
+
+def _table(path: Path, header: list[str], delimiter: str, line: int) -> Table:
+    counts = Counter(column_key(name) for name in header if name)
+    if repeated := [key for key in counts if counts[key] > 1]:
+        raise InputError(f"{path.name} line {line}: the column {repeated[0]!r} appears more than once")
+    return Table(path, tuple(header), delimiter, line)
+
+
 def _lines(path: Path) -> Iterator[str]:
     try:
         if path.exists() and not path.is_file():  # a pipe could be read only once
             raise InputError(f"{path} is not a regular file")
-        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
             for line, text in enumerate(file, start=1):
-                if _NOT_TEXT.search(text):
+                if ("\0" in text or not text.isascii()) and _NOT_TEXT.search(text):
                     raise InputError(f"{path.name} line {line}: not UTF-8 text; save the file as CSV UTF-8")
                 yield text
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _parse(lines: Iterable[str], delimiter: str) -> "Reader":
@@ -209,7 +255,7 @@ def _records(path: Path, delimiter: str, *, skip: int) -> Iterator[tuple[int, li
     line = skip + 1
     try:
         for record in reader:
-            values = [value.strip() for value in record]
+            values = list(map(str.strip, record))
             if any(values):
                 yield line, values
             line = skip + reader.line_num + 1
@@ -217,6 +263,7 @@ def _records(path: Path, delimiter: str, *, skip: int) -> Iterator[tuple[int, li
         raise InputError(f"{path.name} line {line}: a quote is not closed where its cell ends ({error})") from error
 
 
+@lru_cache(maxsize=4096)
 def _readings(value: str) -> dict[str, float]:
     """What `value` means under each decimal mark that makes it a finite number."""
     value = value.replace("\N{MINUS SIGN}", "-")
