@@ -7,14 +7,15 @@ from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
     from deepvque.model import load_model
+    from deepvque.pooling.rules import pool
     from deepvque.result import Result
     from deepvque.scoring import score
 
 __version__ = "0.1.0"
-__all__ = ["DeepvqueError", "InputError", "ModelError", "Result", "load_model", "score"]
+__all__ = ["DeepvqueError", "InputError", "ModelError", "Result", "load_model", "pool", "score"]
 
 # Imported on first use, so that the command line starts at once.
-_MODULE_OF = {"Result": "result", "load_model": "model", "score": "scoring"}
+_MODULE_OF = {"Result": "result", "load_model": "model", "pool": "pooling.rules", "score": "scoring"}
 
 
 def __getattr__(name: str) -> Any:

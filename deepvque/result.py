@@ -29,10 +29,14 @@ class Moment:
 class Result:
     """`score` maps the features averaged over the video, so it can differ from the mean of the frames' scores.
 
+    If `pool` names a rule, `score` is that rule's value instead. `pooled` always sums up the frames' scores: mean,
+    harmonic_mean (None if any is negative), minimum, percentile_1, _5, _10, _90, _95, _99 and maximum.
     `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
     """
 
     score: float
+    pool: str | None
+    pooled: dict[str, float | None]
     ms_ssim: float
     feature_distance: float
     frames: int

@@ -1,11 +1,13 @@
 """From a pair of videos to a `Result`."""
 
 import os
+from dataclasses import replace
 from typing import Unpack
 
 from deepvque.errors import ModelError
 from deepvque.measuring import Features, Progress, measure
 from deepvque.model import Model, Regressor, load_model
+from deepvque.pooling.rules import Setting, frame_rate, parse_rule, pool_each, summarise
 from deepvque.result import ModelInfo, Moment, Result
 from deepvque.video import Source, VideoOptions
 
@@ -15,6 +17,7 @@ def score(
     distorted: Source,
     *,
     model: str | os.PathLike[str] | Model = "default",
+    pool: str | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[VideoOptions],
@@ -22,13 +25,24 @@ def score(
     """Score `distorted` against `reference`. Each is a path, a binary file object, or an array of frames.
 
     `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
+    `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
     `progress(done, expected)` is called as frames finish. The other options say how to read and pair the videos.
     Raises `InputError` for a pair that cannot be scored as given, and `ModelError` for an unusable model.
     """
+    setting = None if pool is None else parse_rule(pool)
     model = load_model(model)
     regressor = regressor_of(model)
     features = measure(reference, distorted, model, threads=threads, progress=progress, **options)
-    return result_of(features, model, regressor)
+    result = result_of(features, model, regressor)
+    return _pooled(result, setting) if setting else result
+
+
+def _pooled(result: Result, setting: Setting) -> Result:
+    fps = frame_rate(result.per_frame["time"], result.reference.fps)
+    (value,) = pool_each(
+        result.per_frame["score"], [setting], fps=fps, lower_is_better=not result.scale.higher_is_better
+    )
+    return replace(result, score=float(value), pool=str(setting))
 
 
 def regressor_of(model: Model) -> Regressor:
@@ -43,6 +57,8 @@ def result_of(features: Features, model: Model, regressor: Regressor) -> Result:
     worst = scores.argmin() if scale.higher_is_better else scores.argmax()
     return Result(
         score=float(regressor.predict(inputs.mean(axis=0))),
+        pool=None,
+        pooled=summarise(scores),
         ms_ssim=float(ms_ssim.mean()),
         feature_distance=float(distances.mean()),
         frames=len(inputs),

@@ -24,6 +24,7 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
 @common.model_option
 @common.json_option
 @click.option("--csv", "csv_path", metavar="PATH|-", help="Write a row for each frame.")
+@click.option("--pool", metavar="RULE[:P=V]", help="Pool the frames' scores by a rule, such as percentile:p=10.")
 @click.option("--fail-below", type=float, callback=_finite, metavar="X", help="Exit with 3 if the score is below X.")
 @click.option(
     "--fail-above", type=float, callback=_finite, metavar="X", help="The same, for a model that predicts DMOS."

@@ -13,8 +13,10 @@ def summary(result: "Result") -> str:
     worst = result.worst
     rows = [
         ("Score", f"{result.score:.2f}  {result.scale.meaning(result.score)}"),
+        *([("Pooled by", result.pool)] if result.pool else []),
         ("MS-SSIM", f"{result.ms_ssim:.5f}"),
         ("Feature distance", f"{result.feature_distance:.5f}"),
+        ("Frame scores", _spread(result)),
         ("Worst moment", f"{worst.score:.2f} at frame {worst.frame} ({worst.time:.2f} s)"),
         ("Reference", _described(result.reference)),
         ("Distorted", _described(result.distorted)),
@@ -24,6 +26,12 @@ def summary(result: "Result") -> str:
         ("Model", f"{result.model.name} ({result.model.hash})"),
     ]
     return "".join(f"{label:<18}{click.format_filename(text)}\n" for label, text in rows)
+
+
+def _spread(result: "Result") -> str:
+    pooled = result.pooled
+    tail, side = ("percentile_5", "below") if result.scale.higher_is_better else ("percentile_95", "above")
+    return f"mean {pooled['mean']:.2f}; the worst 5% are at or {side} {pooled[tail]:.2f}"
 
 
 def _described(video: "InputInfo") -> str:
