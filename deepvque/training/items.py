@@ -7,10 +7,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import av
+
 from deepvque.errors import InputError
 from deepvque.tables import fold
-from deepvque.training.video_settings import frame_bytes, is_raw
+from deepvque.training.video_settings import is_raw
 from deepvque.video import VideoOptions
+from deepvque.video.raw import DEFAULT_PIX_FMT, count_raw_frames
 
 Scale = Literal["mos", "dmos"]
 SCALES: tuple[Scale, ...] = ("mos", "dmos")
@@ -134,11 +137,16 @@ def file_problem(path: Path, options: Mapping[str, Any], frames: int | None = No
     if is_raw(path):
         if "size" not in options:
             return f"{path.name} is raw video and needs a size, such as 768x432"
-        (width, height), pix_fmt = options["size"], options.get("pix_fmt", "yuv420p")
-        count = size_bytes / frame_bytes((width, height), pix_fmt)
-        if count != (frames or int(count)):
-            found = f"{size_bytes} bytes are {count:.7g} frames of {width}x{height} {pix_fmt}"
-            return f"{path} has the wrong size: {found}, not {frames or 'a whole number'}"
+        (width, height), pix_fmt = options["size"], options.get("pix_fmt", DEFAULT_PIX_FMT)
+        wrong, form = f"{path} has the wrong size: {size_bytes} bytes are", f"frames of {width}x{height} {pix_fmt}"
+        try:
+            count = count_raw_frames(
+                size_bytes, path.name, {"video_size": f"{width}x{height}", "pixel_format": pix_fmt}
+            )
+        except (ValueError, av.FFmpegError):
+            return f"{wrong} not a whole number of {form}"
+        if frames and count != frames:
+            return f"{wrong} {count} {form}, not {frames}"
     return None
 
 

@@ -1,28 +1,19 @@
 """The reader's options as they are written in a manifest or a catalogue."""
 
-import math
-import re
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import av
-
 from deepvque.errors import InputError
+from deepvque.video.options import InputSettings, parse_options
+from deepvque.video.raw import RAW_SUFFIXES
 
 RAW_ONLY_OPTIONS = ("size", "pix_fmt", "fps")
 
 
 def is_raw(path: Path) -> bool:
-    return path.suffix.lower() == ".yuv"
-
-
-def frame_bytes(size: tuple[int, int], pix_fmt: str) -> int:
-    layout = av.VideoFormat(pix_fmt, *size)
-    if layout.is_planar:  # chroma planes of odd sizes round up, so bits per pixel would not do
-        return sum(math.ceil(part.bits / 8) * part.width * part.height for part in layout.components)
-    return max(1, math.ceil(size[0] * layout.padded_bits_per_pixel / 8)) * size[1]
+    return path.suffix.lower() in RAW_SUFFIXES
 
 
 def parse_flag(text: str) -> bool:
@@ -33,28 +24,26 @@ def parse_flag(text: str) -> bool:
     raise InputError(f"{text!r} is neither true nor false")
 
 
-def _size(text: str) -> tuple[int, int]:
-    if found := re.fullmatch(r"([1-9]\d{0,4}) *[xX\N{MULTIPLICATION SIGN}] *([1-9]\d{0,4})", text):
-        return int(found[1]), int(found[2])
-    raise InputError(f"{text!r} is not a size such as 768x432")
-
-
-def _pix_fmt(text: str) -> str:
+def _checked(name: str, text: str, expected: str) -> InputSettings:
+    """By the reader's own rules, once the habits of spreadsheets are undone."""
     try:
-        return av.VideoFormat(text.lower()).name
-    except ValueError:
-        raise InputError(f"{text!r} is not a pixel format such as yuv420p") from None
+        return parse_options({name: _tidied(text)}).reference
+    except InputError:
+        raise InputError(f"{text!r} is not {expected}") from None
+
+
+def _tidied(text: str) -> str:
+    return text.lower().replace("\N{MULTIPLICATION SIGN}", "x").replace(",", ".")
 
 
 def _fps(text: str) -> Fraction:
-    if re.fullmatch(r"\d+([.,]\d+|/[1-9]\d*)?", text) and (rate := Fraction(text.replace(",", "."))):
-        return rate
-    raise InputError(f"{text!r} is not a frame rate such as 25, 29.97 or 30000/1001")
+    _checked("fps", text, "a frame rate such as 25, 29.97 or 30000/1001")
+    return Fraction(_tidied(text))
 
 
 OPTION_PARSERS: dict[str, Callable[[str], Any]] = {
-    "size": _size,
-    "pix_fmt": _pix_fmt,
+    "size": lambda text: _checked("size", text, "a size such as 768x432").raw_size,
+    "pix_fmt": lambda text: _checked("pix_fmt", text, "a pixel format such as yuv420p").raw_pix_fmt,
     "fps": _fps,
     "shortest": parse_flag,
 }

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from deepvque.errors import InputError
 from deepvque.training.datasets import Item, list_videos, load_dataset
-from deepvque.training.video_settings import frame_bytes
+from deepvque.video import read_pictures
 from tests.clips import ffmpeg
 
 RAW_FRAME_BYTES = 16 * 8 * 3 // 2
@@ -90,7 +90,7 @@ def test_reading_options_apply_to_raw_rows_only(study):
         ("a.mp4,enc/a2.mp4,3,lake,", "content 'lake' here and 'park' in manifest.csv line 2"),
         ("a.mp4,r1.yuv,3,,", "r1.yuv .*size"),
         ("r.yuv,r1.yuv,3,,720p", "size .*'720p'"),
-        ("r.yuv,cut.yuv,3,,16x8", "480 bytes are 2.5 frames of 16x8 yuv420p"),
+        ("r.yuv,cut.yuv,3,,16x8", "480 bytes are not a whole number of frames of 16x8 yuv420p"),
         ("r.yuv,short.yuv,3,,16x8", "short.yuv has 384 bytes, but its reference r.yuv has 768"),
     ],
 )
@@ -131,7 +131,7 @@ def test_a_bad_header(study, header, message):
 def test_raw_files_of_an_odd_size_from_ffmpeg_have_the_expected_length(study, pix_fmt):
     ffmpeg("-f", "lavfi", "-i", "testsrc=size=33x17", "-frames:v", 2, "-pix_fmt", pix_fmt, study / "odd.yuv")
     (item,) = load(study, "reference,distorted,mos,size,pix_fmt", f"odd.yuv,odd.yuv,5,33x17,{pix_fmt}").items
-    assert item.distorted.stat().st_size == 2 * frame_bytes((33, 17), pix_fmt)
+    assert len(list(read_pictures(item.distorted, **item.options))) == 2
 
 
 def test_an_unknown_name_gets_the_known_ones():
