@@ -1,0 +1,62 @@
+import math
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice
+
+import pytest
+
+from deepvque.errors import DeepvqueError
+from deepvque.workers import local_executor, map_unordered
+from tests.training.processes import wait_until
+
+BUSY_PARENT = """
+import os, pathlib, sys, time
+from deepvque.workers import local_executor, map_unordered
+
+def linger(path):
+    path.touch()
+    time.sleep(600)
+
+try:
+    with local_executor(2) as executor:
+        list(map_unordered(executor, linger, [pathlib.Path(sys.argv[1], name) for name in "abcd"], limit=4))
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+def test_a_failed_task_stops_no_other():
+    with local_executor(2) as executor:
+        futures = dict(map_unordered(executor, math.sqrt, [4, -1, 9], limit=2))
+    assert isinstance(futures.pop(-1).exception(), ValueError)
+    assert {task: future.result() for task, future in futures.items()} == {4: 2, 9: 3}
+
+
+def test_tasks_are_drawn_only_as_results_are_taken():
+    tasks = count()
+    with ThreadPoolExecutor(2) as executor:
+        list(islice(map_unordered(executor, abs, tasks, limit=3), 10))
+    assert 10 <= next(tasks) <= 13
+
+
+def test_a_dead_worker_is_one_line():
+    with pytest.raises(DeepvqueError, match="worker process died"), local_executor(2) as executor:
+        executor.submit(os._exit, 1).result()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.parametrize("ending", ["Ctrl-C", "kill"])
+def test_no_worker_outlives_its_parent(tmp_path, ending):
+    arguments = [sys.executable, "-c", BUSY_PARENT, tmp_path]
+    with subprocess.Popen(arguments, start_new_session=True, stderr=subprocess.PIPE, text=True) as parent:
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        if ending == "kill":
+            parent.kill()
+        else:
+            os.killpg(parent.pid, signal.SIGINT)
+        _, errors = parent.communicate(timeout=60)  # the pipe stays open while any worker lives
+    if ending == "Ctrl-C":
+        assert (parent.returncode, errors) == (130, "")
