@@ -17,6 +17,7 @@ from deepvque.model import Model
 from deepvque.video import FramePair, PairedVideos, PairReport, Source, VideoOptions
 
 if TYPE_CHECKING:
+    from deepvque.features.backbones import BackboneExtractor
     from deepvque.features.extractor import Extractor, Measurement
 
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
@@ -69,14 +70,18 @@ def measure(
 
 
 @lru_cache(maxsize=2)
-def _extractor(model: Model) -> "Extractor":
+def _extractor(model: Model) -> "Extractor | BackboneExtractor":
+    if model.description.architecture.backbone:
+        from deepvque.features.backbones import BackboneExtractor
+
+        return BackboneExtractor(model.description.architecture, model.weights)
     from deepvque.features.extractor import Extractor
 
     return Extractor(model.description.architecture, model.weights)
 
 
 def _measured_volumes(
-    pairs: Iterable[FramePair], extractor: "Extractor", threads: int
+    pairs: Iterable[FramePair], extractor: "Extractor | BackboneExtractor", threads: int
 ) -> Generator[tuple[list[FramePair], "Measurement"], None, None]:
     """In order, with a bounded number of volumes under way."""
     frames = iter(pairs)

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
-from msgspec.structs import replace
-
-from deepvque.measuring import measure
-from deepvque.model import Model, save_model
+from deepvque.model import save_model
+from deepvque.model.scale import QUALITY_SCALE
+from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone
+from deepvque.training.train import fitted_model
 from train.human_scores import load_pictures
 from train.recipe import pretrained_encoder, recipe
 
@@ -18,12 +17,10 @@ STEPS = 1200
 def paper(data: Path, work: Path, output: Path) -> None:
     encoder = pretrained_encoder("model-2", data, work, steps=STEPS)
     live, quality = load_pictures("live_images", data)
-    inputs = np.array([measure(item.reference, item.distorted, encoder, threads=1).inputs[0] for item in live.items])
+    inputs = Extraction(cache=work / "features").regressor_inputs(live.items, encoder)
     contents = [item.content for item in live.items]
     regressor = fit_monotone(inputs, quality, contents, higher_is_better=True, ends=(100.0, 0.0))
-    training = encoder.description.training | {"fitted_on": [{"dataset": live.name, "contents": sorted(set(contents))}]}
-    description = replace(encoder.description, name="paper", regressor=regressor, training=training)
-    save_model(Model(description, encoder.weights), output)
+    save_model(fitted_model(encoder, regressor, [live], name="paper", scale=QUALITY_SCALE), output)
 
 
 if __name__ == "__main__":

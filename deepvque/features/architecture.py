@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Size = tuple[int, int]  # rows, columns
+Backbone = Literal["c3d", "r3d-18"]
 _Extent = Annotated[int, Meta(ge=1, le=32)]
 _Triple = tuple[_Extent, _Extent, _Extent]  # frames, rows, columns
 
@@ -52,7 +53,7 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
         return self.layers[depth - 1].channels if depth else len(self.planes)
 
 
-class Architecture(Struct, frozen=True, forbid_unknown_fields=True):
+class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     lines: Annotated[int, Meta(ge=16, le=4320)]  # the shorter side of the viewing size
     enlarge: bool  # whether smaller pictures are brought up to it
     native_ms_ssim: bool  # MS-SSIM at the picture's own size, and not at the viewing size
@@ -60,9 +61,13 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True):
     volume_side: Annotated[int, Meta(ge=1, le=4320)]  # at the viewing size
     streams: tuple[Stream, ...]
     distance: Literal["l1", "l2", "masked"]
+    backbone: Backbone | None = None  # a torch network that takes the place of the streams
 
     def __post_init__(self) -> None:
-        if not self.streams or self.streams[0].planes != ("y",) or self.streams[0].reduction != 1:
+        if self.backbone:
+            if self.streams or self.distance == "masked":
+                raise ValueError("a backbone has no streams, and a plain distance")
+        elif not self.streams or self.streams[0].planes != ("y",) or self.streams[0].reduction != 1:
             raise ValueError("the first stream must read luma at the viewing size")
 
     def viewing_size(self, height: int, width: int) -> Size:
@@ -79,7 +84,8 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True):
 
     def input_names(self) -> list[str]:
         """Of the regressor's inputs, in order."""
-        return ["1 - ms_ssim", *(f"{stream.name}.{depth}" for stream, depth in self.taps())]
+        taps = [f"{stream.name}.{depth}" for stream, depth in self.taps()]
+        return ["1 - ms_ssim", *([self.backbone] if self.backbone else taps)]
 
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
         """Every array that scoring reads, under its name in the torch autoencoder."""

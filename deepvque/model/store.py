@@ -46,7 +46,7 @@ class Model:
         """Of everything that decides the measurements."""
         architecture = self.description.architecture
         digest = hashlib.sha256(msgspec.json.encode(architecture))
-        for name in sorted(architecture.weight_shapes()):
+        for name in sorted(self.weights if architecture.backbone else architecture.weight_shapes()):
             digest.update(self.weights[name].astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 

@@ -1,23 +1,58 @@
 """Fitting the SVR to human scores. Inputs are rows of 1 - MS-SSIM followed by feature distances."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
+from typing import Literal, TypeVar
 
 import numpy as np
 import sklearn
 from scipy.optimize import least_squares
 from scipy.special import expit
-from scipy.stats import rankdata
+from scipy.stats import rankdata, spearmanr
 from sklearn.model_selection import GroupKFold
-from sklearn.svm import LinearSVR
+from sklearn.svm import SVR, LinearSVR
 
 from deepvque.errors import InputError
-from deepvque.model import MonotoneRegressor
+from deepvque.model import MonotoneRegressor, RbfRegressor, Regressor
+
+Kernel = Literal["linear", "rbf"]
+Candidate = TypeVar("Candidate")
 
 _POWERS = (1.0, 0.5, 0.25)
 _PENALTY = 1.0
 _TUBE = 0.1  # the SVR's epsilon, in standard deviations of the scores
 _FOLDS = 4
+_RBF_POWER = 0.25
+_RBF_PENALTIES, _RBF_WIDTHS = (1.0, 8.0), (4.0, 2.0, 1.0)  # widths are in standard deviations of the inputs
+
+
+class NoAgreementError(InputError):
+    """No input follows the scores."""
+
+    def __init__(self, higher_is_better: bool) -> None:
+        direction = "fall" if higher_is_better else "rise"
+        super().__init__(f"the scores do not {direction} with distortion: are mos and dmos the right way round?")
+
+
+def check_direction(inputs: np.ndarray, scores: np.ndarray, *, higher_is_better: bool) -> None:
+    """Refuse scores that get better with distortion, beyond what chance could give."""
+    harm = -scores if higher_is_better else scores
+    trends = [spearmanr(column, harm) for column in inputs.T if np.ptp(column) > 0]
+    if trends and all(trend.statistic < 0 for trend in trends) and min(trend.pvalue for trend in trends) < 1e-4:
+        raise NoAgreementError(higher_is_better)
+
+
+def fit_regressor(
+    inputs: np.ndarray, scores: np.ndarray, contents: Sequence[str], *, higher_is_better: bool, kernel: Kernel
+) -> Regressor:
+    """Where no input follows the scores, the regressor predicts their mean."""
+    if kernel == "rbf" and np.ptp(scores) > 0:
+        return fit_rbf(inputs, scores, contents)
+    try:
+        return fit_monotone(inputs, scores, contents, higher_is_better=higher_is_better)
+    except NoAgreementError:
+        count, mean = inputs.shape[1], float(scores.mean())
+        return MonotoneRegressor(powers=(1.0,) * count, weights=(0.0,) * count, steepness=1.0, best=mean, worst=mean)
 
 
 def fit_monotone(
@@ -34,21 +69,58 @@ def fit_monotone(
     """
     harm = -scores if higher_is_better else scores
     candidates = [np.array([first] + [rest] * (inputs.shape[1] - 1)) for first, rest in product(_POWERS, repeat=2)]
-    folds = list(GroupKFold(min(_FOLDS, len(set(contents)))).split(inputs, groups=contents))
 
-    def held_out_agreement(powers: np.ndarray) -> float:
-        predicted, columns = np.empty(len(harm)), inputs**powers
-        for train, test in folds:
-            weights, intercept = non_negative_svr(columns[train], harm[train])
-            predicted[test] = columns[test] @ weights + intercept
-        return -np.square(rankdata(predicted) - rankdata(harm)).sum()
+    def predict(powers: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        weights, intercept = non_negative_svr(inputs[train] ** powers, harm[train])
+        return inputs[test] ** powers @ weights + intercept
 
-    powers = max(candidates, key=held_out_agreement)
+    powers = _best_held_out(candidates, predict, harm, contents)
     weights, _ = non_negative_svr(inputs**powers, harm)
     if not weights.any():
-        direction = "fall" if higher_is_better else "rise"
-        raise InputError(f"the scores do not {direction} with distortion: are mos and dmos the right way round?")
+        raise NoAgreementError(higher_is_better)
     return with_link(inputs, scores, powers, weights, higher_is_better=higher_is_better, ends=ends)
+
+
+def fit_rbf(inputs: np.ndarray, scores: np.ndarray, contents: Sequence[str]) -> RbfRegressor:
+    """Choose the penalty and the kernel's width by cross-validation over `contents`, then fit on every row."""
+    columns = inputs**_RBF_POWER
+
+    def fit(setting: tuple[float, float], rows: np.ndarray) -> tuple[SVR, np.ndarray]:
+        (penalty, width), spreads, unit = setting, columns[rows].std(axis=0), scores[rows].std() or 1.0
+        widths = np.where(spreads > 0, spreads, 1.0) * width * np.sqrt(len(spreads))
+        return SVR(C=penalty * unit, epsilon=_TUBE * unit, gamma=1.0).fit(columns[rows] / widths, scores[rows]), widths
+
+    def predict(setting: tuple[float, float], train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        svr, widths = fit(setting, train)
+        return svr.predict(columns[test] / widths)
+
+    best = _best_held_out(list(product(_RBF_PENALTIES, _RBF_WIDTHS)), predict, scores, contents)
+    svr, widths = fit(best, np.arange(len(scores)))
+    return RbfRegressor(
+        powers=(_RBF_POWER,) * len(widths),
+        widths=tuple(widths.tolist()),
+        support_vectors=tuple(map(tuple, svr.support_vectors_.tolist())),
+        coefficients=tuple(svr.dual_coef_[0].tolist()),
+        intercept=float(svr.intercept_[0]),
+    )
+
+
+def _best_held_out(
+    candidates: Sequence[Candidate],
+    predict: Callable[[Candidate, np.ndarray, np.ndarray], np.ndarray],
+    target: np.ndarray,
+    contents: Sequence[str],
+) -> Candidate:
+    """The candidate that ranks best the contents that it was not fitted on."""
+    folds = list(GroupKFold(min(_FOLDS, len(set(contents)))).split(target, groups=contents))
+
+    def rank_error(candidate: Candidate) -> float:
+        predicted = np.empty(len(target))
+        for train, test in folds:
+            predicted[test] = predict(candidate, train, test)
+        return np.square(rankdata(predicted) - rankdata(target)).sum()
+
+    return min(candidates, key=rank_error)
 
 
 def non_negative_svr(

@@ -1,0 +1,60 @@
+"""What `train` and `evaluate` share: their options for measuring, and tables of agreement."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from deepvque.cli import common
+
+if TYPE_CHECKING:
+    from deepvque.training.extraction import Extraction
+    from deepvque.training.items import Dataset
+    from deepvque.training.statistics import Agreement
+
+FIGURES = ("srocc", "krocc", "plcc", "rmse")
+
+cache_option = click.option(
+    "--cache",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Keep measurements here, and not in the user's cache folder.",
+)
+
+
+@contextmanager
+def extraction_with_progress(threads: int | None, cache: Path | None) -> Iterator["Extraction"]:
+    from deepvque.training.extraction import Extraction
+
+    with common.progress_bar("done") as progress:
+        yield Extraction(threads, cache, progress, common.warn)
+
+
+def files_of(source: str, dataset: "Dataset") -> list[Path]:
+    """What no output may replace. `source` is the dataset as the user gave it."""
+    videos = {path for item in dataset.items for path in (item.reference, item.distorted)}
+    return [Path(source), Path(source, "manifest.csv"), *videos]
+
+
+def json_line(report: object) -> str:
+    return msgspec.json.encode(report).decode() + "\n"
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def interval(ends: tuple[float, float] | None) -> str:
+    return f" ({number(ends[0])} to {number(ends[1])})" if ends else ""
+
+
+def cells(found: "Agreement") -> list[str]:
+    return [number(getattr(found, figure)) for figure in FIGURES]
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)

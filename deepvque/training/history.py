@@ -1,0 +1,102 @@
+"""Which contents a model has seen scores of, recorded so that they are recognised under other names.
+
+In a model's `training`, `fitted_on` lists the sets behind its regressor, and `encoder_fitted_on` those behind the
+weights that a new regressor would inherit.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+from scipy.fft import dctn
+
+from deepvque.errors import ModelError
+from deepvque.model import Model
+from deepvque.tables import fold
+from deepvque.training.items import Dataset, Item
+from deepvque.training.video_settings import RAW_ONLY_OPTIONS, is_raw
+from deepvque.video import read_pictures
+
+Record = dict[str, Any]
+
+_FREQUENCIES = 16  # a side; a fingerprint has a bit for each
+_MAX_DIFFERING_BITS = 48  # of 256; unrelated pictures differ in about half
+_MIN_CONTRAST, _MAX_BLANK_FRAMES = 4.0, 100
+
+
+class _Set(msgspec.Struct):
+    dataset: str
+    contents: list[str] = []
+    fingerprints: list[str] = []
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Contents under test that a model has seen scores of. Those `by_name_only` may be namesakes, or other crops."""
+
+    datasets: tuple[str, ...]
+    contents: tuple[str, ...]
+    by_name_only: tuple[str, ...]
+
+    def __str__(self) -> str:
+        doubt = f" ({len(self.by_name_only)} matched by name only)" if self.by_name_only else ""
+        return f"{len(self.contents)} of these contents{doubt}, in {' and '.join(self.datasets)}"
+
+
+def fitted_on(dataset: Dataset) -> Record:
+    """The entry for `dataset` in a model's `fitted_on`."""
+    prints = _fingerprints(dataset)
+    return {"dataset": dataset.name, "contents": sorted(prints), "fingerprints": sorted(set().union(*prints.values()))}
+
+
+def encoder_history(model: Model) -> list[Record]:
+    training = model.description.training
+    # Unless the model says otherwise, a learned distance saw what its regressor saw, and a plain one saw no scores.
+    is_learned = model.description.architecture.distance == "masked"
+    return training.get("encoder_fitted_on", training.get("fitted_on", []) if is_learned else [])
+
+
+def model_history(model: Model) -> list[Record]:
+    return [*model.description.training.get("fitted_on", []), *encoder_history(model)]
+
+
+def overlap(history: Sequence[Record], dataset: Dataset) -> Overlap | None:
+    try:
+        sets = [(seen, [int(text, 16) for text in seen.fingerprints]) for seen in msgspec.convert(history, list[_Set])]
+    except (ValueError, msgspec.ValidationError) as error:
+        raise ModelError(f"a model's record of what it was fitted on is damaged: {error}") from error
+    datasets, by_picture, by_name = set(), set(), set()
+    for content, prints in _fingerprints(dataset).items() if sets else ():
+        for seen, known in sets:
+            if any((int(ours, 16) ^ theirs).bit_count() <= _MAX_DIFFERING_BITS for ours in prints for theirs in known):
+                by_picture.add(content)
+            elif fold(content) in map(fold, seen.contents):
+                by_name.add(content)
+            else:
+                continue
+            datasets.add(seen.dataset)
+    if not datasets:
+        return None
+    return Overlap(tuple(sorted(datasets)), tuple(sorted(by_picture | by_name)), tuple(sorted(by_name - by_picture)))
+
+
+def _fingerprints(dataset: Dataset) -> dict[str, set[str]]:
+    prints: dict[str, set[str]] = {}
+    for item in {item.reference: item for item in dataset.items}.values():
+        prints.setdefault(item.content, set()).update(_fingerprint(item))
+    return prints
+
+
+def _fingerprint(item: Item) -> set[str]:
+    """The signs of the lowest frequencies of the first frame that is not blank: they survive scaling and encoding."""
+    wanted = RAW_ONLY_OPTIONS if is_raw(item.reference) else ()
+    options: dict[str, Any] = {name: value for name, value in item.options.items() if name in wanted}
+    with closing(read_pictures(item.reference, **options)) as pictures:  # type: ignore[type-var]
+        for picture in islice(pictures, _MAX_BLANK_FRAMES):
+            if (levels := picture.y.levels()).std() >= _MIN_CONTRAST:
+                return {np.packbits(dctn(levels)[:_FREQUENCIES, :_FREQUENCIES] > 0).tobytes().hex()}
+    return set()

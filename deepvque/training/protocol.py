@@ -1,0 +1,128 @@
+"""The evaluation protocol: repeated 80/20 splits, with everything chosen inside each training part."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import Literal
+
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.training.fitting import Kernel, fit_regressor
+from deepvque.training.items import Dataset
+from deepvque.training.statistics import (
+    MIN_LOGISTIC_POINTS,
+    MIN_TRAIN_CONTENTS,
+    Agreement,
+    agreement,
+    content_splits,
+)
+
+SplitBy = Literal["content", "video"]
+DEFAULT_SPLITS = 100
+
+
+@dataclass(frozen=True)
+class Summary(Agreement):
+    """Medians over the `splits` that had something to test. `spread` has each figure's lower and upper quartile."""
+
+    spread: dict[str, tuple[float, float] | None]
+    splits: int
+
+
+@dataclass(frozen=True)
+class HeldOut(Summary):
+    """`splits_without_fit` found nothing in their training part that follows the scores, and count as 0."""
+
+    split_by: SplitBy
+    splits_without_fit: int
+    by_distortion: dict[str, Summary]
+
+
+class Protocol:
+    """Made before any video is measured, so that a set that cannot be split is refused at once."""
+
+    def __init__(
+        self, dataset: Dataset, *, split_by: SplitBy = "content", splits: int = DEFAULT_SPLITS, seed: int = 0
+    ) -> None:
+        self.dataset, self.split_by = dataset, split_by
+        self.scores = human_scores(dataset)
+        names = [item.content if split_by == "content" else str(row) for row, item in enumerate(dataset.items)]
+        self.groups = np.array(names)
+        if (count := len(set(names))) <= MIN_TRAIN_CONTENTS:
+            raise InputError(
+                f"splitting by {split_by} needs at least {MIN_TRAIN_CONTENTS + 1} {split_by}s, and {dataset.name} has "
+                f"{count}: add more, or use this set only for testing, with --test-on or `deepvque evaluate`"
+            )
+        self._splits = content_splits(names, repeats=splits, seed=seed)
+
+    def run(
+        self,
+        inputs: np.ndarray,
+        kernel: Kernel = "linear",
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> HeldOut:
+        overall, without_fit = [], 0
+        labels = distortion_rows(self.dataset)
+        by_distortion: dict[str, list[Agreement]] = {label: [] for label in labels}
+        for train, test in self._splits:
+            regressor = fit_regressor(
+                inputs[train],
+                self.scores[train],
+                self.groups[train].tolist(),
+                higher_is_better=self.dataset.higher_is_better,
+                kernel=kernel,
+            )
+            predicted = regressor.predict(inputs)
+            without_fit += bool(np.ptp(predicted) == 0)
+            overall.append(_agreement_or_zero(predicted[test], self.scores[test]))
+            for label, rows in labels.items():
+                if len(tested := np.intersect1d(test, rows)):
+                    by_distortion[label].append(_agreement_or_zero(predicted[tested], self.scores[tested]))
+            progress(len(overall), len(self._splits))
+        return HeldOut(
+            **vars(_summary(overall)),
+            split_by=self.split_by,
+            splits_without_fit=without_fit,
+            by_distortion={label: _summary(found) for label, found in by_distortion.items()},
+        )
+
+
+def human_scores(dataset: Dataset) -> np.ndarray:
+    scores = np.array([item.human_score for item in dataset.items])
+    if np.ptp(scores) == 0:
+        raise InputError(f"every {dataset.scale} of {dataset.name} is {scores[0]:g}, so there is nothing to predict")
+    return scores
+
+
+def distortion_rows(dataset: Dataset) -> dict[str, np.ndarray]:
+    labels = np.array([item.distortion or "" for item in dataset.items])
+    return {label: np.flatnonzero(labels == label) for label in sorted(set(labels.tolist()) - {""})}
+
+
+def agreement_on(
+    dataset: Dataset, predicted: np.ndarray, *, higher_is_better: bool
+) -> tuple[Agreement, dict[str, Agreement]]:
+    """On a whole set and on each distortion type, for predictions whose direction may differ from the set's."""
+    human = human_scores(dataset)
+    aligned = predicted if higher_is_better == dataset.higher_is_better else -predicted
+    by_distortion = {label: agreement(aligned[rows], human[rows]) for label, rows in distortion_rows(dataset).items()}
+    return agreement(aligned, human), by_distortion
+
+
+def _agreement_or_zero(predicted: np.ndarray, human: np.ndarray) -> Agreement:
+    """A constant prediction agrees with nothing. Leaving such splits out would keep only the lucky ones."""
+    if np.ptp(predicted) > 0 or np.ptp(human) == 0:
+        return agreement(predicted, human)
+    if len(human) < MIN_LOGISTIC_POINTS:
+        return Agreement(0.0, 0.0, None, None)
+    return Agreement(0.0, 0.0, 0.0, float(human.std()))
+
+
+def _summary(found: Sequence[Agreement]) -> Summary:
+    names = [figure.name for figure in fields(Agreement)]
+    medians, spread = dict.fromkeys(names), dict.fromkeys(names)
+    for name, column in zip(names, zip(*map(astuple, found), strict=True), strict=False):
+        if defined := [value for value in column if value is not None]:
+            low, medians[name], high = np.percentile(defined, [25, 50, 75]).tolist()
+            spread[name] = low, high
+    return Summary(**medians, spread=spread, splits=len(found))
