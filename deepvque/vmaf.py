@@ -17,6 +17,13 @@ from deepvque.features.workspace import Workspace
 from deepvque.video import Picture
 
 VERSIONS = {"vmaf_v0.6.1": "vmaf_v0.6.1", "vmaf_v1": "vmaf_v1.0.16_3d0h"}
+_MIN_SIDES = {"vmaf_v0.6.1": (17, 17), "vmaf_v1": (160, 216)}  # shorter and longer; below them libvmaf may crash
+
+
+def versions_for(picture: Picture) -> list[str]:
+    """Those that can run at this size."""
+    sides = sorted((picture.width, picture.height))
+    return [name for name, least in _MIN_SIDES.items() if sides[0] >= least[0] and sides[1] >= least[1]]
 
 
 def vmaf_per_frame(
@@ -42,6 +49,8 @@ def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path]) -> Non
     graphs: list[_Graph] = []
     for index, pair in enumerate(pairs):
         if not graphs:
+            if refused := sorted(logs.keys() - versions_for(pair[0])):
+                raise InputError(f"{pair[0].width}x{pair[0].height} is too small for {' and '.join(refused)}")
             eight_bit = all(picture.y.samples.dtype == np.uint8 and picture.y.gain == 1 for picture in pair)
         reference, distorted = (_frame(picture, index, eight_bit, workspace) for picture in pair)
         graphs = graphs or [_Graph(reference, VERSIONS[version], log) for version, log in logs.items()]

@@ -1,0 +1,66 @@
+"""`deepvque evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from deepvque.cli import common, figures
+from deepvque.cli.datasets import dataset_options
+
+if TYPE_CHECKING:
+    from deepvque.training.evaluation import Evaluation
+
+
+@click.command()
+@click.argument("dataset")
+@click.option(
+    "--model", "models", multiple=True, default=["default"], metavar="NAME|DIR", help="Repeat it for several."
+)
+@click.option("-o", "--output", metavar="PAGE.html", help="Write a page with scatter plots.")
+@common.json_option
+@common.seed_option
+@common.threads_option
+@figures.cache_option
+@dataset_options
+def evaluate(
+    dataset: str,
+    models: tuple[str, ...],
+    output: str | None,
+    json_path: str | None,
+    seed: int,
+    threads: int | None,
+    cache: Path | None,
+    root: Path | None,
+    catalogue: Path | None,
+) -> None:
+    """Set models beside PSNR, SSIM, MS-SSIM and VMAF on the human scores of DATASET, a manifest or a name."""
+    from deepvque.training import evaluation
+    from deepvque.training.datasets import load_dataset
+    from deepvque.training.evaluation_page import evaluation_page
+
+    rated = load_dataset(dataset, root=root, catalogue=catalogue)
+    model_files = [file for model in models for file in Path(model).glob("*") if file.stem in ("model", "weights")]
+    common.check_outputs([output, json_path], [*figures.files_of(dataset, rated), *model_files, catalogue or ""])
+    with figures.extraction_with_progress(threads, cache) as extraction:
+        report = evaluation.evaluate(rated, models, seed=seed, extraction=extraction)
+    for warning in report.warnings:
+        common.warn(warning)
+    texts = {common.STDOUT: _summary(report)}
+    if json_path:
+        texts[json_path] = figures.json_line(report)
+    if output:
+        texts[output] = evaluation_page(report)
+    common.write_outputs(texts)
+
+
+def _summary(report: "Evaluation") -> str:
+    rows = [["", "SROCC (95% interval)", "KROCC", "PLCC", "RMSE", "significantly above"]]
+    for metric in report.metrics:
+        srocc, *others = figures.cells(metric)
+        name = metric.name + ("*" if metric.seen else "")
+        rows.append([name, srocc + figures.interval(metric.srocc_interval), *others, ", ".join(metric.beats())])
+    rows += [[name, *["-"] * 4, reason] for name, reason in report.unavailable.items()]
+    text = f"{report.dataset}: {report.videos} pairs of {report.contents} content(s)\n{figures.table(rows)}"
+    text += f"Paired bootstrap over {report.resampled}, {report.resamples} resamples, p < 0.05 for each pair alone.\n"
+    return text + ("* fitted on contents of this set\n" if any(metric.seen for metric in report.metrics) else "")

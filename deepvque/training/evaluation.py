@@ -1,0 +1,150 @@
+"""Models beside the usual metrics, on a whole dataset."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.model import Model, Scale, load_model
+from deepvque.scoring import regressor_of
+from deepvque.training import history
+from deepvque.training.extraction import Extraction
+from deepvque.training.items import Dataset
+from deepvque.training.peers import PEERS, peer_scores
+from deepvque.training.protocol import agreement_on, human_scores
+from deepvque.training.statistics import Agreement, Difference, bootstrap_srocc
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Metric(Agreement):
+    """`versus[other]` is this metric's SROCC minus the other's. `hash` and `seen` are None for a peer."""
+
+    name: str
+    hash: str | None
+    higher_is_better: bool
+    srocc_interval: tuple[float, float] | None
+    by_distortion: dict[str, Agreement]
+    versus: dict[str, Difference | None]
+    seen: history.Overlap | None
+
+    def beats(self) -> list[str]:
+        return [name for name, gap in self.versus.items() if gap and gap.value > 0 and gap.p_value < SIGNIFICANCE]
+
+
+@dataclass(frozen=True)
+class Row:
+    reference: str
+    distorted: str
+    content: str
+    distortion: str | None
+    human: float
+    scores: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`metrics` are sorted by SROCC, the best first. A peer that failed on any video is in `unavailable` instead."""
+
+    dataset: str
+    credit: str
+    scale: Scale
+    videos: int
+    contents: int
+    resampled: Literal["contents", "videos"]
+    resamples: int
+    seed: int
+    metrics: list[Metric]
+    unavailable: dict[str, str]
+    warnings: tuple[str, ...]
+    rows: list[Row]
+
+
+def evaluate(
+    dataset: Dataset,
+    models: Sequence[str | os.PathLike[str] | Model] = ("default",),
+    *,
+    seed: int = 0,
+    extraction: Extraction | None = None,
+) -> Evaluation:
+    extraction, items, human = extraction or Extraction(), dataset.items, human_scores(dataset)
+    named = _named(models)
+    regressors = {name: regressor_of(model) for name, model in named.items()}
+    scores = {name: regressors[name].predict(extraction.regressor_inputs(items, named[name])) for name in named}
+    measured = extraction.measure(items, "peers", peer_scores)
+    scores |= {name: np.array([row.values[name] for row in measured], float) for name in PEERS}
+    unavailable = {
+        name: f"cannot run on {len(failed)} of {len(items)} videos, such as {items[failed[0]].distorted.name}"
+        for name in PEERS
+        if len(failed := np.flatnonzero(np.isnan(scores[name])))
+    }
+    rising = {name: name in PEERS or named[name].description.scale.higher_is_better for name in scores}
+    aligned = {
+        name: values if rising[name] == dataset.higher_is_better else -values
+        for name, values in scores.items()
+        if name not in unavailable
+    }
+    contents = [item.content for item in items]
+    bootstrap = bootstrap_srocc(aligned, human, contents, seed=seed)
+
+    def metric(name: str) -> Metric:
+        overall, by_distortion = agreement_on(dataset, scores[name], higher_is_better=rising[name])
+        model, estimate = named.get(name), bootstrap.srocc[name]
+        return Metric(
+            **vars(overall),
+            name=name,
+            hash=model.hash if model else None,
+            higher_is_better=rising[name],
+            srocc_interval=(estimate.low, estimate.high) if estimate else None,
+            by_distortion=by_distortion,
+            versus={other: bootstrap.differences[name, other] for other in aligned if other != name},
+            seen=history.overlap(history.model_history(model), dataset) if model else None,
+        )
+
+    metrics = sorted(map(metric, aligned), key=lambda found: np.inf if found.srocc is None else -found.srocc)
+    warnings = [f"{one.name} was fitted on {one.seen}, so its figures are optimistic" for one in metrics if one.seen]
+    warnings += [f"{name} is left out: it {reason}" for name, reason in unavailable.items()]
+    if bootstrap.resampled == "videos":
+        warnings.append("too few contents to resample: intervals and significance hold for these contents only")
+    rows = [
+        Row(
+            str(item.reference),
+            str(item.distorted),
+            item.content,
+            item.distortion,
+            item.human_score,
+            {name: None if np.isnan(values[index]) else float(values[index]) for name, values in scores.items()},
+        )
+        for index, item in enumerate(items)
+    ]
+    return Evaluation(
+        dataset=dataset.name,
+        credit=dataset.credit,
+        scale=Scale(dataset.scale.upper(), dataset.higher_is_better),
+        videos=len(items),
+        contents=len(set(contents)),
+        resampled=bootstrap.resampled,
+        resamples=bootstrap.resamples,
+        seed=seed,
+        metrics=metrics,
+        unavailable=unavailable,
+        warnings=tuple(warnings),
+        rows=rows,
+    )
+
+
+def _named(models: Sequence[str | os.PathLike[str] | Model]) -> dict[str, Model]:
+    """By the model's own name, with its hash added where that name is taken."""
+    named: dict[str, Model] = {}
+    for model in map(load_model, models):
+        name = model.description.name
+        if name in PEERS or (name in named and named[name].hash != model.hash):
+            name = f"{name}-{model.hash[:6]}"
+        named[name] = model
+    if not named:
+        raise InputError("give at least one model to evaluate")
+    return named

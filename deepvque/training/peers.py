@@ -1,0 +1,55 @@
+"""The usual metrics, on the frames that our reader paired: each on luma at native size, averaged over frames."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.features.ms_ssim import ms_ssim, ssim
+from deepvque.features.resample import LEVELS_PER_UNIT, resample
+from deepvque.features.workspace import Workspace
+from deepvque.training.cache import Measured
+from deepvque.training.items import Item
+from deepvque.video import PairedVideos, Picture
+from deepvque.vmaf import VERSIONS, versions_for, vmaf_per_frame
+
+PEERS = ("psnr", "ssim", "ms_ssim", *VERSIONS)
+_MAX_PSNR = 60.0  # libvmaf's cap for 8 bits, so that one untouched frame does not decide the mean
+
+
+def psnr(squared_error: float) -> float:
+    """From the mean squared error of two signals."""
+    return 10 * math.log10((255 / LEVELS_PER_UNIT) ** 2 / max(squared_error, 1e-12))
+
+
+def peer_scores(item: Item, threads: int) -> Measured:
+    """From one decode, with None for a metric that cannot run on these pictures."""
+    try:
+        return _one_pass(item, threads, with_vmaf=True)
+    except InputError:
+        return _one_pass(item, threads, with_vmaf=False)  # an error now is the reader's, and not libvmaf's
+
+
+def _one_pass(item: Item, threads: int, *, with_vmaf: bool) -> Measured:
+    workspace, rows = Workspace(), []
+
+    def measured(videos: PairedVideos) -> Iterator[tuple[Picture, Picture]]:
+        for pair in videos:
+            signals = workspace.array("peers", 2, pair.reference.height, pair.reference.width)
+            reference = resample(pair.reference.y, signals[0], workspace)
+            distorted = resample(pair.distorted.y, signals[1], workspace)
+            decibels = min(psnr(float(np.square(reference - distorted).mean())), _MAX_PSNR)
+            rows.append((decibels, ssim(reference, distorted, workspace), ms_ssim(reference, distorted, workspace)))
+            yield pair.reference, pair.distorted
+
+    with PairedVideos(item.reference, item.distorted, threads=threads, **item.options) as videos:
+        pictures = measured(videos)
+        first = next(pictures)
+        versions = versions_for(first[0]) if with_vmaf else []
+        vmaf = vmaf_per_frame(chain([first], pictures), versions) if versions else {}
+        deque(pictures, maxlen=0)
+    means = dict(zip(PEERS, np.mean(rows, axis=0), strict=False)) | {name: vmaf[name].mean() for name in vmaf}
+    return Measured({name: float(means[name]) if np.isfinite(means.get(name, np.nan)) else None for name in PEERS})

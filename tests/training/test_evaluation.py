@@ -1,0 +1,72 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+
+from deepvque.training import peers
+from deepvque.training.datasets import load_dataset
+from deepvque.training.evaluation import evaluate
+from deepvque.training.evaluation_page import evaluation_page
+from deepvque.training.extraction import Extraction
+from deepvque.training.items import Item
+from deepvque.training.train import train
+from deepvque.video import PairedVideos
+from tests.clips import add_noise, moving_frames, write_clip
+
+
+def pair(folder, width, height, sigma=20):
+    frames = moving_frames(2, width, height)
+    paths = write_clip(folder / "a.mp4", frames), write_clip(folder / "b.mp4", add_noise(frames, sigma))
+    return Item(*paths, 0, "", None, {}, "")
+
+
+def test_peers_match_scikit_image_from_one_decode(tmp_path, monkeypatch):
+    item, opened = pair(tmp_path, 320, 240), []
+    monkeypatch.setattr(peers, "PairedVideos", lambda *given, **more: opened.append(1) or PairedVideos(*given, **more))
+    found = peers.peer_scores(item, 1).values
+    with PairedVideos(item.reference, item.distorted) as videos:
+        lumas = [(frame.reference.y.levels(), frame.distorted.y.levels()) for frame in videos]
+    wang = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255}
+    assert found["psnr"] == pytest.approx(np.mean([peak_signal_noise_ratio(*two, data_range=255) for two in lumas]))
+    assert found["ssim"] == pytest.approx(np.mean([structural_similarity(*two, **wang) for two in lumas]), abs=1e-4)
+    assert all(20 < found[version] < 100 for version in ("vmaf_v0.6.1", "vmaf_v1"))
+    assert len(opened) == 1
+
+
+def test_identical_pictures_too_small_for_libvmaf(tmp_path):
+    found = peers.peer_scores(pair(tmp_path, 16, 16, sigma=0), 1).values
+    assert found == {"psnr": 60, "ssim": 1, "ms_ssim": 1, "vmaf_v0.6.1": None, "vmaf_v1": None}
+
+
+def test_models_beside_peers(command, rated_pictures, tmp_path, monkeypatch):
+    train(load_dataset(rated_pictures), tmp_path / "psnr", encoder="paper", splits=1, extraction=Extraction(threads=1))
+    options = "evaluate", rated_pictures, "--model", "paper", "--model", tmp_path / "psnr", "--threads", 1
+    code, table, errors = command(*options, "--json", tmp_path / "report.json")
+    report = json.loads((tmp_path / "report.json").read_text())
+    metrics = {metric["name"]: metric for metric in report["metrics"]}
+    (own,) = (name for name in metrics if name.startswith("psnr-"))
+    assert (code, set(metrics)) == (0, {"paper", own, "psnr", "ssim", "ms_ssim", "vmaf_v0.6.1"})
+    assert all(metric["srocc"] > 0.5 for metric in metrics.values())  # whichever way each points
+    assert [name for name in metrics if metrics[name]["seen"]] == [own]
+    assert metrics[own]["versus"]["ssim"]["value"] == pytest.approx(metrics[own]["srocc"] - metrics["ssim"]["srocc"])
+    assert "cannot run on 30 of 30" in report["unavailable"]["vmaf_v1"]
+    assert f"{own}*" in table
+    assert f"{own} was fitted on 5 of these contents" in errors
+    monkeypatch.setattr(peers, "PairedVideos", None)
+    assert command(*options) == (code, table, errors)  # from the cache
+
+
+def test_the_page_plots_every_video_and_keeps_names_as_text(rated_pictures, tmp_path, open_page):
+    rated, name = load_dataset(rated_pictures), "</script><b>bold</b>"
+    items = tuple(replace(item, distortion=name + item.distortion) for item in rated.items[:12])
+    report = evaluate(replace(rated, name=name, items=items), ["paper"], extraction=Extraction(threads=1))
+    (tmp_path / "page.html").write_text(evaluation_page(report), encoding="utf-8")
+    page = open_page(tmp_path / "page.html", width=400)
+    page.wait_for_selector("#scatter section:last-child .point")
+    assert page.locator("#scatter .point").count() == 12 * len(report.metrics)
+    assert name in page.inner_text("h1")
+    assert page.locator(".legendtext").first.text_content() == name + "noise"
+    assert "too few contents" in page.inner_text("header")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
