@@ -18,16 +18,18 @@ from torch import Tensor
 from deepvque.errors import InputError, ModelError
 from deepvque.features.architecture import Architecture
 from deepvque.features.autoencoder import Autoencoder
-from deepvque.features.resample import LEVELS_PER_UNIT
 from deepvque.files import staged
 from deepvque.model import Description, Model, save_model
-from deepvque.model.store import DESCRIPTION_FILE
+from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
+from deepvque.training.peers import psnr
 from deepvque.training.pretraining_figures import save_loss_curve, save_reconstructions
 from deepvque.training.principal_start import is_linear, start_from_principal_components
 from deepvque.training.volumes import Batch, VolumeFeed, cut_volumes, joined
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 20.0
+_LOSS_FILE, _RECONSTRUCTIONS_FILE = "loss.png", "reconstructions.png"
 _HELD_OUT_SHARE, _MAX_HELD_OUT, _VOLUMES_PER_HELD_OUT = 0.12, 16, 16
 _EVALUATIONS = 20
 
@@ -49,8 +51,7 @@ def pretrain(
 
     A linear network is solved outright, and needs no `steps`.
     """
-    if (folder / DESCRIPTION_FILE).exists():
-        raise InputError(f"{folder} already holds a model: choose another folder, or delete that one")
+    _check_folder(folder)
     skipped: dict[Path, str] = {}
 
     def skip(video: Path, reason: str) -> None:
@@ -64,27 +65,31 @@ def pretrain(
     trainer = _Trainer(architecture, folder / CHECKPOINT_FILE, hashlib.sha256(identity).hexdigest(), seed)
     feed = VolumeFeed(training, architecture, batch_size=batch_size, seed=seed, threads=threads, on_skip=skip)
     test_volumes = joined(list(held_out.values()))
-    if not trainer.resume() and is_linear(architecture):
+    if not trainer.resume(skip) and is_linear(architecture):
         trainer.start_from(feed.survey())
     first = len(trainer.losses)
+    if 0 < steps < feed.steps_to_read_all:
+        warn(f"{steps} steps do not reach all {len(training)} clips: that takes --steps {feed.steps_to_read_all}")
     with closing(feed.batches(first)) as batches:
         for step, batch in zip(range(first, steps), batches, strict=False):
             warm_up = min((step + 1) / (0.05 * steps), 1)
             trainer.step(batch, learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2)
             if (step + 1) % math.ceil(steps / _EVALUATIONS) == 0:
                 trainer.held_out_losses.append((step + 1, sum(trainer.errors(test_volumes))))
-            trainer.checkpoint_if_due()
+            if time.monotonic() - trainer.saved_at >= CHECKPOINT_SECONDS:
+                trainer.checkpoint(skipped)
             progress(step + 1, steps)
+    trainer.checkpoint(skipped)  # it also marks the files below as ours, should a kill come between them
 
     errors = dict(zip((stream.name for stream in architecture.streams), trainer.errors(test_volumes), strict=True))
     record = settings | {
-        "clips": len(set(training) - set(skipped)),
+        "clips": len(feed.clips_read(steps, surveyed=is_linear(architecture)) - set(skipped)),
         "held_out": [video.name for video in held_out],
         "skipped": sorted(video.name for video in skipped),
         "held_out_psnr": {name: round(psnr(error), 2) for name, error in errors.items()},
     }
-    save_loss_curve(trainer.losses, trainer.held_out_losses, folder / "loss.png")
-    save_reconstructions(test_volumes[0], trainer.rebuilt(test_volumes)[0], folder / "reconstructions.png")
+    save_loss_curve(trainer.losses, trainer.held_out_losses, folder / _LOSS_FILE)
+    save_reconstructions(test_volumes[0], trainer.rebuilt(test_volumes)[0], folder / _RECONSTRUCTIONS_FILE)
     description = Description(name=folder.resolve().name, architecture=architecture, training={"pretraining": record})
     model = Model(description, trainer.autoencoder.arrays())
     save_model(model, folder)
@@ -92,8 +97,12 @@ def pretrain(
     return model
 
 
-def psnr(squared_error: float) -> float:
-    return 10 * math.log10((255 / LEVELS_PER_UNIT) ** 2 / max(squared_error, 1e-12))
+def _check_folder(folder: Path) -> None:
+    if (folder / DESCRIPTION_FILE).exists():
+        raise InputError(f"{folder} already holds a model: choose another folder, or delete that one")
+    for name in (WEIGHTS_FILE, _LOSS_FILE, _RECONSTRUCTIONS_FILE):
+        if (folder / name).exists() and not (folder / CHECKPOINT_FILE).exists():
+            raise InputError(f"pretraining would overwrite {folder / name}: choose another folder, or move that file")
 
 
 def _hold_out(
@@ -125,7 +134,7 @@ class _Trainer:
         self._streams = [self.autoencoder.stream(stream) for stream in architecture.streams]
         self._optimiser = torch.optim.Adam(self.autoencoder.parameters())
         self._scaler = torch.amp.GradScaler(enabled=self._mixed_precision)
-        self._checkpoint, self._identity, self._saved_at = checkpoint, identity, time.monotonic()
+        self._checkpoint, self._identity, self.saved_at = checkpoint, identity, time.monotonic()
         self.losses: list[float] = []
         self.held_out_losses: list[tuple[int, float]] = []
 
@@ -157,38 +166,47 @@ class _Trainer:
     def errors(self, batch: Batch) -> list[float]:
         return [float(((after - before) ** 2).mean()) for before, after in zip(batch, self.rebuilt(batch), strict=True)]
 
-    def checkpoint_if_due(self) -> None:
-        if time.monotonic() - self._saved_at < CHECKPOINT_SECONDS:
-            return
+    def checkpoint(self, skipped: dict[Path, str]) -> None:
         tensors = {f"weights/{name}": tensor for name, tensor in self.autoencoder.state_dict().items()}
         for index, state in self._optimiser.state_dict()["state"].items():
             tensors |= {f"adam/{index}/{name}": tensor for name, tensor in state.items()}
         tensors["losses"] = torch.tensor(self.losses, dtype=torch.float64)
         notes = {
-            "format": 1,
+            "format": CHECKPOINT_FORMAT,
             "run": self._identity,
             "held_out": self.held_out_losses,
+            "skipped": [(str(video), reason) for video, reason in skipped.copy().items()],  # other threads add to it
             "scaler": self._scaler.state_dict(),
         }
         with staged(self._checkpoint) as draft:
             safetensors.torch.save_file(
                 {k: v.contiguous() for k, v in tensors.items()}, draft, metadata={"notes": json.dumps(notes)}
             )
-        self._saved_at = time.monotonic()
+        self.saved_at = time.monotonic()
 
-    def resume(self) -> bool:
+    def resume(self, skip: Callable[[Path, str], None]) -> bool:
         if not self._checkpoint.exists():
             return False
         try:
             with safetensors.safe_open(self._checkpoint, "pt") as file:
                 notes = json.loads(file.metadata()["notes"])
-            tensors = safetensors.torch.load_file(self._checkpoint)
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            if notes["format"] > CHECKPOINT_FORMAT:
+                raise ModelError(
+                    f"{self._checkpoint} has checkpoint format {notes['format']} and this release reads "
+                    f"{CHECKPOINT_FORMAT}: upgrade deepvque"
+                )
+            if notes["run"] != self._identity:
+                raise ModelError(
+                    f"{self._checkpoint} is from a run with other videos or options: repeat those, or delete it"
+                )
+            self._restore(safetensors.torch.load_file(self._checkpoint), notes)
+            for video, reason in notes.get("skipped", ()):
+                skip(Path(video), reason)
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise ModelError(f"{self._checkpoint} is damaged: delete it to start again") from error
-        if notes["run"] != self._identity:
-            raise InputError(
-                f"{self._checkpoint} is from a run with other videos or options: repeat those, or delete it"
-            )
+        return True
+
+    def _restore(self, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:
         self.autoencoder.load_state_dict({name: tensors[f"weights/{name}"] for name in self.autoencoder.state_dict()})
         state: dict[int, dict[str, Any]] = {}
         for name, tensor in tensors.items():
@@ -200,4 +218,3 @@ class _Trainer:
             self._scaler.load_state_dict(notes["scaler"])
         self.losses = tensors["losses"].tolist()
         self.held_out_losses = [(step, loss) for step, loss in notes["held_out"]]
-        return True

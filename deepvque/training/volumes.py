@@ -67,6 +67,15 @@ class VolumeFeed:
         self._samples = architecture.volume_frames * architecture.volume_side**2
         self._steps_per_round = max(_SAMPLES_PER_ROUND // (self._samples * batch_size), 1)
 
+    @property
+    def steps_to_read_all(self) -> int:
+        return (len(self._videos) - 1) // _CLIPS_PER_ROUND * self._steps_per_round + 1
+
+    def clips_read(self, steps: int, *, surveyed: bool) -> set[Path]:
+        """Those whose turn comes within `steps`."""
+        turns = math.ceil(steps / self._steps_per_round) * _CLIPS_PER_ROUND
+        return {self._videos[index] for index in self._order(0)[: max(turns, _SURVEY_CLIPS * surveyed)]}
+
     def survey(self) -> Batch:
         """A few volumes from each of many clips."""
         clips = min(len(self._videos), _SURVEY_CLIPS)
@@ -95,10 +104,13 @@ class VolumeFeed:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def _order(self, epoch: int) -> np.ndarray:
+        return np.random.default_rng([self._seed, 1, epoch]).permutation(len(self._videos))
+
     def _cut(self, turn: int, wanted: int) -> Batch:
         """From the clip whose turn it is, or the next readable one."""
         epoch, place = divmod(turn, len(self._videos))
-        for index in np.roll(np.random.default_rng([self._seed, 1, epoch]).permutation(len(self._videos)), -place):
+        for index in np.roll(self._order(epoch), -place):
             try:
                 random = np.random.default_rng([self._seed, 2, turn])
                 return cut_volumes(self._videos[index], self._architecture, wanted, random)
