@@ -1,0 +1,119 @@
+"""`deepvque pooling`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from deepvque.cli import common
+from deepvque.errors import InputError
+
+if TYPE_CHECKING:
+    from deepvque.pooling.study import Study
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option(
+    "--videos",
+    required=True,
+    type=_FILE,
+    help="A table of video, scene and fps, and optionally shot, mos and ci; or reference and distorted, to score them.",
+)
+@click.option(
+    "--frames",
+    type=click.Path(exists=True, path_type=Path),
+    help="A table of video, frame and a column for each metric; or a folder of libvmaf, ffmpeg or deepvque logs.",
+)
+@click.option("--ratings", type=_FILE, help="Raw ratings, long or wide, in place of the mos column.")
+@click.option("-o", "--output", metavar="REPORT.html", help="Write the report.")
+@common.json_option
+@click.option("--csv-dir", type=click.Path(file_okay=False, path_type=Path), help="Write every table as CSV.")
+@click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Study only these metrics. Repeatable.")
+@click.option("--lower-is-better", multiple=True, metavar="NAME", help="A metric that measures damage. Repeatable.")
+@click.option("--scene-column", default="scene", metavar="NAME", help="The column that groups the videos.")
+@click.option("--only", multiple=True, metavar="COLUMN=VALUE", help="Study only these videos. Repeatable.")
+@click.option("--screening", metavar="bt500|correlation|p910|none", help="Of participants.  [default: bt500]")
+@click.option("--tune-on", metavar="SCENE", help="The scene to tune on.  [default: the one with the most videos]")
+@click.option("--resamples", type=click.IntRange(100, 100_000), default=2000, metavar="N", help="Of each bootstrap.")
+@common.seed_option
+@common.model_option
+@common.threads_option
+@click.option("--shortest", is_flag=True, help="Score the common part of videos of different lengths.")
+@click.option("--cvvdp-display", default="standard_4k", metavar="NAME", help="The display that ColorVideoVDP assumes.")
+def pooling(
+    videos: Path,
+    frames: Path | None,
+    ratings: Path | None,
+    output: str | None,
+    json_path: str | None,
+    csv_dir: Path | None,
+    metrics: tuple[str, ...],
+    lower_is_better: tuple[str, ...],
+    scene_column: str,
+    only: tuple[str, ...],
+    screening: str | None,
+    tune_on: str | None,
+    resamples: int,
+    seed: int,
+    model: str,
+    threads: int | None,
+    shortest: bool,
+    cvvdp_display: str,
+) -> None:
+    """Compare temporal pooling rules against a viewing test."""
+    if screening and not ratings:
+        raise click.UsageError("--screening needs --ratings")
+    from deepvque.pooling import exports, report
+    from deepvque.pooling.computing import Computing
+    from deepvque.pooling.inputs import Sources
+    from deepvque.pooling.study import check_tuning_scene, run_study
+
+    sources = Sources(videos, frames=frames, ratings=ratings, scene_column=scene_column, only=only)
+    check_tuning_scene(tune_on, [video.scene for video in sources.videos])
+    table_files = [*exports.TABLE_FILES, *([] if frames else [exports.FRAMES_FILE])]
+    common.check_outputs([output, json_path, *_paths_in(csv_dir, table_files)], sources.files())
+    with common.progress_bar("videos") as progress:
+        inputs = sources.load(
+            metrics=metrics,
+            lower_is_better=lower_is_better,
+            screening=screening or "bt500",
+            computing=Computing(model, threads, shortest, cvvdp_display, progress),
+        )
+    study = run_study(inputs, tune_on=tune_on, resamples=resamples, seed=seed)
+    for note in study.notes:
+        common.warn(note)
+    texts = {common.STDOUT: _summary(study)}
+    if output:
+        texts[output] = report.to_html(study)
+    if json_path:
+        texts[json_path] = exports.to_json(study) + "\n"
+    if csv_dir:
+        tables = exports.to_csv_tables(study) | ({} if frames else {exports.FRAMES_FILE: exports.frames_csv(inputs)})
+        texts |= {str(csv_dir / name): text for name, text in tables.items()}
+        csv_dir.mkdir(exist_ok=True)
+    common.write_outputs(texts)
+
+
+def _paths_in(folder: Path | None, names: list[str]) -> list[Path]:
+    """What to check before writing `names` there. A folder that is yet to be made is itself the output."""
+    if folder is None:
+        return []
+    if str(folder) == common.STDOUT:
+        raise InputError("--csv-dir takes a folder; for standard output, use --json -")
+    return [folder / name for name in names] if folder.is_dir() else [folder]
+
+
+def _summary(study: "Study") -> str:
+    width = max(len(row.rule) for row in study.rules)
+    headings = {info.metric: f"  {info.metric:>6}" for info in study.metrics}
+    cells = {(row.rule, row.metric): f"{row.srcc_weighted:.3f}".replace("nan", "-") for row in study.rules}
+    lines = [study.verdict, "", f"{'SRCC within scenes':<{width}}" + "".join(headings.values())]
+    for rule in dict.fromkeys(row.rule for row in study.rules):
+        row = (cells.get((rule, metric), "-").rjust(len(heading)) for metric, heading in headings.items())
+        lines.append(rule.ljust(width) + "".join(row))
+    if study.noise_ceiling:
+        lines += ["", f"Noise ceiling {study.noise_ceiling.srcc_weighted:.3f}"]
+    lines += (f"Rejected {one.participant}: {one.reason}" for one in study.participants if one.rejected)
+    return "\n".join(lines) + "\n"

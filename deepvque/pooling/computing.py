@@ -1,0 +1,120 @@
+"""Per-frame scores of videos that the table names by their files."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.pooling.rules import frame_rate
+from deepvque.pooling.traces import Series, Traces
+from deepvque.pooling.videos import Video
+
+if TYPE_CHECKING:
+    from deepvque.measuring import Progress
+    from deepvque.video import Picture, VideoOptions
+
+_VMAF_VERSIONS = {"vmaf": "vmaf_v0.6.1", "vmaf_v1": "vmaf_v1"}
+_METRICS = ("deepvque", *_VMAF_VERSIONS, "psnr_y", "cvvdp")
+
+
+@dataclass(frozen=True)
+class Computing:
+    """How to score. The video stack is imported only once this is used."""
+
+    model: str = "default"
+    threads: int | None = None
+    shortest: bool = False
+    cvvdp_display: str = "standard_4k"
+    progress: "Progress | None" = field(default=None, compare=False)
+
+
+def files_of(video: Video) -> tuple[Path, Path]:
+    row = video.row
+    reference, distorted = (row.path(column, row.table.path.parent) for column in ("reference", "distorted"))
+    for path in (reference, distorted):
+        if not path.exists():
+            raise row.error(f"{path} does not exist")
+    return reference, distorted
+
+
+def compute_traces(videos: Sequence[Video], metrics: Sequence[str], how: Computing) -> Traces:
+    """Without `metrics`: deepvque, VMAF v0.6.1, PSNR-Y, and ColorVideoVDP if it is installed."""
+    has_cvvdp = find_spec("pycvvdp") is not None
+    metrics = metrics or ["deepvque", "vmaf", "psnr_y", *["cvvdp"] * has_cvvdp]
+    if unknown := [metric for metric in metrics if metric not in _METRICS]:
+        raise InputError(f"cannot compute {unknown[0]}; choose from {', '.join(_METRICS)}, or give --frames")
+    if "cvvdp" in metrics and not has_cvvdp:
+        raise InputError("the metric cvvdp needs its package: pip install cvvdp")
+    scorer = _Scorer(metrics, how)
+    for done, video in enumerate(videos, start=1):
+        try:
+            scorer.add(video)
+        except InputError as error:
+            raise video.row.error(str(error)) from error
+        if how.progress:
+            how.progress(done, len(videos))
+    return scorer.traces
+
+
+class _Scorer:
+    def __init__(self, metrics: Sequence[str], how: Computing) -> None:
+        from deepvque.model import load_model
+
+        self.traces, self._metrics, self._how = Traces(), metrics, how
+        self._model = load_model(how.model) if "deepvque" in metrics else None
+        if self._model and not self._model.description.scale.higher_is_better:
+            self.traces.lower_is_better.add("deepvque")
+        if "cvvdp" in metrics:
+            from deepvque.pooling.cvvdp import ColorVideoVDP
+
+            self._cvvdp = ColorVideoVDP(how.cvvdp_display)
+
+    def add(self, video: Video) -> None:
+        from deepvque.scoring import score
+        from deepvque.video import PairedVideos
+        from deepvque.vmaf import vmaf_per_frame
+
+        files, options = files_of(video), _reader_options(video, self._how.shortest)
+        seconds, decibels = [], []
+        with PairedVideos(*files, threads=self._how.threads or 1, **options) as pairs:
+
+            def pictures() -> Iterator[tuple["Picture", "Picture"]]:
+                for pair in pairs:
+                    seconds.append(pair.seconds)
+                    decibels.append(psnr_y(pair.reference, pair.distorted))
+                    yield pair.reference, pair.distorted
+
+            versions = {name: version for name, version in _VMAF_VERSIONS.items() if name in self._metrics}
+            vmaf = vmaf_per_frame(pictures(), list(versions.values()))
+            report = pairs.report
+        scores = {"psnr_y": np.array(decibels)} | {name: vmaf[version] for name, version in versions.items()}
+        self.traces.fps[video.name] = fps = frame_rate(np.array(seconds), report.reference.fps)
+        if self._model:
+            scores["deepvque"] = score(*files, model=self._model, threads=self._how.threads, **options).per_frame[
+                "score"
+            ]
+        if "cvvdp" in self._metrics:
+            with PairedVideos(*files, **options) as pairs:
+                scores["cvvdp"] = self._cvvdp.per_frame(iter(pairs), len(seconds), fps)
+        self.traces.series[video.name] = {name: Series(np.arange(len(seconds)), scores[name]) for name in self._metrics}
+        self.traces.notes += (f"{video.name}: {warning}" for warning in report.warnings)
+
+
+def psnr_y(reference: "Picture", distorted: "Picture") -> float:
+    """With the peak at 255 levels of 8 bits, whatever the depth."""
+    error = float(np.square(reference.y.levels() - distorted.y.levels()).mean(dtype=float))
+    return 10 * math.log10(255**2 / error) if error else math.inf
+
+
+def _reader_options(video: Video, shortest: bool) -> "VideoOptions":
+    options: VideoOptions = {"shortest": shortest}
+    if video.fps:
+        options["fps"] = video.fps
+    if any(path.suffix.lower() == ".yuv" for path in files_of(video)):
+        options["size"], options["pix_fmt"] = video.row.text("size"), video.row.get("pix_fmt") or "yuv420p"
+    return options

@@ -1,0 +1,99 @@
+"""A folder of per-frame logs from libvmaf, ffmpeg's psnr and ssim filters, and `deepvque score`."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.pooling.traces import Series, Traces, listed, read_frame_table
+from deepvque.tables import column_key, read_table
+
+_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
+_LIBVMAF_NAMES = {"psnr": "psnr_y", "float_ssim": "ssim", "float_ms_ssim": "ms_ssim"}  # old and current logs mix
+_FFMPEG_SSIM_NAMES = {"y": "ssim_y", "u": "ssim_u", "v": "ssim_v", "all": "ssim_all"}
+_OWN_NAMES = {"score": "deepvque", "ms_ssim": "deepvque_ms_ssim", "feature_distance": "feature_distance"}
+# VMAF's features and error bars, and single colour planes: dozens of columns that are studied only if asked for.
+_INGREDIENT = re.compile(
+    r"(integer_|float_|vmaf_.*feature_)?(adm|aim|vif|motion|ansnr|anpsnr|speed|mse).*|.*(bagging|stddev|ci_?p?95).*"
+    r"|vmaf_\d{4}|.*_(cb|cr|u|v|r|g|b|a)|[rgba]|cambi_.+|deepvque_ms_ssim|feature_distance"
+)
+
+
+def log_files(folder: Path) -> list[Path]:
+    """At any depth, without hidden ones such as macOS's `._clip.json`."""
+    files = (path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
+    return sorted(path for path in files if not any(part[0] == "." for part in path.relative_to(folder).parts))
+
+
+def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Path] = ()) -> Traces:
+    """Each log under its path within `folder`."""
+    traces, unknown = Traces(), []
+    available: dict[str, None] = {}
+    for path in log_files(folder):
+        if any(map(path.samefile, other_inputs)):
+            continue
+        name = path.relative_to(folder).as_posix()
+        try:
+            series = _read_log(path, traces.lower_is_better)
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError, ElementTree.ParseError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{name} is cut short or damaged: {cause}") from error
+        if not series:
+            unknown.append(name)
+            continue
+        available |= dict.fromkeys(series)
+        wanted = metrics or [metric for metric in series if not _INGREDIENT.fullmatch(metric)]
+        traces.series[name] = {metric: series[metric] for metric in wanted if metric in series}
+    if not traces.series:
+        raise InputError(f"{folder} holds no log of libvmaf, of ffmpeg's psnr or ssim filter, or of deepvque")
+    if missing := [metric for metric in metrics if metric not in available]:
+        raise InputError(f"no log has {listed(missing)}; they have {', '.join(available)}")
+    if not traces.metrics:
+        raise InputError(f"the logs hold only features; choose with --metric from {', '.join(available)}")
+    if unknown:
+        traces.notes.append(f"No frames were found in these files: {listed(unknown)}.")
+    return traces
+
+
+def _read_log(path: Path, lower_is_better: set[str]) -> dict[str, Series]:
+    """Empty for a file of another kind. The content decides, because libvmaf writes XML under any name."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
+    if text.startswith("{"):
+        log = json.loads(text)
+        if "per_frame" in log:
+            if not log["scale"]["higher_is_better"]:
+                lower_is_better.add(_OWN_NAMES["score"])
+            columns = {name: np.array(values, float) for name, values in log["per_frame"].items()}
+            return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
+        return _from_rows(((row["frameNum"], row["metrics"]) for row in log.get("frames", [])), _LIBVMAF_NAMES)
+    if text.startswith("<"):
+        frames = ElementTree.fromstring(text).iter("frame")
+        return _from_rows(((frame.attrib.pop("frameNum"), frame.attrib) for frame in frames), _LIBVMAF_NAMES)
+    if text.startswith(("n:", "psnr_log_version:")):
+        rows = (dict(re.findall(r"(\w+):(\S+)", line)) for line in text.splitlines() if line.startswith("n:"))
+        return _from_rows(((row.pop("n"), row) for row in rows), _FFMPEG_SSIM_NAMES)
+    try:
+        table = read_table(path, required=["frame"])
+    except InputError:
+        return {}
+    names = _OWN_NAMES if "feature_distance" in table.columns else _LIBVMAF_NAMES
+    return _renamed(read_frame_table(table), names)
+
+
+def _from_rows(rows: Iterable[tuple[Any, Mapping[str, Any]]], names: Mapping[str, str]) -> dict[str, Series]:
+    numbered = list(rows)
+    frames = np.array([int(frame) for frame, _ in numbered], float)
+    keys = dict.fromkeys(key for _, scores in numbered for key in scores)
+    columns = {column_key(key): np.array([scores.get(key) for _, scores in numbered], float) for key in keys}
+    return _renamed({key: Series(frames, scores) for key, scores in columns.items()}, names)
+
+
+def _renamed(series: dict[str, Series], names: Mapping[str, str]) -> dict[str, Series]:
+    return {key if names.get(key) in series else names.get(key, key): one for key, one in series.items()}
