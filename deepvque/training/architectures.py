@@ -15,7 +15,7 @@ def _paper(frames: int, side: int, channels: tuple[int, ...]) -> Architecture:
         for depth, count in enumerate(channels)
     )
     return Architecture(
-        lines=540,
+        lines=360,
         enlarge=False,
         native_ms_ssim=True,
         volume_frames=frames,
