@@ -5,8 +5,11 @@ import click
 from deepvque import __version__
 from deepvque.cli.datasets import datasets
 from deepvque.cli.demo import demo
+from deepvque.cli.evaluate import evaluate
+from deepvque.cli.pooling import pooling
 from deepvque.cli.pretrain import pretrain
 from deepvque.cli.score import score
+from deepvque.cli.train import train
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -15,5 +18,5 @@ def deepvque() -> None:
     """Full-reference video quality: how bad an encode looks beside its source."""
 
 
-for command in (score, demo, datasets, pretrain):
+for command in (score, demo, datasets, pretrain, train, evaluate, pooling):
     deepvque.add_command(command)
