@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -18,6 +19,8 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# After an interruption loky's helper process frees the semaphores, and would warn that it had to.
+_QUIET_CLEAN_UP = "ignore:resource_tracker"
 
 
 @contextmanager
@@ -28,6 +31,8 @@ def local_executor(workers: int) -> Iterator[Executor]:
     if workers == 1:
         executor = ThreadPoolExecutor(1)
     else:
+        if _QUIET_CLEAN_UP not in sys.warnoptions:
+            sys.warnoptions.append(_QUIET_CLEAN_UP)
         # Unlike the standard pool, loky neither forks a process that has threads nor runs the caller's script again.
         executor = loky.ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(watched,), env=_ONE_THREAD)
     with watched, lifeline:

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import platformdirs
@@ -15,6 +15,8 @@ from deepvque.errors import InputError
 from deepvque.files import staged
 
 FEATURE_VERSION = 1  # raise it when a change to reading or measuring moves any number
+
+Value = TypeVar("Value")
 
 
 class Measured(msgspec.Struct, frozen=True):
@@ -42,13 +44,13 @@ class Cache:
             raise InputError(f"cannot write to the cache {self._folder}: give another folder with --cache") from error
 
 
-def read_entry(entry: Path) -> Measured | None:
+def read_entry(entry: Path, kind: type[Value]) -> Value | None:
     try:
-        return msgspec.json.decode(entry.read_bytes(), type=Measured)
+        return msgspec.json.decode(entry.read_bytes(), type=kind)
     except (OSError, ValueError, msgspec.MsgspecError):
         return None
 
 
-def write_entry(entry: Path, measured: Measured) -> None:
+def write_entry(entry: Path, value: object) -> None:
     with staged(entry) as draft:
-        draft.write_bytes(msgspec.json.encode(measured))
+        draft.write_bytes(msgspec.json.encode(value))

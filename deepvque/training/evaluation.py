@@ -11,6 +11,7 @@ from deepvque.errors import InputError
 from deepvque.model import Model, Scale, load_model
 from deepvque.scoring import regressor_of
 from deepvque.training import history
+from deepvque.training.cache import Cache
 from deepvque.training.extraction import Extraction
 from deepvque.training.items import Dataset
 from deepvque.training.peers import PEERS, peer_scores
@@ -102,7 +103,7 @@ def evaluate(
             srocc_interval=(estimate.low, estimate.high) if estimate else None,
             by_distortion=by_distortion,
             versus={other: bootstrap.differences[name, other] for other in aligned if other != name},
-            seen=history.overlap(history.model_history(model), dataset) if model else None,
+            seen=history.overlap(history.model_history(model), dataset, Cache(extraction.cache)) if model else None,
         )
 
     metrics = sorted(map(metric, aligned), key=lambda found: np.inf if found.srocc is None else -found.srocc)

@@ -35,7 +35,7 @@ class Extraction:
         """`purpose` stands for `function` in the cache. A pair that fails is named after the others are done."""
         cache = Cache(self.cache)
         entries = [cache.entry(purpose, (item.reference, item.distorted), item.options) for item in items]
-        done = {index: found for index, entry in enumerate(entries) if (found := read_entry(entry))}
+        done = {index: found for index, entry in enumerate(entries) if (found := read_entry(entry, Measured))}
         problems = {}
         if missing := [(index, item) for index, item in enumerate(items) if index not in done]:
             cache.prepare()

@@ -38,7 +38,8 @@ def check_direction(inputs: np.ndarray, scores: np.ndarray, *, higher_is_better:
     """Refuse scores that get better with distortion, beyond what chance could give."""
     harm = -scores if higher_is_better else scores
     trends = [spearmanr(column, harm) for column in inputs.T if np.ptp(column) > 0]
-    if trends and all(trend.statistic < 0 for trend in trends) and min(trend.pvalue for trend in trends) < 1e-4:
+    strongest = max(trends, key=lambda trend: abs(trend.statistic), default=None)
+    if strongest and strongest.statistic < 0 and strongest.pvalue < 1e-4:
         raise NoAgreementError(higher_is_better)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -17,7 +18,8 @@ from scipy.fft import dctn
 from deepvque.errors import ModelError
 from deepvque.model import Model
 from deepvque.tables import fold
-from deepvque.training.items import Dataset, Item
+from deepvque.training.cache import Cache, read_entry, write_entry
+from deepvque.training.items import Dataset
 from deepvque.training.video_settings import RAW_ONLY_OPTIONS, is_raw
 from deepvque.video import read_pictures
 
@@ -47,9 +49,9 @@ class Overlap:
         return f"{len(self.contents)} of these contents{doubt}, in {' and '.join(self.datasets)}"
 
 
-def fitted_on(dataset: Dataset) -> Record:
+def fitted_on(dataset: Dataset, cache: Cache | None = None) -> Record:
     """The entry for `dataset` in a model's `fitted_on`."""
-    prints = _fingerprints(dataset)
+    prints = _fingerprints(dataset, cache)
     return {"dataset": dataset.name, "contents": sorted(prints), "fingerprints": sorted(set().union(*prints.values()))}
 
 
@@ -64,13 +66,13 @@ def model_history(model: Model) -> list[Record]:
     return [*model.description.training.get("fitted_on", []), *encoder_history(model)]
 
 
-def overlap(history: Sequence[Record], dataset: Dataset) -> Overlap | None:
+def overlap(history: Sequence[Record], dataset: Dataset, cache: Cache | None = None) -> Overlap | None:
     try:
         sets = [(seen, [int(text, 16) for text in seen.fingerprints]) for seen in msgspec.convert(history, list[_Set])]
     except (ValueError, msgspec.ValidationError) as error:
         raise ModelError(f"a model's record of what it was fitted on is damaged: {error}") from error
     datasets, by_picture, by_name = set(), set(), set()
-    for content, prints in _fingerprints(dataset).items() if sets else ():
+    for content, prints in _fingerprints(dataset, cache).items() if sets else ():
         for seen, known in sets:
             if any((int(ours, 16) ^ theirs).bit_count() <= _MAX_DIFFERING_BITS for ours in prints for theirs in known):
                 by_picture.add(content)
@@ -84,18 +86,25 @@ def overlap(history: Sequence[Record], dataset: Dataset) -> Overlap | None:
     return Overlap(tuple(sorted(datasets)), tuple(sorted(by_picture | by_name)), tuple(sorted(by_name - by_picture)))
 
 
-def _fingerprints(dataset: Dataset) -> dict[str, set[str]]:
+def _fingerprints(dataset: Dataset, cache: Cache | None) -> dict[str, set[str]]:
     prints: dict[str, set[str]] = {}
     for item in {item.reference: item for item in dataset.items}.values():
-        prints.setdefault(item.content, set()).update(_fingerprint(item))
+        wanted = RAW_ONLY_OPTIONS if is_raw(item.reference) else ()
+        options = {name: value for name, value in item.options.items() if name in wanted}
+        if not cache:
+            found = _fingerprint(item.reference, options)
+        elif (kept := read_entry(entry := cache.entry("fingerprint", [item.reference], options), set[str])) is None:
+            cache.prepare()
+            write_entry(entry, found := _fingerprint(item.reference, options))
+        else:
+            found = kept
+        prints.setdefault(item.content, set()).update(found)
     return prints
 
 
-def _fingerprint(item: Item) -> set[str]:
+def _fingerprint(reference: Path, options: dict[str, Any]) -> set[str]:
     """The signs of the lowest frequencies of the first frame that is not blank: they survive scaling and encoding."""
-    wanted = RAW_ONLY_OPTIONS if is_raw(item.reference) else ()
-    options: dict[str, Any] = {name: value for name, value in item.options.items() if name in wanted}
-    with closing(read_pictures(item.reference, **options)) as pictures:  # type: ignore[type-var]
+    with closing(read_pictures(reference, **options)) as pictures:  # type: ignore[type-var]
         for picture in islice(pictures, _MAX_BLANK_FRAMES):
             if (levels := picture.y.levels()).std() >= _MIN_CONTRAST:
                 return {np.packbits(dctn(levels)[:_FREQUENCIES, :_FREQUENCIES] > 0).tobytes().hex()}

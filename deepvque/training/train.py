@@ -14,6 +14,7 @@ from deepvque.model import Model, Regressor, Scale, load_model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
 from deepvque.result import ModelInfo
 from deepvque.training import history
+from deepvque.training.cache import Cache
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import Kernel, check_direction, fit_regressor
 from deepvque.training.items import Dataset
@@ -87,10 +88,11 @@ def train(
     regressor = fit_regressor(
         inputs, protocol.scores, protocol.groups.tolist(), higher_is_better=scale.higher_is_better, kernel=kernel
     )
-    model = fitted_model(encoder, regressor, [dataset], name=folder.resolve().name, scale=scale)
+    cache = Cache(extraction.cache)
+    model = fitted_model(encoder, regressor, [dataset], name=folder.resolve().name, scale=scale, cache=cache)
     predicted = regressor.predict(inputs)
-    encoder_saw = history.overlap(history.encoder_history(encoder), dataset)
-    test = _cross_test(model, test_on, regressor.predict(test_inputs)) if test_on else None
+    encoder_saw = history.overlap(history.encoder_history(encoder), dataset, cache)
+    test = _cross_test(model, test_on, regressor.predict(test_inputs), cache) if test_on else None
     _save(model, folder, overwrite)
     return TrainingReport(
         **vars(held_out),
@@ -110,11 +112,17 @@ def train(
 
 
 def fitted_model(
-    encoder: Model, regressor: Regressor, datasets: Sequence[Dataset], *, name: str, scale: Scale
+    encoder: Model,
+    regressor: Regressor,
+    datasets: Sequence[Dataset],
+    *,
+    name: str,
+    scale: Scale,
+    cache: Cache | None = None,
 ) -> Model:
     """The encoder under a new regressor, with a record of the scores that each has seen."""
     training = encoder.description.training | {
-        "fitted_on": [history.fitted_on(dataset) for dataset in datasets],
+        "fitted_on": [history.fitted_on(dataset, cache) for dataset in datasets],
         "encoder_fitted_on": history.encoder_history(encoder),
     }
     description = replace(encoder.description, name=name, regressor=regressor, scale=scale, training=training)
@@ -139,13 +147,13 @@ def _save(model: Model, folder: Path, overwrite: bool) -> None:
             save_model(model, draft)
 
 
-def _cross_test(model: Model, dataset: Dataset, predicted: np.ndarray) -> CrossTest:
+def _cross_test(model: Model, dataset: Dataset, predicted: np.ndarray, cache: Cache) -> CrossTest:
     overall, by_distortion = agreement_on(dataset, predicted, higher_is_better=model.description.scale.higher_is_better)
     return CrossTest(
         **vars(overall),
         dataset=dataset.name,
         by_distortion=by_distortion,
-        seen=history.overlap(history.model_history(model), dataset),
+        seen=history.overlap(history.model_history(model), dataset, cache),
         predictions=_predictions(dataset, predicted),
     )
 

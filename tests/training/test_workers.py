@@ -58,5 +58,4 @@ def test_no_worker_outlives_its_parent(tmp_path, ending):
         else:
             os.killpg(parent.pid, signal.SIGINT)
         _, errors = parent.communicate(timeout=60)  # the pipe stays open while any worker lives
-    if ending == "Ctrl-C":
-        assert (parent.returncode, errors) == (130, "")
+    assert (parent.returncode, errors) == (-signal.SIGKILL if ending == "kill" else 130, "")
