@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from deepvque.errors import DeepvqueError
 
-_EXTRA_OF = dict.fromkeys(("torch", "sklearn", "matplotlib", "loky", "platformdirs"), "train")
+_EXTRA_OF = dict.fromkeys(("torch", "sklearn", "pandas", "matplotlib", "loky", "platformdirs"), "train")
 _EXTRA_OF["torchvision"] = "backbones"
 
 

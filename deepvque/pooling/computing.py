@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +31,7 @@ class Computing:
     threads: int | None = None
     shortest: bool = False
     cvvdp_display: str = "standard_4k"
-    progress: "Progress | None" = field(default=None, compare=False)
+    progress: "Progress | None" = None
 
 
 def files_of(video: Video) -> tuple[Path, Path]:
@@ -44,13 +45,17 @@ def files_of(video: Video) -> tuple[Path, Path]:
 
 def compute_traces(videos: Sequence[Video], metrics: Sequence[str], how: Computing) -> Traces:
     """Without `metrics`: deepvque, VMAF v0.6.1, PSNR-Y, and ColorVideoVDP if it is installed."""
-    has_cvvdp = find_spec("pycvvdp") is not None
-    metrics = metrics or ["deepvque", "vmaf", "psnr_y", *["cvvdp"] * has_cvvdp]
     if unknown := [metric for metric in metrics if metric not in _METRICS]:
         raise InputError(f"cannot compute {unknown[0]}; choose from {', '.join(_METRICS)}, or give --frames")
-    if "cvvdp" in metrics and not has_cvvdp:
-        raise InputError("the metric cvvdp needs its package: pip install cvvdp")
-    scorer = _Scorer(metrics, how)
+    wants_cvvdp = "cvvdp" in metrics if metrics else find_spec("pycvvdp") is not None
+    problem = _cvvdp_problem() if wants_cvvdp else ""
+    if problem and metrics:
+        raise InputError(f"cannot compute cvvdp: {problem}")
+    scorer = _Scorer(
+        metrics or ["deepvque", "vmaf", "psnr_y", *(["cvvdp"] if wants_cvvdp and not problem else [])], how
+    )
+    if problem:
+        scorer.traces.notes.append(f"cvvdp is not computed: {problem}.")
     for done, video in enumerate(videos, start=1):
         try:
             scorer.add(video)
@@ -59,6 +64,14 @@ def compute_traces(videos: Sequence[Video], metrics: Sequence[str], how: Computi
         if how.progress:
             how.progress(done, len(videos))
     return scorer.traces
+
+
+def _cvvdp_problem() -> str:
+    try:
+        import_module("pycvvdp")
+    except (ImportError, RuntimeError) as error:  # the second from a torchvision that does not suit its torch
+        return f"the package (pip install cvvdp) cannot be imported: {error}"
+    return ""
 
 
 class _Scorer:

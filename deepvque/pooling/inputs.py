@@ -119,15 +119,17 @@ class Sources:
         return Inputs(videos, found, screening if opinions else None, opinions, self._left_out, self._notes)
 
     def _opinions(self, path: Path, screening: str) -> tuple[Opinions, dict[str, int]]:
-        """Participants are screened on all that they rated, whichever videos the study takes."""
+        """Participants are screened on every video of the table, whichever of them the study takes."""
         ratings = read_ratings(path, list(self._rows))
         row_of: dict[str, int] = {}
         for row, (written, name) in enumerate(self._matched(ratings.videos, "rated").items()):
             if name and row_of.setdefault(name, row) != row:
                 raise InputError(f"{path.name} names one video both {ratings.videos[row_of[name]]!r} and {written!r}")
-        opinions = screen(ratings, screening)
+        if not row_of:
+            raise InputError(f"no video of {path.name} is in {self._path.name}; it has {listed(ratings.videos)}")
+        opinions = screen(ratings.of_rows(list(row_of.values())), screening)
         self._notes += ratings.notes + opinions.notes
-        return opinions, row_of
+        return opinions, {name: row for row, name in enumerate(row_of)}
 
     def _by_video(self, traces: Traces) -> dict[str, dict[str, Series]]:
         """Several logs may each hold some of a video's metrics."""

@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 
 import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.pooling.traces import listed
+from deepvque.pooling.videos import FirstSpelling
 from deepvque.tables import MISSING, Row, Table, fold, is_number, read_table, read_wide_table
 
 _PARTICIPANT_COLUMNS = ("participant", "subject", "observer", "user")
 _RATING_COLUMNS = ("rating", "score")
-_NOT_A_PARTICIPANT = re.compile(r"d?mos|ci(_?95)?|mean|average|std(dev)?|sd|n|scene|shot|fps")
+_NOT_A_PARTICIPANT = re.compile(r"d?mos|ci(_?95)?|mean|average|std(dev)?|sd|n|scene|shot|fps|id|index|no\.?|#")
 
 _Cell = tuple[str, str, Row, str]  # video, participant, and the row and column of the rating
 
@@ -28,14 +29,20 @@ class Ratings:
     matrix: np.ndarray  # [video, participant]; NaN where there is no rating
     notes: list[str]
 
+    def of_rows(self, rows: list[int]) -> "Ratings":
+        """Without the participants who rated none of them."""
+        took_part = ~np.isnan(self.matrix[rows]).all(axis=0)
+        participants = list(compress(self.participants, took_part))
+        return Ratings([self.videos[row] for row in rows], participants, self.matrix[rows][:, took_part], self.notes)
+
 
 def read_ratings(path: Path, videos: Sequence[str]) -> Ratings:
     """`videos` names the rows of a bare matrix."""
     notes: list[str] = []
-    given = defaultdict(list)
+    given, spelled = defaultdict(list), FirstSpelling()
     for video, participant, row, column in _cells(path, videos, notes):
         if fold(row.get(column)) not in MISSING:
-            given[video, participant].append(row.number(column))
+            given[video, spelled(participant)].append(row.number(column))
     if not given:
         raise InputError(f"{path.name} holds no rating")
     rows, columns = ({name: at for at, name in enumerate(dict.fromkeys(names))} for names in zip(*given, strict=True))
@@ -73,7 +80,7 @@ def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterat
         for at in range(name_at + 1, max(columns.values())):
             if not table.header[at] and any(row.values[at] for row in rows):
                 raise InputError(f"{table.path.name} line {table.header_line}: column {at + 1} names no participant")
-        columns = {column: at for column, at in columns.items() if at > name_at}
+        columns = {column: at for column, at in columns.items() if at != name_at}
     elif len(rows) == len(videos):
         notes.append(f"{table.path.name} has no names, so its rows are taken in the order of the table of videos.")
     else:

@@ -10,7 +10,8 @@ const distinct = (values) => [...new Set(values)];
 const column = (rows, key) => rows.map((row) => row[key]);
 const where = (rows, key, value) => rows.filter((row) => row[key] === value);
 const figure = (value) => (value === null ? "undefined" : value.toFixed(3));
-const shortened = (name) => (name.length > 40 ? `${name.slice(0, 24)}…${name.slice(-15)}` : name);
+const shortened = (name, most = 40) => (name.length > most ? `${name.slice(0, 0.6 * most)}…${name.slice(-0.3 * most)}` : name);
+const fisherZ = (srcc) => (srcc === null || srcc === undefined ? null : Math.atanh(Math.max(-0.999, Math.min(srcc, 0.999))));
 
 const metrics = column(study.metrics, "metric");
 const scenes = distinct(column(study.videos, "scene"));
@@ -48,6 +49,16 @@ function rowsLayout(names, title, range, { mean, rowHeight = 22 }) {
     yaxis: { tickvals: [...names.keys()], ticktext: names, range: [names.length - 0.5, -0.5], fixedrange: true },
     shapes: verticalLine(mean, { color: GREY, dash: "dash", width: 1.5 }),
   };
+}
+
+// Good rules crowd near an SRCC of 1, so they are drawn in Fisher's z, with ticks that say the SRCC.
+function stretchedTicks(chart, [low, high]) {
+  const gap = ((high - low) * 38) / Math.max(chart.clientWidth - 210, 100);
+  const ticks = [];
+  for (const srcc of [0.999, 0.995, 0.99, 0.98, 0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.2, 0, -0.5, -0.8, -0.95]) {
+    if (fisherZ(srcc) < high && (!ticks.length || fisherZ(ticks.at(-1)) - fisherZ(srcc) > gap)) ticks.push(srcc);
+  }
+  return { tickvals: ticks.map(fisherZ), ticktext: ticks.map(String), tickangle: 0 };
 }
 
 function dots(x, marker, more = {}) {
@@ -106,24 +117,30 @@ function drawTuning(charts, protocol) {
 // Part 2
 
 async function drawRanking(chart, metric) {
-  const ceiling = study.noise_ceiling?.srcc_weighted;
-  const range = rangeOf([ceiling, ...study.rules.flatMap((row) => [row.srcc_low, row.srcc_high, row.srcc_weighted, row.srcc_equal])]);
+  const ceiling = fisherZ(study.noise_ceiling?.srcc_weighted);
+  const keys = ["srcc_weighted", "srcc_equal", "srcc_low", "srcc_high"];
+  const range = rangeOf([ceiling, ...keys.flatMap((key) => column(study.rules, key).map(fisherZ))]);
   const rows = ranked(metric);
+  const [centres, equals, lows, highs] = keys.map((key) => column(rows, key).map(fisherZ));
   const weighted = dots(
-    column(rows, "srcc_weighted"),
+    centres,
     { color: rows.map((row) => (row.p_adjusted <= level ? ORANGE : BLUE)) },
     {
       hovertext: rows.map((row) => `${row.rule}<br>weighted ${figure(row.srcc_weighted)}<br>equal ${figure(row.srcc_equal)}`),
       error_x: {
-        array: rows.map((row) => (row.srcc_high ?? row.srcc_weighted) - row.srcc_weighted),
-        arrayminus: rows.map((row) => row.srcc_weighted - (row.srcc_low ?? row.srcc_weighted)),
+        array: centres.map((centre, at) => (highs[at] ?? centre) - centre),
+        arrayminus: centres.map((centre, at) => centre - (lows[at] ?? centre)),
         color: "#8fb9d6",
         width: 0,
       },
     },
   );
-  const equal = dots(column(rows, "srcc_equal"), { symbol: "diamond-open", color: GREY, size: 11 }, { hoverinfo: "skip" });
-  const layout = rowsLayout(column(rows, "rule"), "SRCC within scenes", range, { mean: where(rows, "rule", "mean")[0].srcc_weighted });
+  const equal = dots(equals, { symbol: "diamond-open", color: GREY, size: 11 }, { hoverinfo: "skip" });
+  const layout = rowsLayout(column(rows, "rule"), "SRCC within scenes", range, { mean: centres[column(rows, "rule").indexOf("mean")] });
+  Object.assign(layout.xaxis, stretchedTicks(chart, range));
+  layout.margin.r = 44;
+  const atRight = { xref: "paper", x: 1, xanchor: "left", showarrow: false, font: { color: GREY } };
+  layout.annotations = rows.map((row, y) => ({ ...atRight, y, text: row.srcc_weighted?.toFixed(3) ?? "–" }));
   layout.shapes.push(...verticalLine(ceiling, { color: GREEN, width: 1.5 }));
   await page.plot(chart, [weighted, equal], { ...layout, hovermode: "y", dragmode: false }, { displayModeBar: false });
   // Plotly reports clicks on marks only. Here the whole row counts, with its label.
@@ -151,7 +168,7 @@ function drawSceneDots() {
     const { color, symbol } = mark(index);
     const offset = scenes.length > 1 ? 0.66 * (index / (scenes.length - 1) - 0.5) : 0;
     return dots(
-      rules.map(({ cells }) => cells[index].srcc),
+      rules.map(({ cells }) => fisherZ(cells[index].srcc)),
       { color, symbol, size: scene === chosen.scene || scenes.length < 10 ? 9 : 6, opacity: 0.85 },
       {
         y: rules.map((_, row) => row + offset),
@@ -162,6 +179,7 @@ function drawSceneDots() {
   });
   const range = rangeOf(traces.flatMap((trace) => trace.x));
   const layout = rowsLayout(column(rules, "rule"), "SRCC", range, { rowHeight: scenes.length < 10 ? 28 : 36 });
+  Object.assign(layout.xaxis, stretchedTicks(byId("scene-dots"), range));
   layout.yaxis.showgrid = false;
   const band = { type: "rect", xref: "paper", x0: 0, x1: 1, fillcolor: "rgba(88,100,116,0.07)", line: { width: 0 }, layer: "below" };
   layout.shapes = [...rules.keys()].filter((row) => row % 2 === 0).map((row) => ({ ...band, y0: row - 0.5, y1: row + 0.5 }));
@@ -198,7 +216,7 @@ function drawHeatmap() {
     : { zmin: Math.min(low, 0.99), zmax: 1, colorscale: [[0, "#f7fbff"], [1, "#4f9fd1"]] };
   const text = z.map((row) => row.map((value) => value?.toFixed(2) ?? ""));
   const hovertext = z.map((row, at) => row.map((value, x) => `${page.label(scenes[at])}<br>${rules[x].rule}: ${figure(value)}`));
-  const labels = ofMean.map((cell) => page.label(`${shortened(cell.scene)} (${cell.videos})`));
+  const labels = ofMean.map((cell) => page.label(`${shortened(cell.scene, innerWidth < 600 ? 20 : 40)} (${cell.videos})`));
   const axis = { fixedrange: true, showgrid: false };
   const look = { texttemplate: "%{text}", textfont: { size: 11, color: "#1c2430" }, xgap: 1, ygap: 1, showscale: false };
   page.plot(byId("scene-heatmap"), [{ type: "heatmap", z, text, hovertext, hoverinfo: "text", ...look, ...shading }], {

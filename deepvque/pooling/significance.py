@@ -80,13 +80,13 @@ def verdict(defaults: Sequence[OverScenes], tuned: Sequence[OverScenes], *, scen
         )
     ahead = [(row, how) for rows, how in ((defaults, ""), (tuned, "tuned ")) for row in rows if row.gain > 0]
     if not ahead:
-        return "No rule beats the mean: none is even ahead of it."
+        return "No rule beats the mean within scenes: none is even ahead of it."
     winners = [(row, how) for row, how in ahead if row.p_adjusted <= LEVEL]
     row, how = max(winners or ahead, key=lambda pair: pair[0].gain)
     lead = f"{how}{row.rule} on {row.metric}, by {row.gain:.3f} in SRCC (adjusted p = {row.p_adjusted:.2g})"
     allowing = f"allowing for the {tries} combinations of rule, parameters and metric that were tried"
     if not winners:
-        return f"No rule beats the mean, after {allowing}. The largest lead could be chance: {lead}."
+        return f"No rule beats the mean within scenes, after {allowing}. The largest lead could be chance: {lead}."
     count = len({row.rule for row, _ in winners})
     subject, ending = ("One rule beats", ":") if count == 1 else (f"{count} rules beat", ". The largest lead:")
-    return f"{subject} the mean, even after {allowing}{ending} {lead}."
+    return f"{subject} the mean within scenes, even after {allowing}{ending} {lead}."

@@ -28,6 +28,16 @@ class Video:
     row: Row
 
 
+class FirstSpelling:
+    """Gives labels that differ only in case, or in how accents are composed, the spelling that came first."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def __call__(self, label: str) -> str:
+        return self._first.setdefault(fold(label), label)
+
+
 def rows_by_name(table: Table) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     for row in table:
@@ -53,7 +63,8 @@ def choose_videos(table: Table, rows: Iterable[Row], scene_column: str, only: Se
                 found = listed(dict.fromkeys(row.get(column) for row in rows))
                 raise InputError(f"no chosen row of {table.path.name} has {column}={value}; they have {found}")
         rows = [row for row in rows if any(_holds(row, column, value) for value in values)]
-    return [_video(row, column_key(scene_column)) for row in rows]
+    scenes, shots = FirstSpelling(), FirstSpelling()
+    return [_video(row, scenes(row.text(column_key(scene_column))), shots(row.get("shot"))) for row in rows]
 
 
 def _holds(row: Row, column: str, value: str) -> bool:
@@ -63,14 +74,14 @@ def _holds(row: Row, column: str, value: str) -> bool:
     return fold(cell) == fold(value)
 
 
-def _video(row: Row, scene_column: str) -> Video:
+def _video(row: Row, scene: str, shot: str) -> Video:
     ratio = _RATIO.fullmatch(row.get("fps"))
     fps, ci = int(ratio[1]) / int(ratio[2]) if ratio else _optional(row, "fps"), _optional(row, "ci")
     if fps is not None and not 0 < fps < 10_000:
         raise row.error(f"fps {row.get('fps')!r} is not a frame rate")
     if ci is not None and ci < 0:
         raise row.error(f"ci {ci:g} is negative; it is half the width of the interval")
-    return Video(row.text("video"), row.text(scene_column), row.get("shot"), fps, _optional(row, "mos"), ci, row)
+    return Video(row.text("video"), scene, shot, fps, _optional(row, "mos"), ci, row)
 
 
 def _optional(row: Row, column: str) -> float | None:

@@ -1,0 +1,67 @@
+"""Check the pooling rules and P.910 against values worked out elsewhere: python -m eval.pooling_accuracy TRACES"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from deepvque.pooling.correlation import spearman
+from deepvque.pooling.inputs import Sources
+from deepvque.pooling.ratings import read_ratings
+from deepvque.pooling.rules import pool
+from deepvque.pooling.screening import soft_rejection
+from deepvque.tables import read_table
+
+SROCC_TOLERANCE = 0.002
+BIAS_TOLERANCE = 1e-9
+SETS = {"avt_uhd1": [], "live_nflx": ["n_stalls=0"]}
+# Of VMAF against MOS over all videos of each set, at the default parameters, from an independent implementation.
+EXPECTED_SROCC = {
+    "mean": (0.857, 0.761),
+    "median": (0.854, 0.776),
+    "minkowski": (0.865, 0.749),
+    "exp_weighted_minkowski": (0.858, 0.711),
+    "percentile": (0.751, 0.766),
+    "last_frames_mean": (0.847, 0.697),
+    "worst_window": (0.850, 0.724),
+    "hysteresis": (0.810, 0.778),
+    "early_dominance": (0.854, 0.692),
+    "late_dominance": (0.834, 0.760),
+    "increasing_weights": (0.853, 0.772),
+    "decreasing_weights": (0.861, 0.748),
+    "cumulative_quality": (0.857, 0.747),
+}
+
+
+def measured_srocc(traces: Path) -> np.ndarray:
+    """[rule, set], in the order of `EXPECTED_SROCC`."""
+    columns = []
+    for name, only in SETS.items():
+        sources = Sources(traces / name / "videos.csv", frames=traces / name / "frames.csv.gz", only=only)
+        inputs = sources.load(metrics=["vmaf"])
+        values = [[pool(scores, rule, fps=fps) for scores, fps in inputs.metrics[0].traces] for rule in EXPECTED_SROCC]
+        columns.append(spearman(np.array(values), np.array([video.mos for video in inputs.videos])))
+    return np.column_stack(columns)
+
+
+def bias_errors(traces: Path) -> np.ndarray:
+    """The largest differences from the biases and the inconsistencies that AVT published."""
+    columns = ["bias_i", "inconsistency_i"]
+    table = read_table(traces / "samples" / "li_bias_avt_test_1.csv", required=columns)
+    published = [[row.number(column) for row in table] for column in columns]
+    ours = soft_rejection(read_ratings(traces / "samples" / "ratings_wide_avt_test_1.csv", []).matrix)
+    return np.abs(np.subtract(ours, published)).max(axis=1)
+
+
+def main(traces: Path) -> bool:
+    srocc, (bias, inconsistency) = measured_srocc(traces), bias_errors(traces)
+    print(f"{'SROCC (expected)':<24}" + "".join(f"{name:>16}" for name in SETS))
+    for (rule, expected), row in zip(EXPECTED_SROCC.items(), srocc, strict=True):
+        print(f"{rule:<24}" + "".join(f"{a:>8.4f} ({b:.3f})" for a, b in zip(row, expected, strict=True)))
+    largest = np.abs(srocc - list(EXPECTED_SROCC.values())).max()
+    print(f"Largest differences: SROCC {largest:.4f}, bias {bias:.1e}, inconsistency {inconsistency:.1e}")
+    return largest <= SROCC_TOLERANCE and bias <= BIAS_TOLERANCE
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(Path(sys.argv[1])) else "a difference is above its tolerance")

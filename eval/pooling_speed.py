@@ -1,0 +1,80 @@
+"""Time the pooling rules and the whole study: python -m eval.pooling_speed TRACES [longer] [more]
+
+`longer` also times a study with each video ten times as long, and `more` one with ten times the videos and scenes.
+"""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from deepvque.pooling.rules import RULES, pool
+from deepvque.tables import read_table
+
+TIMES = 10
+TABLES = ("frames.csv.gz", "videos.csv", "ratings.csv")
+
+
+def time_rules() -> None:
+    trace = np.random.default_rng(0).uniform(0, 100, 2 * 3600 * 120)
+    seconds = {}
+    for rule in RULES:
+        start, cpu_start = time.perf_counter(), time.process_time()
+        pool(trace, rule, fps=120)
+        seconds[rule] = time.process_time() - cpu_start, time.perf_counter() - start
+    for rule in sorted(seconds, key=seconds.__getitem__, reverse=True)[:2]:
+        print("Two hours at 120 Hz, {}: {:.2f} s of CPU, {:.2f} s by the clock".format(rule, *seconds[rule]))
+
+
+def time_study(label: str, tables: list[Path], folder: Path) -> float:
+    """The whole process, with its report and JSON. Returns its CPU seconds."""
+    inputs = [f"--{name}={path}" for name, path in zip(("frames", "videos", "ratings"), tables, strict=True)]
+    outputs = [f"--output={folder / 'report.html'}", f"--json={folder / 'study.json'}"]
+    before = os.times()
+    command = [sys.executable, "-m", "deepvque", "pooling", *inputs, "--scene-column=scene_in_test", *outputs]
+    subprocess.run(command, check=True, capture_output=True)
+    *_, user, system, clock = np.subtract(os.times(), before)
+    print(f"{label}: {user + system:.1f} s of CPU, {clock:.1f} s by the clock", flush=True)
+    return user + system
+
+
+def enlarged(source: Path, folder: Path, how: str) -> Path:
+    table = read_table(source, required=["video"])
+    if how == "longer" and "frame" not in table.columns:
+        return source
+    renamed = [table.columns[name] for name in ("video", "scene_in_test") if name in table.columns]
+    rows = [row.values for row in table]
+    target = folder / source.name.removesuffix(".gz")
+    with target.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(table.header)
+        if how == "longer":  # each frame is repeated, at the same rate
+            writer.writerows(
+                [name, TIMES * int(frame) + copy, *rest] for name, frame, *rest in rows for copy in range(TIMES)
+            )
+        else:
+            for copy in range(TIMES):
+                writer.writerows(
+                    [f"{copy}_{cell}" if at in renamed else cell for at, cell in enumerate(row)] for row in rows
+                )
+    return target
+
+
+def main(traces: Path, enlargements: list[str]) -> None:
+    time_rules()
+    tables = [traces / "avt_uhd1" / name for name in TABLES]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        plain = time_study("avt_uhd1", tables, folder)
+        for how in enlargements:
+            seconds = time_study(how, [enlarged(table, folder, how) for table in tables], folder)
+            print(f"  {seconds / plain:.1f} times the CPU for {TIMES} times the frames")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])
