@@ -1,6 +1,7 @@
 """Decoding a byte stream into frames, the same on every run, and noticing damage and truncation."""
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -25,6 +26,7 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
 _TEXT_DEMUXERS = {"tty", "bin", "xbin", "adf", "idf"}
 _REORDER_DEPTH = 8
+_RAW_FRAMES_CHECKED = 30
 
 
 def decode(stream: ByteStream, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
@@ -78,6 +80,7 @@ class _Decoder:
         self._demuxer = container.format.name
         self._video = video = _video_stream(container, header.name)
         self._packets_in_time_order = True
+        self._packet_times: deque[float] = deque(maxlen=256)
         codec = video.codec_context
         if codec.width:
             check_size(header.name, codec.width, codec.height)
@@ -106,27 +109,44 @@ class _Decoder:
             self._check_length(stream.size)
 
     def frames(self) -> Iterator[Frame]:
-        """In display order. AVI and some remuxes stamp frames in coding order; those stamps are sorted."""
+        """In display order. A frame counts as damaged if packets just before it gave no frame."""
+        longest_step = 1.5 / self._header.fps if self._header.fps else math.inf
+        last = math.inf
+        for frame in self._restamped():
+            if (time := frame.timestamp) is not None:
+                if time - last > longest_step:
+                    frame.damaged |= any(last < sent < time for sent in self._packet_times)
+                last = time
+            yield frame
+
+    def _restamped(self) -> Iterator[Frame]:
+        """AVI and some remuxes stamp frames in coding order; those stamps are sorted."""
         waiting: deque[Frame] = deque()
         stamps: list[float] = []
+
+        def earliest() -> Frame:
+            frame = waiting.popleft()
+            frame.timestamp = None if frame.timestamp is None else heapq.heappop(stamps)
+            return frame
+
         for frame in self._decoded():
             if frame.timestamp is not None:
                 heapq.heappush(stamps, frame.timestamp)
             waiting.append(frame)
             misstamped = self._packets_in_time_order and self._video.codec_context.has_b_frames
             while len(waiting) > (_REORDER_DEPTH if misstamped and stamps else 0):
-                yield _restamped(waiting.popleft(), stamps)
+                yield earliest()
         while waiting:
-            yield _restamped(waiting.popleft(), stamps)
+            yield earliest()
 
     def _decoded(self) -> Iterator[Frame]:
         tick = float(self._video.time_base or 0)
-        longest_step = 1.5 / (self._header.fps or 1e-9)
-        unanswered: deque[float] = deque(maxlen=256)  # the times of packets that have given no frame
-        count, last_time, damaged = 0, None, False
+        count, damaged = 0, False
         for packet in self._packets():
+            if self._demuxer == "avi":  # it stores no display times, and FFmpeg's guess for the last is wrong
+                packet.pts = packet.dts
             if packet.pts is not None and not packet.is_discard:
-                unanswered.append(packet.pts * tick)
+                self._packet_times.append(packet.pts * tick)
             damaged |= packet.is_corrupt
             try:
                 frames = [self._frame(decoded, tick) for decoded in packet.decode()]
@@ -137,12 +157,8 @@ class _Decoder:
                 damaged = True
                 continue
             for frame in frames:
-                if self._raw_options and count < 30:
+                if self._raw_options and count < _RAW_FRAMES_CHECKED:
                     check_raw_depth(frame, self._header.name)
-                if (time := frame.timestamp) is not None:
-                    if last_time is not None and time - last_time > longest_step:
-                        damaged |= any(last_time < sent < time for sent in unanswered)
-                    last_time = time
                 frame.damaged |= damaged
                 count, damaged = count + 1, False
                 yield frame
@@ -197,9 +213,3 @@ class _Decoder:
         return InputError(
             f"{self._header.name} fails to decode near frame {frame} ({error.strerror}); use an undamaged copy"
         )
-
-
-def _restamped(frame: Frame, stamps: list[float]) -> Frame:
-    if frame.timestamp is not None:
-        frame.timestamp = heapq.heappop(stamps)
-    return frame

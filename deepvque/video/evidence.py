@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepvque.video.timeline import Moment
+from deepvque.video.timeline import Moment, are_unlike
 
 STILL = 0.02  # a mean squared change, in 8-bit levels, that is too small to go by
 NOISE = 0.05  # a difference of misfit that chance explains
@@ -38,16 +38,21 @@ class Rates:
         return self.reference if self.are_close else min(self.reference, self.distorted)
 
     @property
+    def neighbour(self) -> int:
+        """The smallest shift, in reference frames, that rounding cannot explain."""
+        return round(self.slower / self.reference + 0.4)
+
+    @property
     def tolerance(self) -> float:
         """How far rounding may have moved a timestamp."""
         return self.slower / 2 + self.faster / 10
 
 
 class Evidence:
-    """Measures of each distorted frame (rows) at each shift (columns). Shifts are in steps of the faster rate."""
+    """Measures of each distorted frame (rows) at each shift (columns). Shifts are in reference frames."""
 
     def __init__(self, frames: list[Moment], reference: list[Moment], steps: range, rates: Rates) -> None:
-        self.frames, self.steps, self.rates = frames, np.array(steps), rates
+        self.frames, self.reference, self.steps, self.rates = frames, reference, np.array(steps), rates
         self.current = steps.index(0)
         self._reference_times = np.array([moment.time for moment in reference])
         count, rows = len(frames), np.arange(len(frames))[:, None]
@@ -61,17 +66,16 @@ class Evidence:
         products = _products(thumbnails, thumbnails[2 * count :])
         self._costs = np.maximum(energy[:, None] + energy[2 * count :] - 2 * products, 0)
 
-        times = np.array([frame.time for frame in frames])[:, None] + self.steps * rates.faster
+        times = np.array([frame.time for frame in frames])[:, None] + self.steps * rates.reference
         earlier = times - np.array([frame.step for frame in frames])[:, None]
-        self.shown, self.shown_before = self._best_shown(times, rows), self._best_shown(earlier, rows + count)
+        self.shown = self._best_shown(times, rows)
         self.known = (earlier > reference[0].time - rates.tolerance) & (times < reference[-1].time + rates.tolerance)
         self.cost = np.where(self.known, self._costs[rows, self.shown], np.inf)
-        self.nominal_cost = self._costs[rows, self._on_screen(times + rates.faster / 2)]
 
         self.change = energy[:count] + energy[count : 2 * count]
         self.change -= 2 * np.vecdot(thumbnails[:count], thumbnails[count : 2 * count])
         self._along_change = products[:count] - products[count : 2 * count]
-        self.correlation = self.correlation_over(self.shown_before, self.shown) * self.known
+        self.correlation = self.correlation_over(self._best_shown(earlier, rows + count), self.shown) * self.known
         self.misfit = misfit(self.correlation)
 
     def correlation_over(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -91,8 +95,7 @@ class Evidence:
     def confirmations(self) -> np.ndarray:
         """For each frame, whether it clearly fits where it is, and nowhere else better."""
         here = self.misfit[:, self.current]
-        apart = round(self.rates.slower / self.rates.faster + 0.4)
-        neighbours = self.misfit[:, np.abs(self.steps) == apart].min(axis=1)
+        neighbours = self.misfit[:, np.abs(self.steps) == self.rates.neighbour].min(axis=1)
         stands_out = (here < neighbours - 1.5 * LAG_BIAS) & (here < self.misfit.min(axis=1) + LAG_BIAS)
         return stands_out & (self.correlation[:, self.current] > 0.35)
 
@@ -102,8 +105,7 @@ class Evidence:
     def _best_shown(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The reference frame that each frame resembles most, of those that rounding lets it show."""
         rates = self.rates
-        is_faster = rates.faster < rates.reference
-        best = first = self._on_screen(times + (-rates.faster / 10 if is_faster else rates.reference - rates.tolerance))
+        best = first = self._on_screen(times + rates.reference - rates.tolerance)
         last = self._on_screen(times + rates.tolerance)
         for later in range(1, int((last - first).max()) + 1):
             other = np.minimum(first + later, last)
@@ -125,7 +127,7 @@ def _products(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Move:
     first: Moment  # the first distorted frame to shift
-    seconds: float
+    steps: int  # reference frames by which it is to come later
     votes: float
     cost: float  # the mean difference after the move
     follows_a_match: bool  # frames before it speak for the current alignment
@@ -144,9 +146,13 @@ def find_move(evidence: Evidence) -> Move | None:
     run = slice(first, end)
     column = _plainest_equivalent(evidence, run, int(path[first]))
     both = evidence.known[run, column] & evidence.known[run, current]
-    if both.any() and evidence.cost[run, column][both].sum() >= evidence.cost[run, current][both].sum():
+    # A video at a lower rate may lie between two reference frames for good, nearer now to one and now to the other.
+    needed = 0.5 if abs(evidence.steps[column]) < evidence.rates.neighbour else 1
+    if both.any() and evidence.cost[run, column][both].sum() >= needed * evidence.cost[run, current][both].sum():
         return None
-    if _is_blend(evidence, run, column):
+    pairs = zip(evidence.frames[run], evidence.shown[run, column], evidence.known[run, column], strict=True)
+    unlike = [are_unlike(frame, evidence.reference[shown]) for frame, shown, known in pairs if known]
+    if all(unlike) or _is_blend(evidence, run, column):
         return None
     # The change into the first frame after a cut spans the cut, so only its plain difference can place it.
     cost = evidence.cost
@@ -154,7 +160,7 @@ def find_move(evidence: Evidence) -> Move | None:
         first -= 1
     return Move(
         evidence.frames[first],
-        float(evidence.steps[column] * evidence.rates.faster),
+        int(evidence.steps[column]),
         float(votes[run, column].sum()),
         float(cost[run, column][evidence.known[run, column]].mean()),
         bool(votes[:first, column].sum() <= -0.8),
@@ -168,11 +174,11 @@ def find_faint_move(evidence: Evidence) -> Move | None:
     cost, cost_here = np.where(shared, evidence.cost, 0), np.where(shared, evidence.cost[:, here], 0)
     wins = ((cost < cost_here) & (evidence.misfit < evidence.misfit[:, here])).sum(axis=0)
     ratio = (cost.sum(axis=0) + STILL) / (cost_here.sum(axis=0) + STILL)
-    ratio[wins < max(0.7 * len(evidence.frames), 12)] = 1
+    ratio[(wins < max(0.7 * len(evidence.frames), 12)) | (np.abs(evidence.steps) < evidence.rates.neighbour)] = 1
     column = int(ratio.argmin())
     if ratio[column] > 0.93:
         return None
-    return Move(evidence.frames[0], float(evidence.steps[column] * evidence.rates.faster), 0.0, 0.0, False)
+    return Move(evidence.frames[0], int(evidence.steps[column]), 0.0, 0.0, False)
 
 
 def _best_path(votes: np.ndarray, current: int) -> np.ndarray:
@@ -193,18 +199,15 @@ def _best_path(votes: np.ndarray, current: int) -> np.ndarray:
 
 
 def _plainest_equivalent(evidence: Evidence, run: slice, column: int) -> int:
-    """Periodic motion fits several shifts, as do unequal rates. Take the smallest, centred on the timestamps."""
+    """Periodic motion fits several shifts, as do unequal rates. Take the best of the smallest."""
     shared = evidence.known[run] & evidence.known[run, [column]]
     counts = shared.sum(axis=0)
     worse_by = ((evidence.misfit[run] - evidence.misfit[run, [column]]) * shared).sum(axis=0) / np.maximum(counts, 1)
     worse_by[(counts < counts[column] / 3) | (evidence.steps == 0)] = np.inf
     equivalent = np.flatnonzero(worse_by <= worse_by.min() - 0.03 * evidence.misfit[run, column].mean())
     steps = evidence.steps[equivalent]
-    apart = np.abs(steps - steps[np.abs(steps).argmin()]) * evidence.rates.faster
-    near = equivalent[apart < 3 * evidence.rates.tolerance]
-    if evidence.rates.are_close:
-        return int(near[worse_by[near].argmin()])
-    return int(near[evidence.nominal_cost[run][shared[:, near].all(axis=1)][:, near].sum(axis=0).argmin()])
+    near = equivalent[np.abs(steps - steps[np.abs(steps).argmin()]) <= evidence.rates.neighbour]
+    return int(near[worse_by[near].argmin()])
 
 
 def _is_blend(evidence: Evidence, run: slice, column: int) -> bool:
@@ -215,5 +218,7 @@ def _is_blend(evidence: Evidence, run: slice, column: int) -> bool:
     now = evidence.shown[:, [evidence.current]]
     # The mean of n frames changes by the difference between frames n apart.
     spans = np.arange(lag + 1, 2 * lag + 3)
-    blended = misfit(evidence.correlation_over(np.maximum(now - spans, 0), now))[run].mean(axis=0).min()
-    return bool(blended < evidence.misfit[run, column].mean() - 2 * LAG_BIAS)
+    blended = evidence.correlation_over(np.maximum(now - spans, 0), now)[run].mean(axis=0).max()
+    here, there = evidence.correlation[run][:, [evidence.current, column]].mean(axis=0)
+    # Blur on a pan also resembles a blend, but loosely, and with one frame standing out.
+    return bool(misfit(blended) < misfit(there) - 2 * LAG_BIAS and (blended > 0.8 or here > 0.6 * there))

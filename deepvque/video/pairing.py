@@ -6,7 +6,7 @@ from deepvque.errors import InputError
 from deepvque.video.evidence import Rates
 from deepvque.video.options import Settings
 from deepvque.video.report import Alignment, FrameList, Notes, frames
-from deepvque.video.timeline import Moment, Timeline, distance
+from deepvque.video.timeline import Moment, Timeline, are_unlike, distance
 from deepvque.video.watch import Watch, order_fits_better
 
 _MILLISECOND_ROUNDING = 0.0021  # of a step between timestamps, in two files
@@ -66,6 +66,8 @@ class Pairing:
         shorter = self._distorted if reference else self._reference
         if shorter.failure:
             raise shorter.failure
+        if reference:
+            self._watch.read_past_the_end()
         self.review()
         if not self._settings.shortest:
             self._check_lengths(unpaired=reference is not None)
@@ -145,13 +147,17 @@ class Pairing:
             neighbours = (self._reference.at(max(reference.index - 1, 0)), self._reference.at(reference.index + 1))
             if any(neighbour and distance(neighbour, distorted) < cost / 5 for neighbour in neighbours):
                 self._stray.add(reference.index)
-        if cost > max(100, 3 * float(reference.thumbnail @ distorted.thumbnail)):  # a correlation under 0.4
-            self._unlike.add(reference.index)
+        if are_unlike(reference, distorted):
+            nearby = self._reference.between(
+                reference.time - self._rates.slower / 2, reference.time + self._rates.slower / 2
+            )
+            if all(are_unlike(other, distorted) for other in nearby):
+                self._unlike.add(reference.index)
 
     def _check_lengths(self, *, unpaired: bool) -> None:
         lines = self._reference, self._distorted
         for line in lines:
-            line.skip_to_end()
+            line.skip()
             if line.failure:
                 raise line.failure
         (reference_earliest, reference_latest), (earliest, latest) = (line.end() for line in lines)

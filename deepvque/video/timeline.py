@@ -43,6 +43,15 @@ def distance(one: Moment, other: Moment) -> float:
     return float(difference @ difference)
 
 
+def nearest(moments: list[Moment], time: float) -> Moment:
+    return min(moments, key=lambda moment: abs(moment.time - time))
+
+
+def are_unlike(one: Moment, other: Moment) -> bool:
+    """Whether two frames differ plainly, and correlate by less than 0.4."""
+    return distance(one, other) > max(100, 3 * float(one.thumbnail @ other.thumbnail))
+
+
 class Timeline:
     def __init__(self, normaliser: Normaliser, interval: float) -> None:
         self.source = normaliser.source
@@ -133,10 +142,12 @@ class Timeline:
         self._released = max(self._released, index)
         del self.moments[: max(index - HISTORY_FRAMES - self.moments[0].index, 0)]
 
-    def skip_to_end(self) -> None:
-        while not self.ended:
+    def skip(self, count: float = math.inf) -> None:
+        """Read on without keeping pictures."""
+        while count > 0 and not self.ended:
             self.release_before(self.moments[-1].index)
             self.read()
+            count -= 1
 
     def close(self) -> None:
         self._store.close()

@@ -1,0 +1,165 @@
+"""Offsets and slips, found from the pixels."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deepvque.errors import InputError
+from deepvque.video import Alignment, store
+from deepvque.video.report import Slip
+from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
+from tests.video.pairs import one_for_one, read_pair
+
+
+def black(count):
+    return np.zeros((count, 64, 96, 3), np.uint8)
+
+
+def shown_as(frames, *ranges):
+    return frames[np.concatenate(ranges).astype(int)]
+
+
+@given(
+    offset=st.integers(-25, 25), lead_in=st.sampled_from(["black", "first frame", "other"]), noise=st.integers(0, 12)
+)
+def test_an_offset_of_up_to_a_second_is_found(frames, offset, lead_in, noise):
+    extra = {"black": black(25), "first frame": frames[[0] * 25], "other": frames[:25, ::-1]}[lead_in]
+    distorted = np.concatenate([extra[: max(offset, 0)], frames[max(-offset, 0) : 60]])
+    read = read_pair(frames[:60], add_noise(distorted, noise))
+    assert read.indices == one_for_one(60, offset)
+    assert read.report.alignment == Alignment(offset=offset, offset_found=bool(offset))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(20, 0), (10, 18), (60, 75), (75, 50), (60, 60)])
+def test_black_lead_ins_of_any_length(frames, ours, theirs):
+    read = read_pair(*(np.concatenate([black(count), frames[:40]]) for count in (ours, theirs)))
+    assert read.errors.max() == 0
+    assert len(read.indices) == min(ours, theirs) + 40
+    assert read.report.alignment == Alignment(offset=theirs - ours, offset_found=ours != theirs)
+
+
+@pytest.mark.parametrize("offset", [-60, -1, 1, 60])
+def test_a_second_at_sixty_frames_in_a_small_hard_encode(tmp_path, offset):
+    frames = moving_frames(200, 192, 128, speed=1)
+    reference = write_clip(tmp_path / "a.mp4", frames[60:], fps=60)
+    distorted = write_clip(tmp_path / "b.mp4", frames[60 - offset :], fps=60, crf=10)
+    small = ffmpeg("-i", distorted, "-vf", "scale=96:64", "-crf", 30, tmp_path / "c.mp4")
+    assert read_pair(reference, small).indices == one_for_one(140, offset)
+
+
+def test_a_short_clip_with_an_offset(frames):
+    assert read_pair(frames[:8], frames[2:8]).indices == one_for_one(8, -2)
+
+
+def test_periodic_motion_takes_the_smallest_offset(frames):
+    loop = np.tile(frames[:10], (8, 1, 1, 1))
+    assert read_pair(loop[3:], add_noise(loop, 3)).report.alignment.offset == 3
+    assert read_pair(loop, add_noise(loop[3:], 3)).report.alignment.offset == -3
+
+
+@pytest.mark.parametrize("offset", [-40, 70])
+def test_a_larger_offset_is_refused_with_its_flag(frames, offset):
+    distorted = np.concatenate([black(max(offset, 0)), frames[max(-offset, 0) :]])
+    with pytest.raises(InputError, match=f"pass --offset {offset} "):
+        read_pair(frames, distorted, shortest=True)
+    read = read_pair(frames, distorted, offset=offset)
+    assert (read.indices, read.report.alignment) == (one_for_one(100, offset), Alignment(offset=offset))
+
+
+def test_a_given_offset_is_kept_against_the_pixels(frames):
+    read = read_pair(frames[:50], frames[3:53], offset=0)
+    assert (read.indices, read.report.alignment) == (one_for_one(50), Alignment())
+    assert "3 frames ahead of the reference; pass --offset -3" in read.warnings
+
+
+def test_a_dropped_frame_is_followed(frames):
+    read = read_pair(frames, np.delete(frames, 40, axis=0))
+    assert read.indices == [(index, index - (index >= 40)) for index in range(100)]
+    assert read.report.alignment == Alignment(held=1, slips=(Slip(40, -1),))
+    assert read.report.alignment.describe()[0] == "followed 1 slip: -1 at frame 40"
+
+
+def test_a_doubled_frame_is_followed(frames):
+    read = read_pair(frames, shown_as(frames, range(41), range(40, 100)))
+    assert (len(read.indices), read.errors.max()) == (100, 0)
+    assert (read.report.alignment.skipped, [slip.shift for slip in read.report.alignment.slips]) == (1, [1])
+
+
+@given(
+    offset=st.integers(0, 10),
+    slips=st.dictionaries(st.sampled_from([20, 32, 47, 55, 70, 85]), st.sampled_from([-3, -2, -1, 1]), max_size=4),
+    noise=st.integers(0, 8),
+)
+def test_any_slips_after_any_offset_are_followed(frames, offset, slips, noise):
+    repeats = np.ones(100, int)
+    repeats[:offset] = 0
+    for frame, shift in slips.items():
+        repeats[frame : frame + abs(shift)] = 2 if shift > 0 else 0
+    shown = np.arange(100).repeat(repeats)
+    read = read_pair(frames, add_noise(frames[shown], noise))
+    assert [(index, shown[other]) for index, other in read.indices] == [
+        (index, shown[shown <= index].max()) for index in range(offset, 100)
+    ]
+    assert [slip.shift for slip in read.report.alignment.slips] == [slips[frame] for frame in sorted(slips)]
+
+
+def test_a_slip_is_followed_after_a_given_offset(frames):
+    read = read_pair(frames, np.delete(frames, 40, axis=0)[5:], offset=-5)
+    assert read.report.alignment == Alignment(offset=-5, held=1, slips=(Slip(40, -1),))
+
+
+def test_a_cut_of_over_a_second_is_refused_with_its_frame(frames):
+    with pytest.raises(InputError, match=r"45 frames ahead of the reference from about frame 2[01]"):
+        read_pair(frames, shown_as(frames, range(20), range(65, 100)), shortest=True)
+
+
+@pytest.mark.parametrize("length", [2, 10, 60])
+def test_a_stall_is_scored_and_then_followed(frames, length):
+    read = read_pair(frames, shown_as(frames, range(20), [19] * length, range(20, 100)))
+    assert np.flatnonzero(read.errors[:, 0]).tolist() == list(range(20, 19 + length))
+    assert [slip.shift for slip in read.report.alignment.slips] == [length]
+
+
+@pytest.mark.parametrize(("first", "end"), [(1, 20), (40, 42), (40, 80), (70, 100), (1, 100)])
+def test_a_freeze_is_never_aligned_away(frames, first, end):
+    read = read_pair(frames, shown_as(frames, range(first), [first - 1] * (end - first), range(end, 100)))
+    assert (read.indices, read.report.alignment) == (one_for_one(100), Alignment())
+    assert (read.errors[first:end, 0] > 0).all()
+
+
+def test_a_stray_frame_is_scored_and_named(frames):
+    read = read_pair(frames, shown_as(frames, range(30), [31, 30], range(32, 100)))
+    assert read.indices == one_for_one(100)
+    assert "shows a neighbour's picture at 2 frames (30-31)" in read.warnings
+
+
+@pytest.mark.parametrize("speed", [0, 0.3, 3])
+@pytest.mark.parametrize(
+    "filters", ["null", "noise=alls=90:allf=t", "tmix=3", "tmix=6", "hqdn3d=9:9:40:40", "fps=25/3,fps=25", "negate"]
+)
+def test_an_aligned_pair_stays_put_however_damaged(tmp_path, speed, filters):
+    reference = write_clip(tmp_path / "a.mp4", add_noise(moving_frames(60, 96, 64, speed=speed), 2))
+    for crf in (15, 51):
+        distorted = ffmpeg("-i", reference, "-vf", filters, "-preset", "veryfast", "-crf", crf, tmp_path / "b.mp4")
+        assert read_pair(reference, distorted).report.alignment == Alignment()
+
+
+def test_damage_to_periodic_motion_is_not_traded_for_a_later_period(frames):
+    loop = np.tile(frames[:8], (10, 1, 1, 1))
+    for damage in (loop[:1], 0, add_noise(loop[:20], 80)):
+        distorted = loop.copy()
+        distorted[:20] = distorted[40:60] = damage
+        assert read_pair(loop, distorted).report.alignment == Alignment()
+
+
+def test_another_video_is_named_as_unlike(frames):
+    read = read_pair(frames[:40], moving_frames(40, 96, 64, seed=5))
+    assert read.indices == one_for_one(40)
+    assert "hardly resembles the reference" in read.warnings
+
+
+def test_pictures_that_wait_on_disk_come_back_unchanged(clip, frames, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MEMORY_BYTES", 0)
+    read = read_pair(clip, write_clip(tmp_path / "a.mp4", shown_as(frames, range(20, 60), range(61, 100))))
+    assert np.flatnonzero(read.errors.max(axis=1)).tolist() == [40]
