@@ -15,7 +15,7 @@ from deepvque.tables import read_table
 SROCC_TOLERANCE = 0.002
 BIAS_TOLERANCE = 1e-9
 SETS = {"avt_uhd1": [], "live_nflx": ["n_stalls=0"]}
-# Of VMAF against MOS over all videos of each set, at the default parameters, from an independent implementation.
+# Of VMAF against MOS over all videos of each set, at the default parameters, computed without this package.
 EXPECTED_SROCC = {
     "mean": (0.857, 0.761),
     "median": (0.854, 0.776),

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from deepvque.cli import common
 from deepvque.errors import InputError
@@ -65,6 +66,9 @@ def pooling(
     """Compare temporal pooling rules against a viewing test."""
     if screening and not ratings:
         raise click.UsageError("--screening needs --ratings")
+    for name in ("model", "shortest", "cvvdp_display"):
+        if frames and click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} is for scoring videos, and --frames holds their scores")
     from deepvque.pooling import exports, report
     from deepvque.pooling.computing import Computing
     from deepvque.pooling.inputs import Sources

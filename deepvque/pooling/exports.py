@@ -32,7 +32,7 @@ FRAMES_FILE = "frames.csv"
 
 def to_json(study: Study) -> str:
     """One line of strict JSON, with null for what is undefined."""
-    return msgspec.json.encode(study).decode(errors="replace")
+    return msgspec.json.encode(study).decode()
 
 
 def to_csv_tables(study: Study) -> dict[str, str]:
@@ -62,7 +62,7 @@ def frames_csv(inputs: Inputs) -> str:
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
     writer.writerows(map(_cell, row) for row in rows)
     return text.getvalue()

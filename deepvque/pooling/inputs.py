@@ -54,6 +54,9 @@ class Inputs:
 class Sources:
     """The files of a study. Opening them checks the table of videos; `load` does the long work."""
 
+    _left_out: list[LeftOut]
+    _notes: list[str]
+
     def __init__(
         self,
         videos: Path,
@@ -91,8 +94,7 @@ class Sources:
         screening: str = "bt500",
         computing: Computing | None = None,
     ) -> Inputs:
-        self._left_out: list[LeftOut] = []
-        self._notes: list[str] = []
+        self._left_out, self._notes = [], []
         opinions, row_of = self._opinions(self._ratings, screening) if self._ratings else (None, {})
         videos = self.videos
         if opinions:
@@ -116,7 +118,8 @@ class Sources:
             rows = [row_of[video.name] for video in videos]
             opinions = replace(opinions, ratings=opinions.ratings[rows], weights=opinions.weights[rows])
         found = self._metrics(videos, traces, {column_key(name) for name in lower_is_better})
-        return Inputs(videos, found, screening if opinions else None, opinions, self._left_out, self._notes)
+        notes = list(dict.fromkeys(map(_encodable, self._notes)))
+        return Inputs(videos, found, screening if opinions else None, opinions, self._left_out, notes)
 
     def _opinions(self, path: Path, screening: str) -> tuple[Opinions, dict[str, int]]:
         """Participants are screened on every video of the table, whichever of them the study takes."""
@@ -159,7 +162,7 @@ class Sources:
         return kept
 
     def _leave_out(self, names: list[str], reason: str) -> None:
-        self._left_out += (LeftOut(name, reason) for name in names)
+        self._left_out += (LeftOut(_encodable(name), _encodable(reason)) for name in names)
         if names:
             self._notes.append(f"Left out, {reason}: {listed(names)}.")
 
@@ -176,7 +179,6 @@ class Sources:
                 raise InputError(f"{name} is a PSNR, so it cannot be lower-is-better")
             ordered = [self._in_order(video, name, traces.series[video.name][name], psnr) for video in videos]
             metrics.append(Metric(name, name in lower, psnr, ordered))
-        self._notes = list(dict.fromkeys(self._notes))
         return metrics
 
     def _in_order(self, video: Video, metric: str, series: Series, psnr: bool) -> Trace:
@@ -195,3 +197,8 @@ class Sources:
         if (steps != step).any():
             self._notes.append(f"{video.name} lacks frames after {frames[steps.argmax()]:.0f}; the gaps are closed up.")
         return Trace(scores, (video.fps or 0) / step)
+
+
+def _encodable(text: str) -> str:
+    """A file's name need not be UTF-8, and the outputs are."""
+    return text.encode(errors="replace").decode()

@@ -39,18 +39,21 @@ def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Pa
             continue
         name = path.relative_to(folder).as_posix()
         try:
-            series = _read_log(path, traces.lower_is_better)
+            found = _read_logs_in(path, name, traces.lower_is_better)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, ElementTree.ParseError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{name} is cut short or damaged: {cause}") from error
-        if not series:
-            unknown.append(name)
-            continue
-        available |= dict.fromkeys(series)
-        wanted = metrics or [metric for metric in series if not _INGREDIENT.fullmatch(metric)]
-        traces.series[name] = {metric: series[metric] for metric in wanted if metric in series}
+        for video, series in found:
+            if not series:
+                unknown.append(name)
+                continue
+            if video in traces.series:
+                raise InputError(f"{name} scores {video} a second time")
+            available |= dict.fromkeys(series)
+            wanted = metrics or [metric for metric in series if not _INGREDIENT.fullmatch(metric)]
+            traces.series[video] = {metric: series[metric] for metric in wanted if metric in series}
     if not traces.series:
         raise InputError(f"{folder} holds no log of libvmaf, of ffmpeg's psnr or ssim filter, or of deepvque")
     if missing := [metric for metric in metrics if metric not in available]:
@@ -62,16 +65,28 @@ def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Pa
     return traces
 
 
-def _read_log(path: Path, lower_is_better: set[str]) -> dict[str, Series]:
+def _read_logs_in(path: Path, name: str, lower_is_better: set[str]) -> list[tuple[str, dict[str, Series]]]:
+    """A file holds one log, except that `deepvque score` writes a line for each of several distorted videos."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if re.match(r"\{.*\}\n\{", text):
+        results = (result for result in map(json.loads, text.split("\n")) if "per_frame" in result)
+        return [(result["distorted"]["name"], _from_result(result, lower_is_better)) for result in results]
+    return [(name, _read_log(path, text, lower_is_better))]
+
+
+def _from_result(result: dict[str, Any], lower_is_better: set[str]) -> dict[str, Series]:
+    if not result["scale"]["higher_is_better"]:
+        lower_is_better.add(_OWN_NAMES["score"])
+    columns = {key: np.array(result["per_frame"][key], float) for key in ("frame", *_OWN_NAMES)}
+    return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
+
+
+def _read_log(path: Path, text: str, lower_is_better: set[str]) -> dict[str, Series]:
     """Empty for a file of another kind. The content decides, because libvmaf writes XML under any name."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
     if text.startswith("{"):
         log = json.loads(text)
         if "per_frame" in log:
-            if not log["scale"]["higher_is_better"]:
-                lower_is_better.add(_OWN_NAMES["score"])
-            columns = {name: np.array(values, float) for name, values in log["per_frame"].items()}
-            return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
+            return _from_result(log, lower_is_better)
         return _from_rows(((row["frameNum"], row["metrics"]) for row in log.get("frames", [])), _LIBVMAF_NAMES)
     if text.startswith("<"):
         frames = ElementTree.fromstring(text).iter("frame")

@@ -3,15 +3,22 @@
 const { study, described, level } = page.data;
 const [BLUE, ORANGE, GREEN] = page.colours;
 const GREY = "#586474";
-const SYMBOLS = [["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"]];
+const SYMBOLS = [
+  ["circle", "●"],
+  ["square", "■"],
+  ["triangle-up", "▲"],
+  ["diamond", "◆"],
+];
 
 const byId = (id) => document.getElementById(id);
 const distinct = (values) => [...new Set(values)];
 const column = (rows, key) => rows.map((row) => row[key]);
 const where = (rows, key, value) => rows.filter((row) => row[key] === value);
 const figure = (value) => (value === null ? "undefined" : value.toFixed(3));
-const shortened = (name, most = 40) => (name.length > most ? `${name.slice(0, 0.6 * most)}…${name.slice(-0.3 * most)}` : name);
-const fisherZ = (srcc) => (srcc === null || srcc === undefined ? null : Math.atanh(Math.max(-0.999, Math.min(srcc, 0.999))));
+const shortened = (name, most = 40) =>
+  name.length > most ? `${name.slice(0, 0.6 * most)}…${name.slice(-0.3 * most)}` : name;
+const fisherZ = (srcc) =>
+  srcc === null || srcc === undefined ? null : Math.atanh(Math.max(-0.999, Math.min(srcc, 0.999)));
 
 const metrics = column(study.metrics, "metric");
 const scenes = distinct(column(study.videos, "scene"));
@@ -36,7 +43,9 @@ function rangeOf(values) {
 }
 
 function verticalLine(x, line) {
-  return x === null || x === undefined ? [] : [{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line, layer: "below" }];
+  return x === null || x === undefined
+    ? []
+    : [{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line, layer: "below" }];
 }
 
 // The layout of a chart with a row for each rule. Rows are numbers, so that dots can sit between them.
@@ -55,7 +64,9 @@ function rowsLayout(names, title, range, { mean, rowHeight = 22 }) {
 function stretchedTicks(chart, [low, high]) {
   const gap = ((high - low) * 38) / Math.max(chart.clientWidth - 210, 100);
   const ticks = [];
-  for (const srcc of [0.999, 0.995, 0.99, 0.98, 0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.2, 0, -0.5, -0.8, -0.95]) {
+  for (const srcc of [
+    0.999, 0.995, 0.99, 0.98, 0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.2, 0, -0.5, -0.8, -0.95,
+  ]) {
     if (fisherZ(srcc) < high && (!ticks.length || fisherZ(ticks.at(-1)) - fisherZ(srcc) > gap)) ticks.push(srcc);
   }
   return { tickvals: ticks.map(fisherZ), ticktext: ticks.map(String), tickangle: 0 };
@@ -98,7 +109,9 @@ function drawTuning(charts, protocol) {
         }));
   metrics.forEach((metric, index) => {
     const own = where(rows, "metric", metric);
-    const hovertext = own.map((row) => `${row.rule}<br>default ${figure(row.before)}<br>${described[row.setting]}: ${figure(row.after)}`);
+    const hovertext = own.map(
+      (row) => `${row.rule}<br>default ${figure(row.before)}<br>${described[row.setting]}: ${figure(row.after)}`,
+    );
     const links = {
       x: own.flatMap((row) => [row.before, row.after, null]),
       y: own.flatMap((_, at) => [at, at, null]),
@@ -126,7 +139,9 @@ async function drawRanking(chart, metric) {
     centres,
     { color: rows.map((row) => (row.p_adjusted <= level ? ORANGE : BLUE)) },
     {
-      hovertext: rows.map((row) => `${row.rule}<br>weighted ${figure(row.srcc_weighted)}<br>equal ${figure(row.srcc_equal)}`),
+      hovertext: rows.map(
+        (row) => `${row.rule}<br>weighted ${figure(row.srcc_weighted)}<br>equal ${figure(row.srcc_equal)}`,
+      ),
       error_x: {
         array: centres.map((centre, at) => (highs[at] ?? centre) - centre),
         arrayminus: centres.map((centre, at) => centre - (lows[at] ?? centre)),
@@ -136,7 +151,9 @@ async function drawRanking(chart, metric) {
     },
   );
   const equal = dots(equals, { symbol: "diamond-open", color: GREY, size: 11 }, { hoverinfo: "skip" });
-  const layout = rowsLayout(column(rows, "rule"), "SRCC within scenes", range, { mean: centres[column(rows, "rule").indexOf("mean")] });
+  const layout = rowsLayout(column(rows, "rule"), "SRCC within scenes", range, {
+    mean: centres[column(rows, "rule").indexOf("mean")],
+  });
   Object.assign(layout.xaxis, stretchedTicks(chart, range));
   layout.margin.r = 44;
   const atRight = { xref: "paper", x: 1, xanchor: "left", showarrow: false, font: { color: GREY } };
@@ -181,8 +198,18 @@ function drawSceneDots() {
   const layout = rowsLayout(column(rules, "rule"), "SRCC", range, { rowHeight: scenes.length < 10 ? 28 : 36 });
   Object.assign(layout.xaxis, stretchedTicks(byId("scene-dots"), range));
   layout.yaxis.showgrid = false;
-  const band = { type: "rect", xref: "paper", x0: 0, x1: 1, fillcolor: "rgba(88,100,116,0.07)", line: { width: 0 }, layer: "below" };
-  layout.shapes = [...rules.keys()].filter((row) => row % 2 === 0).map((row) => ({ ...band, y0: row - 0.5, y1: row + 0.5 }));
+  const band = {
+    type: "rect",
+    xref: "paper",
+    x0: 0,
+    x1: 1,
+    fillcolor: "rgba(88,100,116,0.07)",
+    line: { width: 0 },
+    layer: "below",
+  };
+  layout.shapes = [...rules.keys()]
+    .filter((row) => row % 2 === 0)
+    .map((row) => ({ ...band, y0: row - 0.5, y1: row + 0.5 }));
   page.plot(byId("scene-dots"), traces, layout);
 }
 
@@ -208,17 +235,45 @@ function drawHeatmap() {
   const shown = (srcc, mean) => (!showsGain ? srcc : srcc === null || mean === null ? null : srcc - mean);
   const z = scenes.map((_, at) => rules.map(({ cells }) => shown(cells[at].srcc, ofMean[at].srcc)));
   // The scale ends short of the worst twentieth, which would leave all the other cells one colour.
-  const sorted = z.flat().filter((value) => value !== null).sort((a, b) => a - b);
+  const sorted = z
+    .flat()
+    .filter((value) => value !== null)
+    .sort((a, b) => a - b);
   const low = sorted[Math.floor(sorted.length / 20)] ?? 0;
   const reach = Math.max(-low, sorted.at(-1 - Math.floor(sorted.length / 20)) ?? 0, 0.01);
   const shading = showsGain
-    ? { zmin: -reach, zmax: reach, colorscale: [[0, "#e08a4c"], [0.5, "#ffffff"], [1, "#4f9fd1"]] }
-    : { zmin: Math.min(low, 0.99), zmax: 1, colorscale: [[0, "#f7fbff"], [1, "#4f9fd1"]] };
+    ? {
+        zmin: -reach,
+        zmax: reach,
+        colorscale: [
+          [0, "#e08a4c"],
+          [0.5, "#ffffff"],
+          [1, "#4f9fd1"],
+        ],
+      }
+    : {
+        zmin: Math.min(low, 0.99),
+        zmax: 1,
+        colorscale: [
+          [0, "#f7fbff"],
+          [1, "#4f9fd1"],
+        ],
+      };
   const text = z.map((row) => row.map((value) => value?.toFixed(2) ?? ""));
-  const hovertext = z.map((row, at) => row.map((value, x) => `${page.label(scenes[at])}<br>${rules[x].rule}: ${figure(value)}`));
-  const labels = ofMean.map((cell) => page.label(`${shortened(cell.scene, innerWidth < 600 ? 20 : 40)} (${cell.videos})`));
+  const hovertext = z.map((row, at) =>
+    row.map((value, x) => `${page.label(scenes[at])}<br>${rules[x].rule}: ${figure(value)}`),
+  );
+  const labels = ofMean.map((cell) =>
+    page.label(`${shortened(cell.scene, innerWidth < 600 ? 20 : 40)} (${cell.videos})`),
+  );
   const axis = { fixedrange: true, showgrid: false };
-  const look = { texttemplate: "%{text}", textfont: { size: 11, color: "#1c2430" }, xgap: 1, ygap: 1, showscale: false };
+  const look = {
+    texttemplate: "%{text}",
+    textfont: { size: 11, color: "#1c2430" },
+    xgap: 1,
+    ygap: 1,
+    showscale: false,
+  };
   page.plot(byId("scene-heatmap"), [{ type: "heatmap", z, text, hovertext, hoverinfo: "text", ...look, ...shading }], {
     height: 130 + 24 * scenes.length,
     margin: { l: 10, r: 60, t: 120, b: 10 },
@@ -239,7 +294,9 @@ function drawVideos() {
     info.pooled_as_mse && "Pooled as MSE, and shown in dB.",
     info.lower_is_better && "Lower is better, so the SRCC is given with its sign turned.",
     study.videos.some((video) => video.ci) && "Bars are 95% intervals of MOS.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
   const videos = study.videos.map((video, at) => ({ ...video, value: study.values[metric][rule][at] }));
   const cells = where(where(study.scenes, "metric", metric), "rule", rule);
   const mosRange = rangeOf(videos.flatMap((video) => [video.mos - video.ci, video.mos + video.ci]));
@@ -251,12 +308,19 @@ function drawVideos() {
       const points = where(own, "shot", shot);
       // A shot keeps its colour in every scene, while there are colours enough.
       const { color, symbol } = mark((allShots.length <= page.colours.length ? allShots : shots).indexOf(shot));
-      return dots(column(points, "value"), { color, symbol, size: 6 }, {
-        y: column(points, "mos"),
-        name: page.label(shortened(shot || "no shot")),
-        error_y: { array: column(points, "ci"), color: `${color}66`, thickness: 1, width: 0 },
-        hovertext: points.map((point) => `${page.label(shortened(point.video))}<br>${+point.value.toPrecision(5)}, MOS ${point.mos.toFixed(2)}`),
-      });
+      return dots(
+        column(points, "value"),
+        { color, symbol, size: 6 },
+        {
+          y: column(points, "mos"),
+          name: page.label(shortened(shot || "no shot")),
+          error_y: { array: column(points, "ci"), color: `${color}66`, thickness: 1, width: 0 },
+          hovertext: points.map(
+            (point) =>
+              `${page.label(shortened(point.video))}<br>${+point.value.toPrecision(5)}, MOS ${point.mos.toFixed(2)}`,
+          ),
+        },
+      );
     });
     const chart = videoCharts[index];
     chart.previousElementSibling.textContent = `SRCC ${figure(cells[index].srcc)}, ${cells[index].videos} videos`;

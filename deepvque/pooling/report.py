@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deepvque.pages import render_page
 from deepvque.pooling.formulas import frames_in
-from deepvque.pooling.rules import RULES, parse_rule
+from deepvque.pooling.rules import RULES, Setting
 from deepvque.pooling.significance import LEVEL
 from deepvque.pooling.study import Study
 
@@ -16,8 +16,7 @@ _SCREENING_TITLES = {"bt500": "BT.500", "correlation": "correlation", "p910": "P
 def to_html(study: Study) -> str:
     rates = Counter(video.fps for video in study.videos)
     fps = rates.most_common(1)[0][0] or 1
-    rows = (*study.rules, *study.tuning, *study.leave_one_scene_out)
-    described = {row.setting: describe_setting(row.setting, fps) for row in rows}
+    described = {str(setting): describe_setting(setting, fps) for rule in RULES.values() for setting in rule.grid()}
     return render_page(
         Path(__file__).with_suffix(".html"),
         title="Temporal pooling study",
@@ -33,10 +32,10 @@ def to_html(study: Study) -> str:
     )
 
 
-def describe_setting(setting: str, fps: float) -> str:
+def describe_setting(setting: Setting, fps: float) -> str:
     """Durations in milliseconds, with frames in brackets."""
     parts = []
-    for name, value in parse_rule(setting).values.items():
+    for name, value in setting.values.items():
         if name.endswith("_ms"):
             prefix = "tau = " if name == "tau_ms" else ""
             parts.append(f"{prefix}{value:g} ms ({frames_in(value, fps)})" if value else "one frame")

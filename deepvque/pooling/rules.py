@@ -152,7 +152,8 @@ def parse_rule(text: str, parameters: Mapping[str, float] | None = None) -> Sett
     if (rule := RULES.get(name.lower().replace("-", "_"))) is None:
         raise InputError(f"no pooling rule is called {name!r}; choose from {', '.join(RULES)}")
     given: dict[str, float] = {}
-    for key, value in [*(pair.partition("=")[::2] for pair in pairs), *(parameters or {}).items()]:
+    written: list[tuple[str, str | float]] = [pair.partition("=")[::2] for pair in pairs]
+    for key, value in written + list((parameters or {}).items()):
         key = key.strip()
         if key not in rule.parameters:
             raise InputError(f"{rule.name} has no parameter {key!r}; it takes {', '.join(rule.parameters) or 'none'}")

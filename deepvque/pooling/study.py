@@ -169,17 +169,22 @@ def _compared(
     rivals = [leads_over(grid.srcc, by_metric[grid.metric][0].srcc[0], weights) for grid in grids]
     p_values = adjusted_p_values(np.vstack([leads_over(np.array(srcc), of_mean, weights), *rivals]), resamples, random)
     estimates = bootstrap_scenes(np.array(srcc), of_mean, weights, resamples, random)
-    figures = iter(np.column_stack([estimates, p_values[: len(srcc)]]).tolist())
-    rules, cross_validated = [], []
-    for grid in grids:
-        equal = float(fisher_average(grid.srcc[grid.default], np.ones(len(weights))))
-        pooled = float(spearman(grid.quality[grid.default], scenes.mos))
-        row = (*next(figures), equal, pooled, str(grid.rule.default()), _twin(grid, by_metric[grid.metric]))
-        rules.append(AtDefault(grid.metric, grid.rule.name, *row))
-    for grid, chosen in zip(tunable, choices, strict=True):
+    figures = np.column_stack([estimates, p_values[: len(srcc)]]).tolist()
+    shared = [vars(OverScenes(g.metric, g.rule.name, *row)) for g, row in zip(grids + tunable, figures, strict=True)]
+    rules = [
+        AtDefault(
+            **fields,
+            srcc_equal=float(fisher_average(grid.srcc[grid.default], np.ones(len(weights)))),
+            srcc_pooled=float(spearman(grid.quality[grid.default], scenes.mos)),
+            setting=str(grid.rule.default()),
+            identical_to=_twin(grid, by_metric[grid.metric]),
+        )
+        for grid, fields in zip(grids, shared, strict=False)
+    ]
+    cross_validated = []
+    for grid, fields, chosen in zip(tunable, shared[len(grids) :], choices, strict=True):
         usual, times = Counter(chosen).most_common(1)[0]
-        row = (*next(figures), str(grid.settings[usual]), times)
-        cross_validated.append(CrossValidated(grid.metric, grid.rule.name, *row))
+        cross_validated.append(CrossValidated(**fields, setting=str(grid.settings[usual]), times_chosen=times))
     return rules, cross_validated
 
 

@@ -109,6 +109,7 @@ def test_computed_scores_equal_the_logs_of_ffmpeg_and_of_score(clips, tmp_path, 
     result = deepvque.score(clips / "source.mp4", clips / "a.mp4", model="paper")
     Path("own.json").write_text(result.to_json())
     Path("own.csv").write_text(result.to_csv())
+    Path("ladder.json").write_text(f"{result.to_json()}\n{result.to_json().replace('a.mp4', 'b.mp4')}\n")
     logs = read_logs(tmp_path, []).series
     metrics = ["deepvque", "vmaf", "psnr_y"]
     computed = Sources(clips / "videos.csv").load(metrics=metrics, computing=Computing("paper"))
@@ -118,7 +119,7 @@ def test_computed_scores_equal_the_logs_of_ffmpeg_and_of_score(clips, tmp_path, 
     assert list(logs["a_ssim.txt"]) == ["ssim_y", "ssim_all"]
     for name in ("json.log", "xml.log", "csv.log"):
         assert (list(logs[name]), logs[name]["vmaf"].scores) == (["vmaf"], pytest.approx(vmaf, abs=0.05))
-    for name in ("own.json", "own.csv"):
+    for name in ("own.json", "own.csv", result.distorted.name, result.distorted.name.replace("a.mp4", "b.mp4")):
         assert (list(logs[name]), logs[name]["deepvque"].scores) == (["deepvque"], pytest.approx(own))
 
 

@@ -4,6 +4,7 @@ import math
 import pytest
 
 from deepvque.pooling.report import describe_setting
+from deepvque.pooling.rules import parse_rule
 from tests.pooling.viewing_test import write_viewing_test
 
 NAME = "<b>R&amp;D</b> %{x} </script>"
@@ -91,5 +92,5 @@ def test_a_study_of_one_tiny_scene_fits_a_phone(tmp_path, command, open_page):
 
 
 def test_durations_show_their_frames():
-    assert describe_setting("hysteresis:tau_ms=250", 120) == "tau = 250 ms (30), alpha = 0.8"
-    assert describe_setting("worst_window:duration_ms=0", 120) == "one frame"
+    assert describe_setting(parse_rule("hysteresis:tau_ms=250"), 120) == "tau = 250 ms (30), alpha = 0.8"
+    assert describe_setting(parse_rule("worst_window:duration_ms=0"), 120) == "one frame"
