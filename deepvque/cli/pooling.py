@@ -1,5 +1,7 @@
 """`deepvque pooling`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,8 +68,9 @@ def pooling(
     """Compare temporal pooling rules against a viewing test."""
     if screening and not ratings:
         raise click.UsageError("--screening needs --ratings")
+    context = click.get_current_context()
     for name in ("model", "shortest", "cvvdp_display"):
-        if frames and click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        if frames and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} is for scoring videos, and --frames holds their scores")
     from deepvque.pooling import exports, report
     from deepvque.pooling.computing import Computing
@@ -76,8 +79,11 @@ def pooling(
 
     sources = Sources(videos, frames=frames, ratings=ratings, scene_column=scene_column, only=only)
     check_tuning_scene(tune_on, [video.scene for video in sources.videos])
-    table_files = [*exports.TABLE_FILES, *([] if frames else [exports.FRAMES_FILE])]
-    common.check_outputs([output, json_path, *_paths_in(csv_dir, table_files)], sources.files())
+    table_paths = []
+    if csv_dir:
+        context.with_resource(_made(csv_dir))
+        table_paths = [csv_dir / name for name in (*exports.TABLE_FILES, *([] if frames else [exports.FRAMES_FILE]))]
+    common.check_outputs([output, json_path, *table_paths], sources.files())
     with common.progress_bar("videos") as progress:
         inputs = sources.load(
             metrics=metrics,
@@ -96,17 +102,21 @@ def pooling(
     if csv_dir:
         tables = exports.to_csv_tables(study) | ({} if frames else {exports.FRAMES_FILE: exports.frames_csv(inputs)})
         texts |= {str(csv_dir / name): text for name, text in tables.items()}
-        csv_dir.mkdir(exist_ok=True)
     common.write_outputs(texts)
 
 
-def _paths_in(folder: Path | None, names: list[str]) -> list[Path]:
-    """What to check before writing `names` there. A folder that is yet to be made is itself the output."""
-    if folder is None:
-        return []
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Made early, so that the report may go there too. A new folder is removed again if nothing is written."""
     if str(folder) == common.STDOUT:
         raise InputError("--csv-dir takes a folder; for standard output, use --json -")
-    return [folder / name for name in names] if folder.is_dir() else [folder]
+    is_new = not folder.exists()
+    folder.mkdir(exist_ok=True)
+    try:
+        yield
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _summary(study: "Study") -> str:

@@ -13,6 +13,7 @@ from scipy import stats
 from deepvque.errors import InputError
 from deepvque.pooling.correlation import MIN_VIDEOS, fisher_average, fisher_weights, pearson, ratio, spearman
 from deepvque.pooling.ratings import Ratings
+from deepvque.pooling.traces import listed
 
 SCREENINGS = ("bt500", "correlation", "p910", "none")
 
@@ -83,6 +84,9 @@ def screen(ratings: Ratings, screening: str) -> Opinions:
     notes = []
     if screening == "bt500" and (panel := int(np.median(rated.sum(axis=1)))) < _FEW_FOR_BT500:
         notes.append(f"With {panel} ratings a video, BT.500 screening has almost no power to reject anyone.")
+    fitted_exactly = [one.participant for one in participants if one.inconsistency**2 < _P910_EPSILON]
+    if screening == "p910" and fitted_exactly:
+        notes.append(f"P.910 has too few ratings: it gives nearly all weight to {listed(fitted_exactly)}.")
     return Opinions(mos, stats.t.ppf(0.975, freedom.clip(1)) * standard_error, matrix, weights, participants, notes)
 
 

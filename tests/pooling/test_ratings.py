@@ -90,7 +90,12 @@ def test_p910_finds_planted_biases_and_discounts_the_inconsistent_despite_gaps()
     matrix = np.where(np.random.default_rng(1).random(matrix.shape) < 0.2, np.nan, matrix + bias)
     soft, plain = (screen(ratings_of(matrix), screening) for screening in ("p910", "none"))
     assert [one.bias for one in soft.participants[1:]] == pytest.approx(bias[1:], abs=0.08)
+    assert soft.notes == []
     assert np.std(soft.mos - truth) < np.std(plain.mos - truth) / 3
+
+
+def test_p910_says_when_it_collapses_onto_one_participant():
+    assert "nearly all weight to p" in screen(ratings_of(panel(videos=6, participants=3)[1]), "p910").notes[0]
 
 
 def test_the_noise_ceiling_is_how_well_a_second_panel_agrees():

@@ -151,11 +151,11 @@ def test_negative_and_constant_metrics_are_named_and_the_study_goes_on(inputs):
 def test_the_command_writes_strict_json_and_tables_whose_names_stay_text(tmp_path, command):
     frames, videos, ratings = write_viewing_test(tmp_path, scenes=["=1+1", "b"])
     options = ["--ratings", ratings, "--screening", "correlation", "--csv-dir", tmp_path / "out"]
-    done = command("--frames", frames, "--videos", videos, *options, "--json", tmp_path / "s.json")
+    done = command("--frames", frames, "--videos", videos, *options, "--json", tmp_path / "out" / "s.json")
     assert "Rejected =1+1 viewer 0: the ratings correlate" in done.stdout
     assert "The mean of damage falls as MOS rises" in done.stderr
-    rules = json.loads((tmp_path / "s.json").read_text(), parse_constant=pytest.fail)["rules"]
-    tables = {path.name: list(csv.DictReader(path.read_text().splitlines())) for path in (tmp_path / "out").iterdir()}
+    rules = json.loads((tmp_path / "out" / "s.json").read_text(), parse_constant=pytest.fail)["rules"]
+    tables = {path.name: list(csv.DictReader(path.read_text().splitlines())) for path in tmp_path.glob("out/*.csv")}
     assert [float(row["srcc_weighted"]) for row in tables["rules.csv"]] == [row["srcc_weighted"] for row in rules]
     assert tables["mos.csv"][0]["video"] == "'=1+1 0"
     assert not any(cell.startswith("=") for rows in tables.values() for row in rows for cell in row.values())
@@ -167,8 +167,9 @@ def test_one_scene_is_studied_without_tuning(files, command):
     assert (len(study["rules"]), study["tuning"], study["leave_one_scene_out"]) == (len(RULES), [], [])
 
 
-def test_the_command_refuses_before_it_works(files, command):
+def test_the_command_refuses_before_it_works(files, command, tmp_path):
     with pytest.raises(InputError, match="it is an input"):
-        command("--frames", files[0], "--videos", files[1], "-o", files[0])
+        command("--frames", files[0], "--videos", files[1], "-o", files[0], "--csv-dir", tmp_path / "new")
+    assert not (tmp_path / "new").exists()
     with pytest.raises(InputError, match="no scene 'z' to tune on; choose from a, b"):
         command("--frames", files[0], "--videos", files[1], "--tune-on", "z")
