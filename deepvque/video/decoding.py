@@ -165,7 +165,7 @@ class _Decoder:
 
     def _frame(self, decoded: Any, tick: float) -> Frame:
         frame = self._unpack(decoded)
-        frame.damaged = decoded.is_corrupt
+        frame.damaged, frame.is_key = decoded.is_corrupt, decoded.key_frame
         if self._has_rate and decoded.pts is not None:
             frame.timestamp, frame.duration = decoded.pts * tick, (decoded.duration or 0) * tick
         return frame

@@ -220,5 +220,5 @@ def _is_blend(evidence: Evidence, run: slice, column: int) -> bool:
     spans = np.arange(lag + 1, 2 * lag + 3)
     blended = evidence.correlation_over(np.maximum(now - spans, 0), now)[run].mean(axis=0).max()
     here, there = evidence.correlation[run][:, [evidence.current, column]].mean(axis=0)
-    # Blur on a pan also resembles a blend, but loosely, and with one frame standing out.
-    return bool(misfit(blended) < misfit(there) - 2 * LAG_BIAS and (blended > 0.8 or here > 0.6 * there))
+    # Blur on a pan also resembles a blend, but less, and with one frame standing out.
+    return bool(misfit(there) - misfit(blended) > (2 if here > 0.6 * there else 4) * LAG_BIAS)

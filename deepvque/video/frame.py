@@ -53,6 +53,7 @@ class Frame:
     timestamp: float | None = None  # in seconds, as stored: it may start anywhere, jump or repeat
     duration: float = 0.0
     damaged: bool = False  # the decoder flagged it, or lost frames just before it
+    is_key: bool = True
 
     @property
     def nbytes(self) -> int:

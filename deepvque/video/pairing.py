@@ -27,8 +27,8 @@ class Pairing:
         self._shown: Moment | None = None  # the latest distorted frame whose time has come
         self._previous: Moment | None = None  # the one before that
         self._paired: Moment | None = None  # the distorted frame of the latest pair
-        self._held, self._skipped = FrameList(), 0
-        self._stray, self._unlike = FrameList(), FrameList()
+        self._held = self._skipped = 0
+        self._lost, self._stray, self._unlike = FrameList(), FrameList(), FrameList()
 
     def _pairs_by_order(self) -> bool:
         reference, distorted = self._reference.source, self._distorted.source
@@ -131,7 +131,11 @@ class Pairing:
     def _observe(self, reference: Moment, distorted: Moment) -> None:
         last, self._paired = self._paired, distorted
         if distorted is last:
-            self._held.add(reference.index)
+            self._held += 1
+            upcoming, interval = self._upcoming(), self._rates.distorted
+            in_a_gap = upcoming and upcoming.step > 1.5 * interval and reference.time > distorted.time + 0.9 * interval
+            if in_a_gap or self._rates.are_close:
+                self._lost.add(reference.index)
             return
         if last and not last.index < self._watch.resume_index <= distorted.index:
             self._skipped += distorted.index - last.index - 1
@@ -182,15 +186,15 @@ class Pairing:
 
     def alignment(self) -> Alignment:
         watch = self._watch
-        gaps = self._held.count + self._skipped > sum(abs(slip.shift) for slip in watch.slips)
+        gaps = self._held + self._skipped > sum(abs(slip.shift) for slip in watch.slips)
         method = "order" if self._by_order or (self._rates.are_close and not gaps) else "time"
         found = bool(watch.offset) and not watch.offset_is_given
-        return Alignment(method, watch.offset, found, self._held.count, self._skipped, tuple(watch.slips))
+        return Alignment(method, watch.offset, found, self._held, self._skipped, tuple(watch.slips))
 
     def warnings(self) -> Iterator[str]:
         name = self._distorted.source.name
-        if self._held.count and self._rates.are_close:
-            yield f"{name} has lost or dropped frames, so its last picture stays on screen for {self._held}"
+        if self._lost.count:
+            yield f"{name} has lost or dropped frames, so its last picture stays on screen for {self._lost}"
         if self._stray.count:
             yield f"{name} shows a neighbour's picture at {self._stray}: a freeze or a stutter, scored as shown"
         if self._unlike.count:

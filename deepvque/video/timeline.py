@@ -23,6 +23,7 @@ class Moment:
     step: float  # since the frame before, on that clock
     duration: float  # as declared, or 0
     damaged: bool
+    lost: int  # frames missing or damaged since the last keyframe
     thumbnail: np.ndarray
     previous_thumbnail: np.ndarray
 
@@ -98,8 +99,11 @@ class Timeline:
         if not self._counts_frames:
             time, step = seconds, seconds - last.seconds if last else step
         previous = last.thumbnail if last else small
+        lost = 0
+        if last and not frame.is_key:
+            lost = last.lost + max(round((seconds - last.seconds) / self.own_interval) - 1, int(frame.damaged))
         self.moments.append(
-            Moment(index, seconds, time + self._shift, step, frame.duration, frame.damaged, small, previous)
+            Moment(index, seconds, time + self._shift, step, frame.duration, frame.damaged, lost, small, previous)
         )
         self._store.put(index, picture)
 

@@ -72,7 +72,7 @@ class Watch:
         history = self._reference.moments
         evidence = self._weigh(suspects, suspects[-1].time - history[0].time, history[-1].time - suspects[0].time)
         move = find_move(evidence) or find_faint_move(evidence)
-        if move is None or self._is_past_the_end(move):
+        if move is None or not self._is_a_slip(move):
             return
         is_certain = move.votes > 2 * COST_OF_A_MOVE
         if is_certain and self._is_out_of_reach(move) and not self._keeps_given_offset(move):
@@ -120,7 +120,7 @@ class Watch:
         move = find_move(evidence)
         self._doubt = 0.0
         is_offset = move is not None and self._is_offset(move)
-        if move and (is_offset or (move.first.time <= horizon and not self._is_past_the_end(move))):
+        if move and (is_offset or (move.first.time <= horizon and self._is_a_slip(move))):
             if self._keeps_given_offset(move):
                 self._warn(move)
             elif self._apply(move, is_offset, upcoming):
@@ -142,7 +142,7 @@ class Watch:
         self._last_moved = first.index
         # Pairs already made are harmless if they were as alike as aligned ones are, as in a shared black lead-in.
         if is_offset and self._paired_cost > 3 * move.cost + 10:
-            if self._is_out_of_reach(move):
+            if abs(steps) > 2 * self.rates.neighbour:  # more than `ffmpeg -r` falls behind in its first frames
                 raise InputError(self._out_of_step(move))
             is_offset = False
         if is_offset:
@@ -216,8 +216,11 @@ class Watch:
     def _keeps_given_offset(self, move: Move) -> bool:
         return self.offset_is_given and self._is_offset(move)
 
-    def _is_past_the_end(self, move: Move) -> bool:
-        return self._reference.ended and move.first.time > self._reference.moments[-1].time + self.rates.tolerance
+    def _is_a_slip(self, move: Move) -> bool:
+        # A decoder that lost frames applies later motion to an old picture, which trails until the next keyframe.
+        if 0 < -move.steps * self.rates.reference <= (move.first.lost + 0.1) * self.rates.distorted:
+            return False
+        return not self._reference.ended or move.first.time <= self._reference.moments[-1].time + self.rates.tolerance
 
     def _is_out_of_reach(self, move: Move) -> bool:
         return abs(move.steps) * self.rates.reference > REACH_SECONDS + self.rates.tolerance

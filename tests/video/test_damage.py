@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from deepvque.errors import InputError
-from deepvque.video import PairedVideos
+from deepvque.video import Alignment, PairedVideos
 from tests.clips import ffmpeg, write_clip
 from tests.video.pairs import Pipe, read_pair
 
@@ -75,6 +75,15 @@ def test_lost_packets_are_scored_as_shown_and_reported(clip, encode, tmp_path):
     assert read.report.alignment.held >= 3
     assert read.errors[:25].max() == read.errors[75:].max() == 0 < read.errors[25:75].max()
     assert "lost or dropped frames" in read.warnings
+
+
+def test_a_picture_that_trails_after_a_lost_frame_is_not_aligned_away(frames, tmp_path):
+    source = write_clip(tmp_path / "a.mp4", frames, crf=20, options={"g": "50", "bf": "0", "refs": "1"})
+    read = read_pair(
+        source, rewritten(source, tmp_path / "b.mkv", lambda index, data: None if index in (10, 11) else data)
+    )
+    assert read.report.alignment == Alignment("time", held=2)
+    assert read.errors[10:50, 0].min() > 5
 
 
 @pytest.mark.parametrize("hole", [188 * 6, 1001])

@@ -48,7 +48,8 @@ def test_a_lossless_rate_increase_by_ffmpeg_is_identical(clip, tmp_path, argumen
 def test_a_rate_decrease_by_ffmpeg_meets_most_of_its_frames(clip, tmp_path, arguments):
     read = read_pair(clip, ffmpeg("-i", clip, *arguments.split(), "-qp", 0, tmp_path / "a.mkv"))
     assert read.report.alignment.method == "time"
-    assert (read.errors.max(axis=1) == 0).sum() >= 0.9 * 4 * int(arguments[-2:])
+    # `-r` shows some frames over half an interval late, and those are scored as shown.
+    assert (read.errors.max(axis=1) == 0).sum() >= 0.85 * 4 * int(arguments[-2:])
 
 
 @given(rate=RATES, other_rate=RATES, offset=st.integers(-10, 10), container=CONTAINERS)
