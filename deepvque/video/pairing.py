@@ -141,7 +141,10 @@ class Pairing:
             self._skipped += distorted.index - last.index - 1
         # Rates such as 23.976 and 24 are the same frames under different labels: the drift must not add up.
         drift = reference.time - distorted.time
-        self._in_step &= abs(drift) < 0.012 * distorted.step + _MILLISECOND_ROUNDING
+        allowed = 0.012 * distorted.step + _MILLISECOND_ROUNDING
+        if distorted.index == 1:  # recorders often stamp their first frame late
+            allowed = self._rates.faster / 4
+        self._in_step &= abs(drift) < allowed
         if self._in_step:
             self._distorted.move(distorted.index, drift)
 

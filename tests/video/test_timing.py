@@ -96,6 +96,12 @@ def test_a_mislabelled_rate_pairs_by_order(frames, tmp_path, rate, label):
     assert ("paired by order" in read.warnings) == (label != 23.81)
 
 
+def test_a_recorders_late_first_stamp_and_fast_clock_do_not_add_up(frames, clip, tmp_path):
+    times = np.maximum(np.arange(100) * 0.0396 - 0.008, 0)
+    read = read_pair(clip, write_clip(tmp_path / "a.mp4", frames, crf=35, times=times))
+    assert (read.indices, read.report.alignment) == (one_for_one(100), Alignment())
+
+
 def test_rates_can_be_given(frames, clip):
     halves = [(index, index // 2) for index in range(100)]
     assert read_pair(clip, frames[::2], fps="25/2").indices == halves
