@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from deepvque.features.extractor import Extractor, Measurement
 
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
+Observer = Callable[[list[FramePair], "Measurement"], None]  # is shown each volume, in order
 
 _MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
 
@@ -47,6 +48,7 @@ def measure(
     *,
     threads: int | None = None,
     progress: Progress | None = None,
+    observe: Observer | None = None,
     **options: Unpack[VideoOptions],
 ) -> Features:
     threads = min(usable_cores(), _MAX_DEFAULT_THREADS) if threads is None else threads
@@ -62,6 +64,8 @@ def measure(
             places = [(pair.index, pair.seconds, pair.distorted_index) for pair in volume]
             shared = np.tile(measurement.distances, (len(volume), 1))
             rows.append(np.column_stack([places, 1 - measurement.ms_ssim, shared]))
+            if observe:
+                observe(volume, measurement)
             done += len(volume)
             if progress:
                 progress(done, pairs.expected_frames)

@@ -42,6 +42,7 @@ class Result:
     frames: int
     worst: Moment
     scale: Scale
+    viewing_distance: float
     model: ModelInfo
     reference: InputInfo
     distorted: InputInfo

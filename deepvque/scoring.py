@@ -4,12 +4,17 @@ import os
 from dataclasses import replace
 from typing import Unpack
 
-from deepvque.errors import ModelError
+import numpy as np
+
+from deepvque.errors import InputError, ModelError
 from deepvque.measuring import Features, Progress, measure
 from deepvque.model import Model, Regressor, load_model
 from deepvque.pooling.rules import Setting, frame_rate, parse_rule, pool_each, summarise
 from deepvque.result import ModelInfo, Moment, Result
 from deepvque.video import Source, VideoOptions
+
+STANDARD_DISTANCE = 3.0  # picture heights
+_NEAREST, _FARTHEST = 1.0, 12.0
 
 
 def score(
@@ -18,6 +23,7 @@ def score(
     *,
     model: str | os.PathLike[str] | Model = "default",
     pool: str | None = None,
+    viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[VideoOptions],
@@ -26,14 +32,16 @@ def score(
 
     `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
     `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
+    `viewing_distance` is in picture heights (widths, for portrait video).
     `progress(done, expected)` is called as frames finish. The other options say how to read and pair the videos.
     Raises `InputError` for a pair that cannot be scored as given, and `ModelError` for an unusable model.
     """
     setting = None if pool is None else parse_rule(pool)
     model = load_model(model)
     regressor = regressor_of(model)
+    viewing_gains(model, viewing_distance)  # refuses a bad distance before the long work
     features = measure(reference, distorted, model, threads=threads, progress=progress, **options)
-    result = result_of(features, model, regressor)
+    result = result_of(features, model, regressor, viewing_distance)
     return _pooled(result, setting) if setting else result
 
 
@@ -51,12 +59,24 @@ def regressor_of(model: Model) -> Regressor:
     return model.description.regressor
 
 
-def result_of(features: Features, model: Model, regressor: Regressor) -> Result:
+def viewing_gains(model: Model, distance: float) -> np.ndarray | float:
+    """What each regressor input is multiplied by. None grows with the distance, so farther never scores worse."""
+    if distance == STANDARD_DISTANCE:
+        return 1.0
+    if not model.description.viewing_exponents:
+        raise InputError(f"the model {model.description.name} knows one viewing distance only: leave that option out")
+    if not _NEAREST <= distance <= _FARTHEST:
+        raise InputError(f"the viewing distance must be {_NEAREST:g} to {_FARTHEST:g} picture heights, not {distance}")
+    return (STANDARD_DISTANCE / distance) ** np.array(model.description.viewing_exponents)
+
+
+def result_of(features: Features, model: Model, regressor: Regressor, viewing_distance: float) -> Result:
     inputs, report, scale = features.inputs, features.report, model.description.scale
-    scores, ms_ssim, distances = regressor.predict(inputs), 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
+    seen = inputs * viewing_gains(model, viewing_distance)
+    scores, ms_ssim, distances = regressor.predict(seen), 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
     worst = scores.argmin() if scale.higher_is_better else scores.argmax()
     return Result(
-        score=float(regressor.predict(inputs.mean(axis=0))),
+        score=float(regressor.predict(seen.mean(axis=0))),
         pool=None,
         pooled=summarise(scores),
         ms_ssim=float(ms_ssim.mean()),
@@ -64,6 +84,7 @@ def result_of(features: Features, model: Model, regressor: Regressor) -> Result:
         frames=len(inputs),
         worst=Moment(int(features.frame[worst]), float(features.time[worst]), float(scores[worst])),
         scale=scale,
+        viewing_distance=float(viewing_distance),
         model=ModelInfo(model.description.name, model.hash),
         reference=report.reference,
         distorted=report.distorted,

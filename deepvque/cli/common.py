@@ -17,6 +17,12 @@ STDOUT = "-"
 model_option = click.option(
     "--model", default="default", metavar="NAME|DIR", help="default, paper, or a model's folder."
 )
+viewing_option = click.option(
+    "--viewing-distance",
+    type=float,
+    metavar="H",
+    help="In picture heights: 3 unless set, 1.5 for a close 4K screen, 5 for a phone.",
+)
 threads_option = click.option(
     "--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads to use. Results do not depend on it."
 )

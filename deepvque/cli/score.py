@@ -22,6 +22,7 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
 @click.argument("reference")
 @click.argument("distorted")
 @common.model_option
+@common.viewing_option
 @common.json_option
 @click.option("--csv", "csv_path", metavar="PATH|-", help="Write a row for each frame.")
 @click.option("--pool", metavar="RULE[:P=V]", help="Pool the frames' scores by a rule, such as percentile:p=10.")

@@ -23,7 +23,7 @@ def summary(result: "Result") -> str:
         ("Frames", str(result.frames)),
         *(("Converted", line) for line in result.conversions),
         *(("Aligned", line) for line in result.alignment.describe()),
-        ("Model", f"{result.model.name} ({result.model.hash})"),
+        ("Model", f"{result.model.name} ({result.model.hash}), seen from {result.viewing_distance:g} picture heights"),
     ]
     return "".join(f"{label:<18}{click.format_filename(text)}\n" for label, text in rows)
 

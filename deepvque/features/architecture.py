@@ -1,8 +1,7 @@
 """What a model measures, as plain data. The CPU and torch back ends are both built from it."""
 
 import math
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -53,6 +52,29 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
         return self.layers[depth - 1].channels if depth else len(self.planes)
 
 
+FINE_TAP = "fine"
+# What a masked distance stores for each tap, and how many axes of channels each has. All are positive.
+MASKED_PARAMETERS = {
+    "masking": 2,
+    "floor": 1,
+    "lost": 1,
+    "added": 1,
+    "knee": 1,
+    "damping": 1,
+    "gain": 0,
+    "norm": 0,
+    "exponent": 0,
+}
+
+
+class Tap(NamedTuple):
+    """A layer whose features are compared."""
+
+    name: str
+    channels: int
+    cell: tuple[int, int, int]  # the frames, rows and columns at the viewing size that one cell stands for
+
+
 class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     lines: Annotated[int, Meta(ge=16, le=4320)]  # the shorter side of the viewing size
     enlarge: bool  # whether smaller pictures are brought up to it
@@ -61,14 +83,20 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     volume_side: Annotated[int, Meta(ge=1, le=4320)]  # at the viewing size
     streams: tuple[Stream, ...]
     distance: Literal["l1", "l2", "masked"]
+    # Unless 0, the first luma layer also runs at twice the viewing size, on one row of cells in this many.
+    fine_step: Annotated[int, Meta(ge=0, le=64)] = 0
     backbone: Backbone | None = None  # a torch network that takes the place of the streams
 
     def __post_init__(self) -> None:
         if self.backbone:
-            if self.streams or self.distance == "masked":
+            if self.streams or self.fine_step or self.distance == "masked":
                 raise ValueError("a backbone has no streams, and a plain distance")
         elif not self.streams or self.streams[0].planes != ("y",) or self.streams[0].reduction != 1:
             raise ValueError("the first stream must read luma at the viewing size")
+        elif self.fine_step:
+            layer = self.streams[0].layers[0]
+            if layer.kernel != layer.stride or layer.stride[1] % 2 or layer.stride[2] % 2:
+                raise ValueError("fine detail needs a first layer that reads separate blocks with even sides")
 
     def viewing_size(self, height: int, width: int) -> Size:
         # The cap bounds the work on a thin strip, which no screen shows at full height anyway.
@@ -76,22 +104,31 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
         zoom = zoom if self.enlarge else min(zoom, 1.0)
         return max(round(height * zoom), 16), max(round(width * zoom), 16)
 
-    def taps(self) -> Iterator[tuple[Stream, int]]:
+    def taps(self) -> list[Tap]:
         """The layers whose features are compared: all for a masked distance, otherwise the bottlenecks."""
-        for stream in self.streams:
-            first = 0 if self.distance == "masked" else len(stream.layers) - 1
-            yield from ((stream, depth) for depth in range(first, len(stream.layers)))
+        taps = [
+            Tap(f"{stream.name}.{depth}", stream.layers[depth].channels, stream.cell(depth))
+            for stream in self.streams
+            for depth in range(0 if self.distance == "masked" else len(stream.layers) - 1, len(stream.layers))
+        ]
+        if self.fine_step:
+            layer = self.streams[0].layers[0]
+            frames, rows, columns = layer.stride
+            taps.append(Tap(FINE_TAP, layer.channels, (frames, rows * self.fine_step // 2, columns // 2)))
+        return taps
 
     def input_names(self) -> list[str]:
         """Of the regressor's inputs, in order."""
-        taps = [f"{stream.name}.{depth}" for stream, depth in self.taps()]
-        return ["1 - ms_ssim", *([self.backbone] if self.backbone else taps)]
+        return ["1 - ms_ssim", *([self.backbone] if self.backbone else [tap.name for tap in self.taps()])]
 
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
-        """Every array that scoring reads, under its name in the torch autoencoder."""
+        """Every array that scoring reads. The encoder's have their names in the torch autoencoder."""
         shapes: dict[str, tuple[int, ...]] = {}
         for stream in self.streams:
             for depth, layer in enumerate(stream.layers):
                 shapes[f"{stream.name}.encoder.{depth}.weight"] = layer.channels, stream.inputs(depth), *layer.kernel
                 shapes[f"{stream.name}.encoder.{depth}.bias"] = (layer.channels,)
+        for tap in self.taps() if self.distance == "masked" else ():
+            for name, axes in MASKED_PARAMETERS.items():
+                shapes[f"distance.{tap.name}.{name}"] = (tap.channels,) * axes or (1,)
         return shapes

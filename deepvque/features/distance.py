@@ -19,7 +19,7 @@ class PlainDistance:
     def __init__(self, architecture: Architecture) -> None:
         self._power = {"l1": 1, "l2": 2}[architecture.distance]
         self._side = architecture.volume_side
-        self._cells = [stream.cell(depth) for stream, depth in architecture.taps()]
+        self._cells = [tap.cell for tap in architecture.taps()]
 
     def errors(self, tap: int, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
         """From features (frames, rows, columns, channels) to the error of each cell."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepvque.features.architecture import Architecture
+from deepvque.features.architecture import FINE_TAP, Architecture
 from deepvque.features.convolution import Convolution
-from deepvque.features.signals import stream_signal
+from deepvque.features.signals import fine_signal, stream_signal
 from deepvque.features.workspace import Workspace
 from deepvque.video.picture import Picture
 
@@ -43,5 +43,9 @@ class Encoder:
             cells = signals[-1][..., None]
             for depth, convolution in enumerate(convolutions):
                 cells = convolution(cells, workspace, role)
-                features[stream, depth] = cells[:, 0]
-        return Encoded(signals[0][:, 0], [features[tap] for tap in self._architecture.taps()])
+                features[f"{stream.name}.{depth}"] = cells[:, 0]
+        if self._architecture.fine_step:
+            first_layer = self._streams[self._architecture.streams[0]][0]
+            bands = fine_signal(volume, self._architecture, size, workspace)
+            features[FINE_TAP] = first_layer(bands[..., None], workspace, f"fine {role}")[:, 0]
+        return Encoded(signals[0][:, 0], [features[tap.name] for tap in self._architecture.taps()])

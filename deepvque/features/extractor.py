@@ -8,6 +8,7 @@ import numpy as np
 from deepvque.features.architecture import Architecture, Size
 from deepvque.features.distance import PlainDistance
 from deepvque.features.encoder import Encoder
+from deepvque.features.masked_distance import MaskedDistance
 from deepvque.features.ms_ssim import ms_ssim
 from deepvque.features.resample import resample
 from deepvque.features.workspace import Workspace
@@ -28,7 +29,8 @@ class Extractor:
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         self.architecture = architecture
         self._encode = Encoder(architecture, weights)
-        self._distance = PlainDistance(architecture)
+        masked = architecture.distance == "masked"
+        self._distance = MaskedDistance(architecture, weights) if masked else PlainDistance(architecture)
         self._workspace = Workspace()
 
     def measure(self, volume: Sequence[FramePair]) -> Measurement:

@@ -19,7 +19,7 @@ LEVELS_PER_UNIT = 64
 def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
     """Fill the float32 array `out` with the plane's signal, at the size of `out`."""
     samples, width = plane.samples, plane.width
-    gain, offset = plane.gain / LEVELS_PER_UNIT, (plane.offset - MID_LEVEL) / LEVELS_PER_UNIT
+    gain, offset = _to_signal(plane)
     if (len(samples), width) == out.shape:
         _convert(samples, gain, offset, out)
         return out
@@ -36,6 +36,17 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
     rows, row_weights = _bicubic_taps(len(samples), extent_y, out.shape[0])
     _resize(samples, width, gain, offset, rows, row_weights, *_column_bands(width, extent_x, out.shape[1]), out)
     return out
+
+
+def resample_rows(plane: Plane, height: int, chosen: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with only the `chosen` rows of the plane's signal, resized bicubically to `height` rows."""
+    rows, row_weights = _bicubic_taps(plane.height, plane.height, height)
+    columns = _column_bands(plane.width, plane.width, out.shape[1])
+    _resize(plane.samples, plane.width, *_to_signal(plane), rows[chosen], row_weights[chosen], *columns, out)
+
+
+def _to_signal(plane: Plane) -> tuple[float, float]:
+    return plane.gain / LEVELS_PER_UNIT, (plane.offset - MID_LEVEL) / LEVELS_PER_UNIT
 
 
 @lru_cache(maxsize=32)

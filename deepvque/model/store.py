@@ -5,12 +5,12 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 import safetensors.numpy
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from deepvque import resources
 from deepvque.errors import ModelError
@@ -29,6 +29,8 @@ class Description(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     architecture: Architecture
     regressor: Regressor | None = None  # a pretrained encoder has none yet
     scale: Scale = QUALITY_SCALE
+    # Each regressor input is multiplied by (3 / viewing distance) to its exponent. Without any, the distance is fixed.
+    viewing_exponents: tuple[Annotated[float, Meta(ge=0, le=8)], ...] = ()
     training: dict[str, Any] = {}  # what it saw, for people and for `evaluate`; it changes no score
 
 
@@ -53,7 +55,8 @@ class Model:
     @cached_property
     def hash(self) -> str:
         """Of everything that decides a score."""
-        parts = self.encoder_hash, self.description.regressor, self.description.scale
+        description = self.description
+        parts = self.encoder_hash, description.regressor, description.scale, description.viewing_exponents
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
 
@@ -87,6 +90,10 @@ def _check(model: Model) -> None:
         array = model.weights.get(name)
         if array is None or array.shape != shape or not np.isfinite(array).all():
             raise ValueError(f"{name} should be finite numbers of shape {shape}")
+        if name.startswith("distance.") and array.min() <= 0:
+            raise ValueError(f"{name} should be positive")
+    if len(model.description.viewing_exponents) not in (0, len(architecture.input_names())):
+        raise ValueError("it should have a viewing exponent for each input of its regressor")
     if regressor and regressor.input_count != len(architecture.input_names()):
         raise ValueError(f"its regressor should have {len(architecture.input_names())} inputs")
 

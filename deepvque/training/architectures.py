@@ -41,7 +41,7 @@ _DEFAULT = Architecture(
         Stream("luma", ("y",), _blocks(32, (2, 4, 4), (2, 2, 2), (1, 2, 2), (1, 2, 2))),
         Stream("chroma", ("u", "v"), _blocks(16, (2, 4, 4), (2, 2, 2)), reduction=2),
     ),
-    distance="masked",
+    distance="l2",  # until the recipe has trained a masked one
 )
 
 ARCHITECTURES = {

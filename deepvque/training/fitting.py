@@ -125,14 +125,14 @@ def _best_held_out(
 
 
 def non_negative_svr(
-    columns: np.ndarray, harm: np.ndarray, row_weights: np.ndarray | None = None
+    columns: np.ndarray, harm: np.ndarray, row_weights: np.ndarray | None = None, *, tube: float = _TUBE
 ) -> tuple[np.ndarray, float]:
     """A linear SVR's weights and intercept. A column whose weight comes out negative is dropped, the worst first."""
     centres, spreads, harm_spread = columns.mean(axis=0), columns.std(axis=0), harm.std()
     kept = np.flatnonzero(spreads * harm_spread > 0)
     weights = np.zeros(columns.shape[1])
     while len(kept):
-        svr = LinearSVR(C=_PENALTY, epsilon=_TUBE, loss="squared_epsilon_insensitive", dual=False)
+        svr = LinearSVR(C=_PENALTY, epsilon=tube, loss="squared_epsilon_insensitive", dual=False)
         with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
             svr.fit((columns[:, kept] - centres[kept]) / spreads[kept], (harm - harm.mean()) / harm_spread, row_weights)
         if svr.coef_.min() >= 0:

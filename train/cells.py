@@ -1,0 +1,68 @@
+"""A sample of each training pair's cells.
+
+With the encoder fixed, a distance is a mean over cells, so a few hundred of them stand in for a whole clip and
+training runs a hundred times faster. Cells with large errors are drawn more often, and weighted down to match.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepvque.features.architecture import Architecture
+from deepvque.features.encoder import Encoder
+from deepvque.features.ms_ssim import ms_ssim
+from deepvque.features.workspace import Workspace
+from deepvque.video import Picture
+
+_CELLS = (384, 256, 128, 64, 192, 96, 256)  # for each tap
+
+
+@dataclass(frozen=True)
+class Tap:
+    reference: np.ndarray  # (cells, channels)
+    error: np.ndarray  # distorted - reference, which float16 holds better than the distorted features
+    share: np.ndarray  # (cells,), adding up to about 1
+    activity: np.ndarray  # (channels,): the mean magnitude of the reference's features
+
+
+@dataclass(frozen=True)
+class Sample:
+    ms_ssim_loss: float
+    taps: list[Tap]
+
+
+class Sampler:
+    """Of pairs that share a reference."""
+
+    def __init__(
+        self, architecture: Architecture, weights: dict[str, np.ndarray], reference: Sequence[Picture]
+    ) -> None:
+        self._encode, self._workspace = Encoder(architecture, weights), Workspace()
+        self._reference = self._encode(reference, self._workspace, "reference")
+        self._cells = [tap.reshape(-1, tap.shape[-1]) for tap in self._reference.taps]
+        self._activity = [np.abs(cells).mean(axis=0) for cells in self._cells]
+        self._visibility = [1 / (np.abs(cells[:, 2:]).mean(axis=1) + 0.01) ** 2 for cells in self._cells]
+
+    def __call__(self, distorted: Sequence[Picture], random: np.random.Generator) -> Sample:
+        encoded = self._encode(distorted, self._workspace, "distorted")
+        similarity = np.mean(
+            [ms_ssim(*pair, self._workspace) for pair in zip(self._reference.luma, encoded.luma, strict=True)]
+        )
+        taps = []
+        for index, (cells, count) in enumerate(zip(self._cells, _CELLS, strict=True)):
+            error = encoded.taps[index].reshape(cells.shape) - cells
+            energy = np.einsum("ij,ij->i", error, error).astype(np.float64) + 1e-20
+            chance = (
+                sum(part / part.sum() for part in (np.ones(len(cells)), energy, energy * self._visibility[index])) / 3
+            )
+            # Even steps through the cells, sorted by chance, vary far less than independent draws.
+            order = np.argsort(chance)
+            drawn = order[
+                np.searchsorted(np.cumsum(chance[order])[:-1], (np.arange(count) + random.random(count)) / count)
+            ]
+            share = (1 / (chance[drawn] * count * len(cells))).astype(np.float32)
+            taps.append(
+                Tap(cells[drawn].astype(np.float16), error[drawn].astype(np.float16), share, self._activity[index])
+            )
+        return Sample(float(1 - similarity), taps)

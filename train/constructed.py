@@ -1,0 +1,51 @@
+"""Changes whose effect on quality is known without a teacher: enhancement gains nothing, and gross faults are bad.
+
+VMAF rewards the first kind and is blind to several of the second, so these are never learned from it.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from deepvque.video import Picture, Plane
+
+Planes = tuple[np.ndarray, np.ndarray, np.ndarray]  # Y, U and V, each (frames, rows, columns) of 8-bit levels
+
+
+def planes_of(pictures: Sequence[Picture]) -> Planes:
+    y, u, v = (np.stack([getattr(picture, name).levels() for picture in pictures]) for name in "yuv")
+    return y, u, v
+
+
+def pictures_of(planes: Planes) -> list[Picture]:
+    rounded = [np.rint(plane).clip(0, 255).astype(np.uint8) for plane in planes]
+    return [Picture(*(Plane(plane, plane.shape[1]) for plane in frame)) for frame in zip(*rounded, strict=True)]
+
+
+def enhancements(encode: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes]]:
+    """None may score better than `encode`."""
+    y, u, v = encode
+    pivot = random.choice([128, y.mean()])
+    yield "more contrast", (pivot + (y - pivot) * random.uniform(1.03, 1.25), u, v)
+    blurred = gaussian_filter(y, random.uniform(0.8, 2.5), axes=(1, 2), truncate=2.5)
+    yield "sharpened", (y + random.uniform(0.3, 1.5) * (y - blurred), u, v)
+
+
+def gross_faults(source: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes, float]]:
+    """Each with the highest score that it may get. A fault is left out where this scene would hide it."""
+    y, u, v = source
+    if y.mean() > 70:
+        swing = random.uniform(0.025, 0.06) * (-1) ** np.arange(len(y), dtype=np.float32)[:, None, None]
+        yield "flicker", (16 + (y - 16) * (1 + swing), u, v), 76
+        yield "black", (np.full_like(y, 16), np.full_like(u, 128), np.full_like(v, 128)), 6
+    if np.hypot(u - 128, v - 128).mean() > 10:
+        yield "no colour", (y, np.full_like(u, 128), np.full_like(v, 128)), 72
+        yield "wrong colours", (y, v, u), 62
+    yield "heavy noise", (y + random.uniform(40, 60) * random.standard_normal(y.shape, np.float32), u, v), 22
+    side = round(np.sqrt(0.01 * y[0].size))
+    top, left = random.integers(np.subtract(y.shape[1:], side))
+    covered, level = y.copy(), random.uniform(16, 235)
+    covered[:, top : top + side, left : left + side] = level
+    if np.abs(y[:, top : top + side, left : left + side] - level).mean() > 20:
+        yield "solid patch", (covered, u, v), 85
