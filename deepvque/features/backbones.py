@@ -15,10 +15,9 @@ from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture, Backbone
 from deepvque.features.extractor import Measurement
 from deepvque.features.ms_ssim import ms_ssim
-from deepvque.features.resample import LEVELS_PER_UNIT, MID_LEVEL, resample
+from deepvque.features.resample import resample
 from deepvque.features.workspace import Workspace
-from deepvque.video.colour import usual_matrix
-from deepvque.video.frame import LUMA_WEIGHTS
+from deepvque.video.colour import to_rgb
 from deepvque.video.picture import FramePair, Picture
 
 FRAMES, ROWS, COLUMNS = 16, 128, 171
@@ -127,19 +126,11 @@ class BackboneExtractor:
 
     @torch.no_grad()
     def _features(self, pictures: list[Picture]) -> np.ndarray:
-        frames = [network_rgb(picture, self._workspace) for picture in pictures]
+        frames = [network_rgb(picture) for picture in pictures]
         clip = torch.from_numpy(np.stack(frames + frames[-1:] * (FRAMES - len(frames)), axis=1))
         return self._network(((clip - self._mean) / self._spread)[None])[0].numpy()
 
 
-def network_rgb(picture: Picture, workspace: Workspace) -> np.ndarray:
+def network_rgb(picture: Picture) -> np.ndarray:
     """(3, ROWS, COLUMNS) in 0..1."""
-    signals = workspace.array("backbone", 3, ROWS, COLUMNS)
-    for plane, out in zip((picture.y, picture.u, picture.v), signals, strict=True):
-        resample(plane, out, workspace)
-    luma = (signals[0] * LEVELS_PER_UNIT + MID_LEVEL - 16) / 219
-    blue_difference, red_difference = signals[1:] * (LEVELS_PER_UNIT / 112)
-    red_weight, blue_weight = LUMA_WEIGHTS[usual_matrix(picture.width, picture.height)]
-    red, blue = luma + (1 - red_weight) * red_difference, luma + (1 - blue_weight) * blue_difference
-    green = (luma - red_weight * red - blue_weight * blue) / (1 - red_weight - blue_weight)
-    return np.stack([red, green, blue]).clip(0, 1)
+    return to_rgb(picture, (COLUMNS, ROWS)).transpose(2, 0, 1)

@@ -11,8 +11,7 @@ from pycvvdp.vq_metric import vq_exception
 
 from deepvque.errors import InputError
 from deepvque.video import FramePair, Picture
-from deepvque.video.colour import _rgb_to_ycbcr, usual_matrix
-from deepvque.video.geometry import scale_plane
+from deepvque.video.colour import to_rgb
 
 
 class ColorVideoVDP:
@@ -61,8 +60,5 @@ class _Stream(video_source_dm):
         return self._pair
 
     def _shown(self, picture: Picture, device: Any, colorspace: str) -> torch.Tensor:
-        size = picture.width, picture.height
-        levels = np.stack([scale_plane(plane, *size).levels() for plane in (picture.y, picture.u, picture.v)], -1)
-        rgb = ((levels - [16, 128, 128]) @ np.linalg.inv(_rgb_to_ycbcr(usual_matrix(*size))).T).clip(0, 1)
-        frame = torch.as_tensor(rgb, dtype=torch.float32, device=device).permute(2, 0, 1)[None, :, None]
+        frame = torch.as_tensor(to_rgb(picture), device=device).permute(2, 0, 1)[None, :, None]
         return self.apply_dm_and_color_transform(frame, colorspace)

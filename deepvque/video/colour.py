@@ -35,6 +35,20 @@ def to_picture(planes: tuple[Plane, ...], form: Format, matrix: str) -> Picture:
     return _change_matrix(Picture(y, u, v), _rgb_to_ycbcr(matrix) @ np.linalg.inv(_rgb_to_ycbcr(form.matrix)))
 
 
+def to_rgb(picture: Picture, size: tuple[int, int] | None = None, matrix: str | None = None) -> np.ndarray:
+    """(rows, columns, 3) of R'G'B' in 0..1, at a width and height. The matrix is the usual one unless given."""
+    own_size = picture.width, picture.height
+    levels = np.stack([scale_plane(plane, *size or own_size).levels() for plane in (picture.y, picture.u, picture.v)])
+    levels -= _ZERO.astype(np.float32)[:, None, None]
+    mix = np.linalg.inv(_rgb_to_ycbcr(matrix or usual_matrix(*own_size))).astype(np.float32)
+    return np.tensordot(levels, mix, (0, 1)).clip(0, 1)
+
+
+def to_levels(rgb: np.ndarray, matrix: str) -> np.ndarray:
+    """From R'G'B' in 0..1 to Y'CbCr on the 8-bit limited-range scale, along the last axis."""
+    return rgb @ _rgb_to_ycbcr(matrix).T + _ZERO
+
+
 def is_opaque(alpha: Plane, bits: int) -> bool:
     return bool(alpha.samples[:, : alpha.width].min() >= 2**bits - 1)
 

@@ -12,7 +12,7 @@ from av.video.reformatter import VideoReformatter
 
 from deepvque.video.frame import Format, Orientation
 from deepvque.video.options import Crop
-from deepvque.video.picture import Plane
+from deepvque.video.picture import Picture, Plane
 from deepvque.video.unpack import plane_view
 
 _BRIGHTEST_BAR = 24  # a line's mean level; black is 16, and a codec's ringing adds a little
@@ -73,6 +73,12 @@ def crop_plane(plane: Plane, crop: Crop, luma: Plane) -> Plane:
     samples = plane.samples[crop.top // down :, crop.left // across : plane.width]
     samples = samples[: -(-crop.height // down), : -(-crop.width // across)]
     return replace(plane, samples=np.ascontiguousarray(samples), width=samples.shape[1])
+
+
+def crop_picture(picture: Picture, crop: Crop) -> Picture:
+    if (crop.width, crop.height) == (picture.width, picture.height):
+        return picture
+    return Picture(*(crop_plane(plane, crop, picture.y) for plane in (picture.y, picture.u, picture.v)))
 
 
 def scale_plane(plane: Plane, width: int, height: int) -> Plane:

@@ -9,7 +9,6 @@ import torch
 import deepvque
 from deepvque.errors import ModelError
 from deepvque.features import backbones
-from deepvque.features.workspace import Workspace
 from deepvque.training.encoders import backbone_encoder
 from deepvque.video import read_pictures
 from tests.clips import moving_frames
@@ -85,7 +84,7 @@ def test_wrong_weights_are_refused(thin_c3d, tmp_path, change, message):
 def test_the_network_sees_the_pictures_rgb():
     frames = moving_frames(1, backbones.COLUMNS, backbones.ROWS)
     (picture,) = read_pictures(frames)
-    assert np.abs(backbones.network_rgb(picture, Workspace()).transpose(1, 2, 0) * 255 - frames[0]).mean() < 2
+    assert np.abs(backbones.network_rgb(picture).transpose(1, 2, 0) * 255 - frames[0]).mean() < 2
 
 
 def test_r3d_18_gives_torchvisions_features(tmp_path, monkeypatch):
