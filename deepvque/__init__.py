@@ -6,16 +6,25 @@ from typing import TYPE_CHECKING, Any
 from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from deepvque.localisation.heatmap import Heatmap
+    from deepvque.localisation.locating import heatmap
     from deepvque.model import load_model
     from deepvque.pooling.rules import pool
     from deepvque.result import Result
     from deepvque.scoring import score
 
 __version__ = "0.1.0"
-__all__ = ["DeepvqueError", "InputError", "ModelError", "Result", "load_model", "pool", "score"]
+__all__ = ["DeepvqueError", "Heatmap", "InputError", "ModelError", "Result", "heatmap", "load_model", "pool", "score"]
 
 # Imported on first use, so that the command line starts at once.
-_MODULE_OF = {"Result": "result", "load_model": "model", "pool": "pooling.rules", "score": "scoring"}
+_MODULE_OF = {
+    "Heatmap": "localisation.heatmap",
+    "Result": "result",
+    "heatmap": "localisation.locating",
+    "load_model": "model",
+    "pool": "pooling.rules",
+    "score": "scoring",
+}
 
 
 def __getattr__(name: str) -> Any:

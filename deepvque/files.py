@@ -2,9 +2,34 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from deepvque.errors import InputError
+
+STDOUT = "-"
+
+
+def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path]) -> None:
+    """Before any long work: each output file can be written, and would replace neither an input nor another output."""
+    existing = [Path(name) for name in inputs if Path(name).is_file()]
+    seen: set[str] = set()
+    for name in (os.fspath(output) for output in outputs if output is not None):
+        path = Path(name).resolve()
+        if str(path) in seen:
+            raise InputError(f"two outputs cannot both go to {name}")
+        seen.add(str(path))
+        if name == STDOUT:
+            continue
+        if path.is_dir():
+            raise InputError(f"cannot write {name}: it is a folder")
+        if path.is_file() and any(map(path.samefile, existing)):
+            raise InputError(f"cannot write {name}: it is an input")
+        if (path.is_file() or not Path(name).exists()) and not (
+            path.parent.is_dir() and os.access(path.parent, os.W_OK)
+        ):
+            raise InputError(f"cannot write {name}: {path.parent} is missing or read-only")
 
 
 @contextmanager

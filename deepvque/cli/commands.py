@@ -6,6 +6,7 @@ from deepvque import __version__
 from deepvque.cli.datasets import datasets
 from deepvque.cli.demo import demo
 from deepvque.cli.evaluate import evaluate
+from deepvque.cli.heatmap import heatmap
 from deepvque.cli.pooling import pooling
 from deepvque.cli.pretrain import pretrain
 from deepvque.cli.score import score
@@ -18,5 +19,5 @@ def deepvque() -> None:
     """Full-reference video quality: how bad an encode looks beside its source."""
 
 
-for command in (score, demo, datasets, pretrain, train, evaluate, pooling):
+for command in (score, heatmap, demo, datasets, pretrain, train, evaluate, pooling):
     deepvque.add_command(command)

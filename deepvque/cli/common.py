@@ -1,18 +1,15 @@
 """Options, progress and outputs that several commands share."""
 
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from deepvque.errors import InputError
-from deepvque.files import staged
-
-STDOUT = "-"
+from deepvque.files import STDOUT, staged
+from deepvque.files import check_outputs as check_outputs
 
 model_option = click.option(
     "--model", default="default", metavar="NAME|DIR", help="default, paper, or a model's folder."
@@ -25,6 +22,13 @@ viewing_option = click.option(
 )
 threads_option = click.option(
     "--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads to use. Results do not depend on it."
+)
+device_option = click.option(
+    "--device", default="auto", metavar="auto|cpu|cuda[:N]", help="auto takes a usable GPU for a long job."
+)
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Measure on this Dask cluster.")
+pool_option = click.option(
+    "--pool", metavar="RULE[:P=V]", help="Pool the frames' scores by a rule, such as percentile:p=10."
 )
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of every random choice.")
 json_option = click.option("--json", "json_path", metavar="PATH|-", help="Write the whole result as JSON.")
@@ -56,28 +60,7 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int | None], None]]:
         yield advance
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path]) -> None:
-    """Before any long work: each output file can be written, and would replace neither an input nor another output."""
-    existing = [Path(name) for name in inputs if Path(name).is_file()]
-    seen: set[str] = set()
-    for name in (os.fspath(output) for output in outputs if output is not None):
-        path = Path(name).resolve()
-        if str(path) in seen:
-            raise InputError(f"two outputs cannot both go to {name}")
-        seen.add(str(path))
-        if name == STDOUT:
-            continue
-        if path.is_dir():
-            raise InputError(f"cannot write {name}: it is a folder")
-        if path.is_file() and any(map(path.samefile, existing)):
-            raise InputError(f"cannot write {name}: it is an input")
-        if (path.is_file() or not Path(name).exists()) and not (
-            path.parent.is_dir() and os.access(path.parent, os.W_OK)
-        ):
-            raise InputError(f"cannot write {name}: {path.parent} is missing or read-only")
-
-
-def write_outputs(texts: dict[str, str]) -> None:
+def write_outputs(texts: Mapping[str, str | bytes]) -> None:
     """All the files, or none of them."""
     with ExitStack() as drafts:
         for name, text in texts.items():

@@ -1,0 +1,1 @@
+"""Where and when a video is damaged. `locating.heatmap` is the way in."""

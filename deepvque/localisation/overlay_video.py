@@ -1,0 +1,119 @@
+"""The map over the distorted video, as H.264 that a browser plays. It is blended in Y'CbCr, for speed."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Self
+
+import av
+import numpy as np
+from PIL import Image, ImageDraw
+
+from deepvque.localisation import drawing
+from deepvque.localisation.grid import Grid
+from deepvque.video import FramePair, Picture, Plane
+from deepvque.video.colour import to_levels, usual_matrix
+from deepvque.video.geometry import scale_plane
+
+_TIME_BASE = Fraction(1, 90000)
+_NARROWEST = 640  # holds the legend
+_LONGEST_SIDE = 1920  # of one picture, so that two side by side are within what browsers decode
+_COLOUR_SPACES = {"bt709": 1, "bt601": 6}  # as H.273 numbers them
+_LIMITED_RANGE = 1
+
+
+class OverlayVideo:
+    """A context manager. Call `add` for each volume, and then `finish`."""
+
+    def __init__(self, path: Path, limit: float, side_by_side: bool, threads: int | None) -> None:
+        self._limit, self._side_by_side, self._threads = limit, side_by_side, threads
+        self._container = av.open(path, "w", format="mp4", options={"movflags": "+faststart"})
+        self._last_pts = -1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._container.close()
+
+    def add(self, volume: list[FramePair], cells: np.ndarray, grid: Grid) -> None:
+        if self._last_pts < 0:
+            self._start(volume, grid)
+        width, height = self._size
+        shades = drawing.shades(grid.interpolated(cells, grid.whole, width // 2, height // 2), self._limit)
+        kept, added = (table.take(shades).repeat(2, axis=1)[:, None] for table in self._luma_tables)
+        chroma = [table.take(shades) for table in self._chroma_tables]
+        for pair in volume:
+            luma = _eight_bit(pair.distorted.y, width, height).reshape(-1, 2, width) * kept
+            luma += added
+            luma >>= 8
+            panels = [[luma.reshape(height, width), *chroma]]
+            if self._side_by_side:
+                panels.insert(0, _planes(pair.reference, width, height))
+            self._encode(panels, pair)
+
+    def finish(self) -> None:
+        self._container.mux(self._stream.encode())
+        self._container.close()
+
+    def _start(self, volume: list[FramePair], grid: Grid) -> None:
+        picture, panels = volume[0].reference, 1 + self._side_by_side
+        zoom = min(max(1, _NARROWEST / panels / picture.width), _LONGEST_SIDE / max(picture.width, picture.height))
+        self._size = width, height = (
+            2 * round(picture.width * zoom / 2 + 0.1),
+            2 * round(picture.height * zoom / 2 + 0.1),
+        )
+        matrix = usual_matrix(picture.width, picture.height)
+        cover, levels = drawing.PALETTE[:, 3] / 255, to_levels(drawing.PALETTE[:, :3] / 255, matrix)
+        # luma = (picture * kept + added) / 256
+        self._luma_tables = [np.uint16(256 * (1 - cover)), np.uint16(256 * cover * levels[:, 0] + 128)]
+        self._chroma_tables = [np.uint8(128.5 + cover * (levels[:, plane] - 128)) for plane in (1, 2)]
+
+        full_width = max(width * panels, _NARROWEST)
+        self._text_size = max(full_width // 80, 14)
+        strip = Image.new("RGB", (full_width, 2 * self._text_size + 4), drawing.BACKGROUND)
+        drawing.draw_legend(strip, strip.width - self._text_size, strip.height // 2, self._text_size, self._limit)
+        strip_levels = (to_levels(np.asarray(strip) / 255, matrix) + 0.5).astype(np.uint8)
+        self._strip = Image.fromarray(strip_levels[..., 0].copy())
+        self._canvas = [
+            np.pad(strip_levels[::step, ::step, plane], ((height // step, 0), (0, 0)), "edge")
+            for plane, step in enumerate((1, 2, 2))
+        ]
+
+        # The rate only guides the encoder: each frame has the reference's own timestamp.
+        self._first_seconds, span = volume[0].seconds, volume[-1].seconds - volume[0].seconds
+        rate = Fraction((len(volume) - 1) / span).limit_denominator(1001) if span > 0 else 25
+        # Ultrafast alone would turn off the deblocking filter, and so add blocks to a video that is searched for them.
+        options = {"preset": "ultrafast", "crf": "22", "x264-params": "deblock=0,0:cabac=1"}
+        self._stream = self._container.add_stream("libx264", rate, options)
+        context = self._stream.codec_context
+        context.height, context.width = self._canvas[0].shape
+        context.time_base, context.thread_count, context.thread_type = _TIME_BASE, self._threads or 0, "FRAME"
+        context.colorspace, context.color_range = _COLOUR_SPACES[matrix], _LIMITED_RANGE
+
+    def _encode(self, panels: list[list[np.ndarray]], pair: FramePair) -> None:
+        for position, planes in enumerate(panels):
+            for canvas, plane in zip(self._canvas, planes, strict=True):
+                rows, columns = plane.shape
+                canvas[:rows, position * columns : (position + 1) * columns] = plane
+        strip, size = self._strip.copy(), self._text_size
+        caption = f"Frame {pair.index}   {pair.seconds:.2f} s"
+        ImageDraw.Draw(strip).text((size, strip.height // 2), caption, 225, drawing.font(size), anchor="lm")
+        self._canvas[0][-strip.height :] = strip
+        packed = np.concatenate(self._canvas, axis=None).reshape(-1, strip.width)
+        frame = av.VideoFrame.from_numpy_buffer(packed, "yuv420p")
+        self._last_pts = max(round((pair.seconds - self._first_seconds) / _TIME_BASE), self._last_pts + 1)
+        frame.pts, frame.time_base = self._last_pts, _TIME_BASE
+        self._container.mux(self._stream.encode(frame))
+
+
+def _planes(picture: Picture, width: int, height: int) -> list[np.ndarray]:
+    """As 4:2:0."""
+    chroma = (_eight_bit(plane, width // 2, height // 2) for plane in (picture.u, picture.v))
+    return [_eight_bit(picture.y, width, height), *chroma]
+
+
+def _eight_bit(plane: Plane, width: int, height: int) -> np.ndarray:
+    plane = scale_plane(plane, width, height)
+    if plane.samples.dtype == np.uint8 and (plane.gain, plane.offset) == (1, 0):
+        return plane.samples[:, :width]
+    return (plane.levels() + 0.5).clip(0, 255).astype(np.uint8)

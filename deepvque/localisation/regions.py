@@ -1,0 +1,183 @@
+"""The worst regions, found as the map streams by. Only their frames are kept, so length costs no memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from deepvque.localisation.grid import Grid
+from deepvque.video import FramePair
+from deepvque.video.colour import to_rgb
+from deepvque.video.geometry import crop_picture
+from deepvque.video.options import Crop
+
+LISTED = 6
+_KEPT = LISTED + 2  # some may yet merge
+_PATCHES_IN_A_VOLUME = 4
+_RIM = 1 / 3  # a patch ends this far up from the picture's median to its own peak
+_SAME_STRENGTH = 2.5  # a patch continues an event whose peak is within this factor of its own
+_LONGEST_GAP = 12  # frames for which an event may fade and still go on
+_Block = tuple[slice, slice]  # rows and columns of cells
+
+
+@dataclass(frozen=True)
+class Peak:
+    distortion: float
+    frame: int
+    time: float
+    x: int
+    y: int
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box in reference pixels around one event, from its first frame to its last, both included."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    first_frame: int
+    last_frame: int
+    start_time: float
+    end_time: float
+    peak: Peak
+
+    def where(self) -> str:
+        return f"{self.width}x{self.height} at x {self.x}, y {self.y}"
+
+    def when(self) -> str:
+        if self.first_frame == self.last_frame:
+            return f"frame {self.first_frame} ({self.start_time:.2f} s)"
+        return f"frames {self.first_frame}-{self.last_frame} ({self.start_time:.2f}-{self.end_time:.2f} s)"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An event at its worst."""
+
+    pair: FramePair
+    cells: np.ndarray
+    patch: Crop  # the part of the event's box that is damaged just then
+    row: int
+    column: int
+
+
+@dataclass(eq=False)
+class Event:
+    block: _Block  # around all its patches
+    latest: _Block
+    first: tuple[int, float]  # frame and seconds
+    last: tuple[int, float]
+    strength: float = 0.0
+    snapshot: Snapshot | None = None  # while it is among the worst
+
+
+class RegionFinder:
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._going_on: list[Event] = []
+        self._worst: list[Event] = []
+        self._strongest_dropped = 0.0
+
+    def add(self, volume: list[FramePair], cells: np.ndarray) -> None:
+        first, last = ((pair.index, pair.seconds) for pair in (volume[0], volume[-1]))
+        self._going_on = [event for event in self._going_on if first[0] - event.last[0] <= _LONGEST_GAP]
+        for block, row, column in _patches(cells):
+            strength = float(cells[row, column])
+            continued = [
+                event
+                for event in self._going_on
+                if _touch(block, event.latest) and 1 / _SAME_STRENGTH < strength / event.strength < _SAME_STRENGTH
+            ]
+            event = max(continued, key=lambda event: event.strength, default=Event(block, block, first, last))
+            if not continued:
+                self._going_on.append(event)
+            for other in continued:
+                if other is not event:
+                    self._absorb(event, other)
+            event.latest = _joined(event.latest, block) if event.last == last else block
+            event.block, event.last = _joined(event.block, block), last
+            if strength > event.strength:
+                event.strength = strength
+                if self._rank(event):
+                    pair = self._most_changed(volume, row, column)
+                    event.snapshot = Snapshot(pair, cells, self._grid.area(*block), row, column)
+
+    def worst(self) -> list[tuple[Region, Snapshot]]:
+        """The worst comes first."""
+        certain = [event for event in self._worst[:LISTED] if event.strength >= self._strongest_dropped]
+        return [(self._region(event, event.snapshot), event.snapshot) for event in certain if event.snapshot]
+
+    def _absorb(self, event: Event, weaker: Event) -> None:
+        event.block, event.first = _joined(event.block, weaker.block), min(event.first, weaker.first)
+        self._going_on.remove(weaker)
+        if weaker in self._worst:
+            self._worst.remove(weaker)
+
+    def _rank(self, event: Event) -> bool:
+        """Whether it is now among the worst. One that it displaces lets go of its frames."""
+        if event not in self._worst:
+            self._worst.append(event)
+        self._worst.sort(key=lambda event: -event.strength)
+        if len(self._worst) > _KEPT:
+            dropped = self._worst.pop()
+            dropped.snapshot, self._strongest_dropped = None, max(self._strongest_dropped, dropped.strength)
+        return event in self._worst
+
+    def _most_changed(self, volume: list[FramePair], row: int, column: int) -> FramePair:
+        """A volume's frames share one map, and the damage may be in only one of them."""
+        side = max(self._grid.x.window, 64)
+        area = self._grid.around(row, column, side, side)
+
+        def change(pair: FramePair) -> float:
+            reference, distorted = (to_rgb(crop_picture(each, area)) for each in (pair.reference, pair.distorted))
+            return float(np.square(reference - distorted).sum())
+
+        return max(volume, key=change)
+
+    def _region(self, event: Event, worst: Snapshot) -> Region:
+        x, y, area = self._grid.x, self._grid.y, self._grid.area(*event.block)
+        place = int(x.coordinates[worst.column]), int(y.coordinates[worst.row])
+        frames, seconds = zip(event.first, event.last, strict=True)
+        return Region(
+            x=area.left + x.origin,
+            y=area.top + y.origin,
+            width=area.width,
+            height=area.height,
+            first_frame=int(frames[0]),
+            last_frame=int(frames[1]),
+            start_time=seconds[0],
+            end_time=seconds[1],
+            peak=Peak(event.strength, worst.pair.index, worst.pair.seconds, *place),
+        )
+
+
+def _patches(cells: np.ndarray) -> Iterator[tuple[_Block, int, int]]:
+    """The highest separate hills of one volume's map: the block around each, and its top."""
+    unclaimed, ground = cells.copy(), float(np.median(cells))
+    blocks: list[_Block] = []
+    for _ in range(_PATCHES_IN_A_VOLUME):
+        row, column = divmod(int(unclaimed.argmax()), cells.shape[1])
+        top = unclaimed[row, column]
+        if top <= 0 or top < ground:
+            return
+        labels, _ = ndimage.label(cells >= min(ground + _RIM * (top - ground), top), np.ones((3, 3)))
+        hill = labels == labels[row, column]
+        (block,) = ndimage.find_objects(hill.view(np.uint8))
+        # A hill that reaches a higher one is only its foot.
+        if not any(_touch(block, other) for other in blocks):
+            blocks.append(block)
+            unclaimed[block] = 0
+            yield block, row, column
+        unclaimed[hill] = 0
+
+
+def _touch(one: _Block, other: _Block) -> bool:
+    return all(a.start <= b.stop and b.start <= a.stop for a, b in zip(one, other, strict=True))
+
+
+def _joined(one: _Block, other: _Block) -> _Block:
+    rows, columns = (slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(one, other, strict=True))
+    return rows, columns
