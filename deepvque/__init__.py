@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from deepvque.batch import score_batch
+    from deepvque.ladder import score_ladder
     from deepvque.localisation.heatmap import Heatmap
     from deepvque.localisation.locating import heatmap
     from deepvque.model import load_model
@@ -14,7 +16,19 @@ if TYPE_CHECKING:
     from deepvque.scoring import score
 
 __version__ = "0.1.0"
-__all__ = ["DeepvqueError", "Heatmap", "InputError", "ModelError", "Result", "heatmap", "load_model", "pool", "score"]
+__all__ = [
+    "DeepvqueError",
+    "Heatmap",
+    "InputError",
+    "ModelError",
+    "Result",
+    "heatmap",
+    "load_model",
+    "pool",
+    "score",
+    "score_batch",
+    "score_ladder",
+]
 
 # Imported on first use, so that the command line starts at once.
 _MODULE_OF = {
@@ -24,6 +38,8 @@ _MODULE_OF = {
     "load_model": "model",
     "pool": "pooling.rules",
     "score": "scoring",
+    "score_batch": "batch",
+    "score_ladder": "ladder",
 }
 
 

@@ -2,28 +2,31 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from deepvque.devices import AUTO, CPU, choose_device, extractor_of
 from deepvque.errors import InputError
 from deepvque.model import Model
 from deepvque.video import FramePair, PairedVideos, PairReport, Source, VideoOptions
 
 if TYPE_CHECKING:
-    from deepvque.features.backbones import BackboneExtractor
-    from deepvque.features.extractor import Extractor, Measurement
+    from deepvque.features.extractor import Measurement
 
+Volume = list[FramePair]
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
-Observer = Callable[[list[FramePair], "Measurement"], None]  # is shown each volume, in order
+Observer = Callable[[Volume, "Measurement"], None]  # is shown each volume, in order
 
 _MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
+# Frames that are being gathered or measured hold at most the larger of these, unless one batch alone is more.
+_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL = 160 << 20, 40
+_TORCH_BATCH_FRAMES, _TORCH_BATCH_BYTES = 32, 192 << 20
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,89 @@ class Features:
     time: np.ndarray
     distorted_frame: np.ndarray
     report: PairReport
+    device: str = CPU
+
+
+@dataclass(frozen=True)
+class Meter:
+    """Measures a stream of pairs in batches of volumes: up to `ahead` at once on `pool`, or on the calling thread."""
+
+    measure_all: Callable[[list[Volume]], list["Measurement"]]
+    volume_frames: int
+    device: str
+    pool: Executor | None
+    ahead: int
+
+    def run(self, pairs: Iterable[FramePair], observe: Observer) -> None:
+        frames = iter(pairs)
+        pending: deque[tuple[list[Volume], Future[list[Measurement]]]] = deque()
+        while batch := self._next_batch(frames):
+            most = self._most_pending(batch)
+            pending.append((batch, self._start(batch)))
+            del batch  # or its frames would outlive their measurement
+            while pending and (len(pending) > most or pending[0][1].done()):
+                _deliver(*pending.popleft(), observe)
+        while pending:
+            _deliver(*pending.popleft(), observe)
+
+    def _next_batch(self, frames: Iterator[FramePair]) -> list[Volume]:
+        batch = []
+        while volume := list(islice(frames, self.volume_frames)):
+            batch.append(volume)
+            is_full = len(batch) * len(volume) >= _TORCH_BATCH_FRAMES or _nbytes(batch) >= _TORCH_BATCH_BYTES
+            if self.device == CPU or is_full:
+                break
+        return batch
+
+    def _most_pending(self, batch: list[Volume]) -> int:
+        """How many batches like this one may be under way while the next is gathered."""
+        if self.device != CPU:
+            return self.ahead
+        picture = batch[0][0].reference
+        budget = max(_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL * picture.width * picture.height)
+        return max(min(self.ahead, budget // _nbytes(batch) - 1), 0)
+
+    def _start(self, batch: list[Volume]) -> "Future[list[Measurement]]":
+        if self.pool:
+            return self.pool.submit(self.measure_all, batch)
+        done: Future[list[Measurement]] = Future()
+        done.set_result(self.measure_all(batch))
+        return done
+
+
+def _nbytes(batch: list[Volume]) -> int:
+    return sum(pair.reference.nbytes + pair.distorted.nbytes for volume in batch for pair in volume)
+
+
+def _deliver(batch: list[Volume], future: "Future[list[Measurement]]", observe: Observer) -> None:
+    for volume, measurement in zip(batch, future.result(), strict=True):
+        observe(volume, measurement)
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be 1 or more, not {threads}")
+    return threads or min(usable_cores(), _MAX_DEFAULT_THREADS)
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[Executor]:
+    """Unlike the plain pool, it does not wait for its tasks after a failure or Ctrl-C."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def meter_of(model: Model, device: str, pool: Executor | None, ahead: int) -> Meter:
+    extractor: Any = extractor_of(model, device)
+    measure_all = (lambda volumes: [*map(extractor.measure, volumes)]) if device == CPU else extractor.measure_all
+    return Meter(measure_all, extractor.architecture.volume_frames, device, pool, ahead)
 
 
 def measure(
@@ -47,60 +129,36 @@ def measure(
     model: Model,
     *,
     threads: int | None = None,
+    device: str = AUTO,
     progress: Progress | None = None,
     observe: Observer | None = None,
     **options: Unpack[VideoOptions],
 ) -> Features:
-    threads = min(usable_cores(), _MAX_DEFAULT_THREADS) if threads is None else threads
-    if threads < 1:
-        raise InputError(f"threads must be 1 or more, not {threads}")
-    rows, done = [], 0
-    # The videos open first, so that they decode while Numba loads.
-    with (
-        PairedVideos(reference, distorted, threads=threads, **options) as pairs,
-        closing(_measured_volumes(pairs, _extractor(model), threads)) as volumes,
-    ):
-        for volume, measurement in volumes:
-            places = [(pair.index, pair.seconds, pair.distorted_index) for pair in volume]
-            shared = np.tile(measurement.distances, (len(volume), 1))
-            rows.append(np.column_stack([places, 1 - measurement.ms_ssim, shared]))
-            if observe:
-                observe(volume, measurement)
-            done += len(volume)
-            if progress:
-                progress(done, pairs.expected_frames)
-        table = np.concatenate(rows)
-        return Features(table[:, 3:], table[:, 0].astype(int), table[:, 1], table[:, 2].astype(int), pairs.report)
-
-
-@lru_cache(maxsize=2)
-def _extractor(model: Model) -> "Extractor | BackboneExtractor":
-    if model.description.architecture.backbone:
-        from deepvque.features.backbones import BackboneExtractor
-
-        return BackboneExtractor(model.description.architecture, model.weights)
-    from deepvque.features.extractor import Extractor
-
-    return Extractor(model.description.architecture, model.weights)
-
-
-def _measured_volumes(
-    pairs: Iterable[FramePair], extractor: "Extractor | BackboneExtractor", threads: int
-) -> Generator[tuple[list[FramePair], "Measurement"], None, None]:
-    """In order, with a bounded number of volumes under way."""
-    frames = iter(pairs)
-    volumes = iter(lambda: list(islice(frames, extractor.architecture.volume_frames)), [])
-    if threads == 1:
-        yield from ((volume, extractor.measure(volume)) for volume in volumes)
-        return
+    threads, device = thread_count(threads), choose_device(device, model, [distorted])
     workers = max(2, threads // 2)  # decoding takes the other half
-    pending: deque[tuple[list[FramePair], Future[Measurement]]] = deque()
-    pool = ThreadPoolExecutor(workers)
-    try:
-        for volume in volumes:
-            pending.append((volume, pool.submit(extractor.measure, volume)))
-            while pending and (len(pending) > workers or pending[0][1].done()):
-                yield pending[0][0], pending.popleft()[1].result()
-        yield from ((volume, future.result()) for volume, future in pending)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    # The videos open first, so that they decode while Numba loads.
+    with PairedVideos(reference, distorted, threads=threads, **options) as pairs, thread_pool(workers) as pool:
+        is_inline = threads == 1 and device == CPU
+        return features_of(pairs, meter_of(model, device, None if is_inline else pool, workers), progress, observe)
+
+
+def features_of(
+    pairs: PairedVideos, meter: Meter, progress: Progress | None = None, observe: Observer | None = None
+) -> Features:
+    rows, done = [], 0
+
+    def add_rows(volume: Volume, measurement: "Measurement") -> None:
+        nonlocal done
+        places = [(pair.index, pair.seconds, pair.distorted_index) for pair in volume]
+        shared = np.tile(measurement.distances, (len(volume), 1))
+        rows.append(np.column_stack([places, 1 - measurement.ms_ssim, shared]))
+        if observe:
+            observe(volume, measurement)
+        done += len(volume)
+        if progress:
+            progress(done, pairs.expected_frames)
+
+    meter.run(pairs, add_rows)
+    table = np.concatenate(rows)
+    frame, time, distorted_frame = table[:, :3].T
+    return Features(table[:, 3:], frame.astype(int), time, distorted_frame.astype(int), pairs.report, meter.device)

@@ -44,6 +44,7 @@ class Result:
     scale: Scale
     viewing_distance: float
     model: ModelInfo
+    device: str
     reference: InputInfo
     distorted: InputInfo
     conversions: tuple[str, ...]

@@ -1,11 +1,13 @@
 """From a pair of videos to a `Result`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 
+from deepvque.devices import AUTO
 from deepvque.errors import InputError, ModelError
 from deepvque.measuring import Features, Progress, measure
 from deepvque.model import Model, Regressor, load_model
@@ -25,6 +27,7 @@ def score(
     pool: str | None = None,
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
+    device: str = AUTO,
     progress: Progress | None = None,
     **options: Unpack[VideoOptions],
 ) -> Result:
@@ -33,16 +36,26 @@ def score(
     `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
     `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
     `viewing_distance` is in picture heights (widths, for portrait video).
+    `device` is "auto", "cpu", "cuda" or "cuda:N".
     `progress(done, expected)` is called as frames finish. The other options say how to read and pair the videos.
     Raises `InputError` for a pair that cannot be scored as given, and `ModelError` for an unusable model.
     """
-    setting = None if pool is None else parse_rule(pool)
     model = load_model(model)
+    to_result = scorer(model, pool, viewing_distance)
+    return to_result(measure(reference, distorted, model, threads=threads, device=device, progress=progress, **options))
+
+
+def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[[Features], Result]:
+    """The step from features to a result. Asking for it refuses bad arguments before the long work."""
+    setting = None if pool is None else parse_rule(pool)
     regressor = regressor_of(model)
-    viewing_gains(model, viewing_distance)  # refuses a bad distance before the long work
-    features = measure(reference, distorted, model, threads=threads, progress=progress, **options)
-    result = result_of(features, model, regressor, viewing_distance)
-    return _pooled(result, setting) if setting else result
+    viewing_gains(model, viewing_distance)
+
+    def to_result(features: Features) -> Result:
+        result = result_of(features, model, regressor, viewing_distance)
+        return _pooled(result, setting) if setting else result
+
+    return to_result
 
 
 def _pooled(result: Result, setting: Setting) -> Result:
@@ -86,6 +99,7 @@ def result_of(features: Features, model: Model, regressor: Regressor, viewing_di
         scale=scale,
         viewing_distance=float(viewing_distance),
         model=ModelInfo(model.description.name, model.hash),
+        device=features.device,
         reference=report.reference,
         distorted=report.distorted,
         conversions=report.conversions,

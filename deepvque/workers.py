@@ -1,4 +1,4 @@
-"""Spreading independent tasks over the cores, behind the interface of `concurrent.futures`."""
+"""Spreading independent tasks over the cores or a cluster, behind the interface of `concurrent.futures`."""
 
 import os
 import signal
@@ -7,13 +7,20 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from typing import TypeVar
 
 import loky
 
-from deepvque.errors import DeepvqueError
+from deepvque.devices import AUTO, CPU, check_device_name, choose_device
+from deepvque.errors import DeepvqueError, InputError
+from deepvque.fingerprints import release
+from deepvque.measuring import thread_count, usable_cores
+from deepvque.model import Model
+from deepvque.video import Source
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -21,6 +28,69 @@ Outcome = TypeVar("Outcome")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # After an interruption loky's helper process frees the semaphores, and would warn that it had to.
 _QUIET_CLEAN_UP = "ignore:resource_tracker"
+_PROCESSES_A_GPU = 4  # each has a CUDA context of its own
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    count: int  # of tasks that run at once
+    threads: int  # for each of them
+    deaths: tuple[type[Exception], ...] = ()  # how the executor says that a task kills whichever worker runs it
+
+    def map(
+        self, function: Callable[[Task, int], Outcome], tasks: Iterable[Task]
+    ) -> Iterator[tuple[Task, Outcome | InputError]]:
+        """Each task with `function(task, threads)`, or with what is wrong with its input, as they finish."""
+        call = partial(_call, release(), function, self.threads)
+        for task, future in map_unordered(self.executor, call, tasks, limit=2 * self.count):
+            try:
+                yield task, future.result()
+            except InputError as error:
+                yield task, error
+            except self.deaths:
+                yield task, InputError("every worker that tried it died, perhaps short of memory")
+
+
+def _call(wanted: str, function: Callable[[Task, int], Outcome], threads: int, task: Task) -> Outcome:
+    if release() != wanted:
+        raise DeepvqueError(f"a worker has deepvque {release()} and this is {wanted}: install one release everywhere")
+    return function(task, threads)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where tasks run: on `cores` of this machine (all, unless set), or on the Dask cluster at `scheduler`."""
+
+    cores: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        thread_count(self.cores)
+        if self.cores and self.scheduler:
+            raise InputError("--threads counts this machine's cores: with --scheduler, each worker sets its own")
+
+    def device(self, device: str, model: Model, videos: Iterable[Source]) -> str:
+        """One device for the whole job. This machine cannot tell what a cluster has, so there `auto` is the CPU."""
+        if not self.scheduler:
+            return choose_device(device, model, videos)
+        check_device_name(device)
+        return CPU if device == AUTO else device
+
+    @contextmanager
+    def workers(self, tasks: int, device: str = CPU) -> Iterator[Workers]:
+        if self.scheduler:
+            from distributed import KilledWorker
+
+            from deepvque.cluster import cluster_executor
+
+            with cluster_executor(self.scheduler) as (executor, count):
+                yield Workers(executor, count, threads=1, deaths=(KilledWorker,))
+            return
+        cores = self.cores or usable_cores()
+        count = min(cores, tasks, cores if device == CPU else _PROCESSES_A_GPU)
+        with local_executor(count) as executor:
+            yield Workers(executor, count, cores // count)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import click
 
 from deepvque import __version__
+from deepvque.cli.batch import batch
 from deepvque.cli.datasets import datasets
 from deepvque.cli.demo import demo
 from deepvque.cli.evaluate import evaluate
@@ -19,5 +20,5 @@ def deepvque() -> None:
     """Full-reference video quality: how bad an encode looks beside its source."""
 
 
-for command in (score, heatmap, demo, datasets, pretrain, train, evaluate, pooling):
+for command in (score, batch, heatmap, demo, datasets, pretrain, train, evaluate, pooling):
     deepvque.add_command(command)

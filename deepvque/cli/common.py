@@ -1,7 +1,7 @@
 """Options, progress and outputs that several commands share."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,6 @@ def write_outputs(texts: Mapping[str, str | bytes]) -> None:
     with ExitStack() as drafts:
         for name, text in texts.items():
             if name != STDOUT:
-                drafts.enter_context(staged(Path(name))).write_text(text, encoding="utf-8")
+                drafts.enter_context(staged(Path(name))).write_bytes(text.encode() if isinstance(text, str) else text)
     if STDOUT in texts:
         click.echo(texts[STDOUT], nl=False)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 @common.json_option
 @common.seed_option
 @common.threads_option
+@common.device_option
+@common.scheduler_option
 @figures.cache_option
 @dataset_options
 def evaluate(
@@ -30,6 +32,8 @@ def evaluate(
     json_path: str | None,
     seed: int,
     threads: int | None,
+    device: str,
+    scheduler: str | None,
     cache: Path | None,
     root: Path | None,
     catalogue: Path | None,
@@ -42,7 +46,7 @@ def evaluate(
     rated = load_dataset(dataset, root=root, catalogue=catalogue)
     model_files = [file for model in models for file in Path(model).glob("*") if file.stem in ("model", "weights")]
     common.check_outputs([output, json_path], [*figures.files_of(dataset, rated), *model_files, catalogue or ""])
-    with figures.extraction_with_progress(threads, cache) as extraction:
+    with figures.extraction_with_progress(threads, cache, device, scheduler) as extraction:
         report = evaluation.evaluate(rated, models, seed=seed, extraction=extraction)
     for warning in report.warnings:
         common.warn(warning)

@@ -26,11 +26,13 @@ cache_option = click.option(
 
 
 @contextmanager
-def extraction_with_progress(threads: int | None, cache: Path | None) -> Iterator["Extraction"]:
+def extraction_with_progress(
+    threads: int | None, cache: Path | None, device: str, scheduler: str | None
+) -> Iterator["Extraction"]:
     from deepvque.training.extraction import Extraction
 
     with common.progress_bar("done") as progress:
-        yield Extraction(threads, cache, progress, common.warn)
+        yield Extraction(threads, cache, progress, common.warn, device, scheduler)
 
 
 def files_of(source: str, dataset: "Dataset") -> list[Path]:

@@ -1,13 +1,17 @@
 """`deepvque score`."""
 
 import math
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from deepvque.cli import common
-from deepvque.cli.summary import summary
+from deepvque.cli.summary import ladder_table, summary
 from deepvque.cli.video_options import video_options
+
+if TYPE_CHECKING:
+    from deepvque.ladder import Rung
 
 GATE_FAILED = 3
 
@@ -20,52 +24,77 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
 
 @click.command()
 @click.argument("reference")
-@click.argument("distorted")
+@click.argument("distorted", nargs=-1, required=True)
 @common.model_option
 @common.viewing_option
 @common.json_option
 @click.option("--csv", "csv_path", metavar="PATH|-", help="Write a row for each frame.")
-@click.option("--pool", metavar="RULE[:P=V]", help="Pool the frames' scores by a rule, such as percentile:p=10.")
-@click.option("--fail-below", type=float, callback=_finite, metavar="X", help="Exit with 3 if the score is below X.")
+@click.option("--plot", type=Path, metavar="PATH", help="Draw score against bitrate, as .png, .svg, .pdf or .html.")
+@common.pool_option
+@click.option("--fail-below", type=float, callback=_finite, metavar="X", help="Exit with 3 if a score is below X.")
 @click.option(
     "--fail-above", type=float, callback=_finite, metavar="X", help="The same, for a model that predicts DMOS."
 )
 @common.threads_option
+@common.device_option
 @video_options
 def score(
     reference: str,
-    distorted: str,
+    distorted: tuple[str, ...],
     model: str,
     json_path: str | None,
     csv_path: str | None,
+    plot: Path | None,
     fail_below: float | None,
     fail_above: float | None,
     **options: Any,
 ) -> None:
-    """Score DISTORTED against its source, REFERENCE."""
-    common.check_outputs([json_path, csv_path], [reference, distorted])
-    from deepvque import scoring
+    """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
+    common.check_outputs([json_path, csv_path, plot], [reference, *distorted])
+    from deepvque import ladder, ladder_plot
     from deepvque.model import load_model
 
+    if plot:
+        ladder_plot.check_plot_name(plot)
     loaded = load_model(model)
     higher_is_better = loaded.description.scale.higher_is_better
     if (fail_above if higher_is_better else fail_below) is not None:
         better, gate = ("higher", "--fail-below") if higher_is_better else ("lower", "--fail-above")
         raise click.UsageError(f"{better} is better for the model {model}, so its gate is {gate}")
     with common.progress_bar("frames") as progress:
-        result = scoring.score(reference, distorted, model=loaded, progress=progress, **common.given(options))
-    for warning in result.warnings:
-        common.warn(warning)
-    texts = {common.STDOUT: summary(result)}
-    if json_path:
-        texts[json_path] = result.to_json() + "\n"
-    if csv_path:
-        texts[csv_path] = result.to_csv()
-    common.write_outputs(texts)
-    if fail_below is not None and result.score < fail_below:
-        common.warn(f"the score {result.score:.4f} is below {fail_below:g}")
-    elif fail_above is not None and result.score > fail_above:
-        common.warn(f"the score {result.score:.4f} is above {fail_above:g}")
-    else:
-        return
-    raise click.exceptions.Exit(GATE_FAILED)
+        rungs = ladder.score_ladder(reference, distorted, model=loaded, progress=progress, **common.given(options))
+    _report_problems(rungs, plot)
+    if any(rung.result for rung in rungs):
+        only = rungs[0].result if len(rungs) == 1 else None
+        outputs: dict[str, str | bytes] = {common.STDOUT: summary(only) if only else ladder_table(rungs)}
+        if json_path:
+            outputs[json_path] = "".join(rung.to_json() + "\n" for rung in rungs)
+        if csv_path:
+            outputs[csv_path] = only.to_csv() if only else ladder.frames_csv(rungs)
+        if plot and any(rung.bitrate for rung in rungs):
+            outputs[str(plot)] = ladder_plot.plot_bytes(rungs, plot)
+        common.write_outputs(outputs)
+    has_passed = _passes_gate(rungs, fail_below, fail_above)
+    if any(rung.error for rung in rungs) or (plot and not any(rung.bitrate for rung in rungs)):
+        raise click.exceptions.Exit(1)
+    if not has_passed:
+        raise click.exceptions.Exit(GATE_FAILED)
+
+
+def _report_problems(rungs: list["Rung"], plot: Path | None) -> None:
+    lines = []
+    for rung in rungs:
+        lines += rung.result.warnings if rung.result else [str(rung.error)]
+        if plot and rung.result and not rung.bitrate:
+            lines.append(f"{rung.name} has no bitrate to plot: only an encoded video file has one")
+    for line in dict.fromkeys(lines):  # what is wrong with the reference is said once
+        common.warn(line)
+
+
+def _passes_gate(rungs: list["Rung"], below: float | None, above: float | None) -> bool:
+    side, limit, sign = ("above", above, -1) if below is None else ("below", below, 1)
+    scores = [(rung.name, rung.result.score) for rung in rungs if rung.result]
+    failed = [(name, value) for name, value in scores if limit is not None and sign * value < sign * limit]
+    for name, value in failed:
+        common.warn(f"the score {value:.4f}{f' of {name}' * (len(rungs) > 1)} is {side} {limit:g}")
+    return not failed

@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from deepvque.cli.figures import table
+
 if TYPE_CHECKING:
+    from deepvque.ladder import Rung
     from deepvque.result import Result
     from deepvque.video import InputInfo
 
@@ -23,9 +26,26 @@ def summary(result: "Result") -> str:
         ("Frames", str(result.frames)),
         *(("Converted", line) for line in result.conversions),
         *(("Aligned", line) for line in result.alignment.describe()),
+        *([("Device", result.device)] if result.device != "cpu" else []),
         ("Model", f"{result.model.name} ({result.model.hash}), seen from {result.viewing_distance:g} picture heights"),
     ]
     return "".join(f"{label:<18}{click.format_filename(text)}\n" for label, text in rows)
+
+
+def ladder_table(rungs: list["Rung"]) -> str:
+    """A row for each encode, and then how any of them had to be aligned."""
+    rows, notes = [["Encode", "Size", "MB", "kb/s", "Score", "Worst frame", "Frames"]], []
+    for rung in rungs:
+        if not (result := rung.result):
+            rows.append([rung.name, "-", "-", "-", "failed", "-", "-"])
+            continue
+        size = f"{result.distorted.width}x{result.distorted.height}"
+        megabytes = f"{rung.file.stat().st_size / 1e6:.2f}" if rung.file else "-"
+        rate = f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-"
+        scores = f"{result.score:.2f}", f"{result.worst.score:.2f} at {result.worst.time:.2f} s"
+        rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames)])
+        notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
+    return table(rows) + "".join(notes)
 
 
 def _spread(result: "Result") -> str:

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 @common.json_option
 @common.seed_option
 @common.threads_option
+@common.device_option
+@common.scheduler_option
 @figures.cache_option
 @dataset_options
 def train(
@@ -51,6 +53,8 @@ def train(
     test_root: Path | None,
     json_path: str | None,
     threads: int | None,
+    device: str,
+    scheduler: str | None,
     cache: Path | None,
     root: Path | None,
     catalogue: Path | None,
@@ -84,7 +88,7 @@ def train(
     model = model or load_model(encoder or "default")
     if distance:
         model = with_distance(model, distance)
-    with figures.extraction_with_progress(threads, cache) as extraction:
+    with figures.extraction_with_progress(threads, cache, device, scheduler) as extraction:
         report = training.train(rated, output, encoder=model, test_on=test_set, extraction=extraction, **options)
     for warning in report.warnings:
         common.warn(warning)

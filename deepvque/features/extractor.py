@@ -7,7 +7,7 @@ import numpy as np
 
 from deepvque.features.architecture import Architecture, Size
 from deepvque.features.distance import PlainDistance
-from deepvque.features.encoder import Encoder
+from deepvque.features.encoder import Encoded, Encoder
 from deepvque.features.masked_distance import MaskedDistance
 from deepvque.features.ms_ssim import ms_ssim
 from deepvque.features.resample import resample
@@ -23,18 +23,26 @@ class Measurement:
     viewing_size: Size
 
 
+def distance_of(architecture: Architecture, weights: dict[str, np.ndarray]) -> MaskedDistance | PlainDistance:
+    return MaskedDistance(architecture, weights) if architecture.distance == "masked" else PlainDistance(architecture)
+
+
 class Extractor:
     """Safe to share between threads. A volume's measurement depends on that volume alone."""
 
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         self.architecture = architecture
         self._encode = Encoder(architecture, weights)
-        masked = architecture.distance == "masked"
-        self._distance = MaskedDistance(architecture, weights) if masked else PlainDistance(architecture)
+        self._distance = distance_of(architecture, weights)
         self._workspace = Workspace()
 
     def measure(self, volume: Sequence[FramePair]) -> Measurement:
-        reference = self._encode([pair.reference for pair in volume], self._workspace, "reference")
+        return self.compare(self.encode_reference(volume, self._workspace), volume)
+
+    def encode_reference(self, volume: Sequence[FramePair], workspace: Workspace) -> Encoded:
+        return self._encode([pair.reference for pair in volume], workspace, "reference")
+
+    def compare(self, reference: Encoded, volume: Sequence[FramePair]) -> Measurement:
         distorted = self._encode([pair.distorted for pair in volume], self._workspace, "distorted")
         size = reference.luma.shape[1], reference.luma.shape[2]
         taps = zip(reference.taps, distorted.taps, strict=True)

@@ -19,7 +19,7 @@ LEVELS_PER_UNIT = 64
 def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
     """Fill the float32 array `out` with the plane's signal, at the size of `out`."""
     samples, width = plane.samples, plane.width
-    gain, offset = _to_signal(plane)
+    gain, offset = to_signal(plane)
     if (len(samples), width) == out.shape:
         _convert(samples, gain, offset, out)
         return out
@@ -33,24 +33,24 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
         half = workspace.array(("half", width), (len(samples) + 1) // 2, (width + 1) // 2)
         _halve(samples, width, gain, offset, half)
         samples, width, gain, offset = half, half.shape[1], 1.0, 0.0
-    rows, row_weights = _bicubic_taps(len(samples), extent_y, out.shape[0])
+    rows, row_weights = bicubic_taps(len(samples), extent_y, out.shape[0])
     _resize(samples, width, gain, offset, rows, row_weights, *_column_bands(width, extent_x, out.shape[1]), out)
     return out
 
 
 def resample_rows(plane: Plane, height: int, chosen: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with only the `chosen` rows of the plane's signal, resized bicubically to `height` rows."""
-    rows, row_weights = _bicubic_taps(plane.height, plane.height, height)
+    rows, row_weights = bicubic_taps(plane.height, plane.height, height)
     columns = _column_bands(plane.width, plane.width, out.shape[1])
-    _resize(plane.samples, plane.width, *_to_signal(plane), rows[chosen], row_weights[chosen], *columns, out)
+    _resize(plane.samples, plane.width, *to_signal(plane), rows[chosen], row_weights[chosen], *columns, out)
 
 
-def _to_signal(plane: Plane) -> tuple[float, float]:
+def to_signal(plane: Plane) -> tuple[float, float]:
     return plane.gain / LEVELS_PER_UNIT, (plane.offset - MID_LEVEL) / LEVELS_PER_UNIT
 
 
 @lru_cache(maxsize=32)
-def _bicubic_taps(size: int, extent: float, new_size: int) -> tuple[np.ndarray, np.ndarray]:
+def bicubic_taps(size: int, extent: float, new_size: int) -> tuple[np.ndarray, np.ndarray]:
     """Source positions and Catmull-Rom weights of each new sample, widened when reducing. Edges repeat."""
     ratio = extent / new_size
     stretch = max(ratio, 1.0)
@@ -64,7 +64,7 @@ def _bicubic_taps(size: int, extent: float, new_size: int) -> tuple[np.ndarray, 
 @lru_cache(maxsize=32)
 def _column_bands(size: int, extent: float, new_size: int) -> tuple[np.ndarray, np.ndarray]:
     """The same taps as one small dense matrix for each LANES new columns, and the column where it starts."""
-    positions, weights = _bicubic_taps(size, extent, new_size)
+    positions, weights = bicubic_taps(size, extent, new_size)
     block, lane = np.divmod(np.arange(new_size)[:, None], LANES)
     starts = positions[::LANES, 0].copy()
     within = positions - starts[block]

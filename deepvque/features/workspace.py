@@ -18,8 +18,9 @@ def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
 
 
 class Workspace(threading.local):
-    def __init__(self) -> None:
-        self._buffers: dict[Hashable, np.ndarray] = {}
+    def __init__(self, buffers: dict[Hashable, np.ndarray] | None = None) -> None:
+        """Each thread has buffers of its own, unless `buffers` is given for threads that take turns."""
+        self._buffers = {} if buffers is None else buffers
 
     def array(self, purpose: Hashable, *shape: int) -> np.ndarray:
         """A float32 array that holds leftovers, and is valid until this thread next asks for the same purpose."""

@@ -1,7 +1,5 @@
 """Measurements kept on disk, a small file each, so that kills and concurrent runs need no locks."""
 
-import hashlib
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,11 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 import platformdirs
 
-from deepvque import __version__
 from deepvque.errors import InputError
 from deepvque.files import staged
-
-FEATURE_VERSION = 1  # raise it when a change to reading or measuring moves any number
+from deepvque.fingerprints import fingerprint
 
 Value = TypeVar("Value")
 
@@ -30,9 +26,8 @@ class Cache:
 
     def entry(self, purpose: str, files: Sequence[Path], options: Mapping[str, Any]) -> Path:
         """Where the measurement of these files, as they are now, belongs."""
-        states = [(str(file.resolve()), (state := file.stat()).st_size, state.st_mtime_ns) for file in files]
-        key = json.dumps([FEATURE_VERSION, __version__, purpose, states, options], sort_keys=True, default=str)
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+        states = [(file.resolve(), file.stat()) for file in files]
+        return self._folder / f"{fingerprint(purpose, states, options)}.json"
 
     def prepare(self) -> None:
         """Fail before measuring anything that could not be kept."""

@@ -10,9 +10,9 @@ from deepvque import resources
 from deepvque.errors import InputError
 from deepvque.tables import portable_path
 from deepvque.training.items import SCALES, Scale
-from deepvque.training.video_settings import OPTION_PARSERS, parse_flag
 from deepvque.training.yaml_fields import Field, read_yaml
 from deepvque.video import VideoOptions
+from deepvque.written_options import OPTION_PARSERS, parse_flag
 
 _PROSE = ("title", "url", "credit", "terms", "notes", "unverified")
 _COMMON_FIELDS = (*_PROSE, "scale", "higher_is_better", "root", "options")

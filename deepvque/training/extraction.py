@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from deepvque.devices import AUTO, CPU, device_kind
 from deepvque.errors import InputError
-from deepvque.measuring import measure, usable_cores
+from deepvque.measuring import measure
 from deepvque.model import Model
 from deepvque.training.cache import Cache, Measured, read_entry, write_entry
 from deepvque.training.items import BadRowsError, Item
-from deepvque.workers import local_executor, map_unordered
+from deepvque.workers import Placement
 
 Measure = Callable[[Item, int], Measured]  # from a pair and a number of threads; it is sent to other processes
 
@@ -25,13 +26,17 @@ class Extraction:
     cache: Path | None = None
     progress: Callable[[int, int], None] = field(default=lambda done, total: None)
     warn: Callable[[str], None] = field(default=lambda message: None)
+    device: str = AUTO
+    scheduler: str | None = None  # of a Dask cluster, which then does the measuring
 
     def regressor_inputs(self, items: Sequence[Item], encoder: Model) -> np.ndarray:
         """A row for each pair: the inputs averaged over its frames, as `score` averages them."""
-        rows = self.measure(items, f"encoder {encoder.encoder_hash}", partial(_mean_inputs, encoder))
+        device = Placement(self.threads, self.scheduler).device(self.device, encoder, (one.distorted for one in items))
+        purpose = f"encoder {encoder.encoder_hash} {device_kind(device)}"
+        rows = self.measure(items, purpose, partial(_mean_inputs, encoder, device), device)
         return np.array([list(row.values.values()) for row in rows], float)
 
-    def measure(self, items: Sequence[Item], purpose: str, function: Measure) -> list[Measured]:
+    def measure(self, items: Sequence[Item], purpose: str, function: Measure, device: str = CPU) -> list[Measured]:
         """`purpose` stands for `function` in the cache. A pair that fails is named after the others are done."""
         cache = Cache(self.cache)
         entries = [cache.entry(purpose, (item.reference, item.distorted), item.options) for item in items]
@@ -39,17 +44,13 @@ class Extraction:
         problems = {}
         if missing := [(index, item) for index, item in enumerate(items) if index not in done]:
             cache.prepare()
-            cores = self.threads or usable_cores()
-            workers = min(cores, len(missing))
-            with local_executor(workers) as executor:
-                task = partial(_run, function, cores // workers)
-                for (index, item), future in map_unordered(executor, task, missing, limit=2 * workers):
-                    try:
-                        done[index] = future.result()
-                    except InputError as error:
-                        problems[index] = f"{item.origin}: {error}"
+            with Placement(self.threads, self.scheduler).workers(len(missing), device) as workers:
+                for (index, item), outcome in workers.map(partial(_run, function), missing):
+                    if isinstance(outcome, InputError):
+                        problems[index] = f"{item.origin}: {outcome}"
                     else:
-                        write_entry(entries[index], done[index])
+                        done[index] = outcome
+                        write_entry(entries[index], outcome)
                     self.progress(len(done) + len(problems), len(items))
         if problems:
             raise BadRowsError([problems[index] for index in sorted(problems)])
@@ -59,11 +60,11 @@ class Extraction:
         return [done[index] for index in range(len(items))]
 
 
-def _run(function: Measure, threads: int, task: tuple[int, Item]) -> Measured:
+def _run(function: Measure, task: tuple[int, Item], threads: int) -> Measured:
     return function(task[1], threads)
 
 
-def _mean_inputs(encoder: Model, item: Item, threads: int) -> Measured:
-    features = measure(item.reference, item.distorted, encoder, threads=threads, **item.options)
+def _mean_inputs(encoder: Model, device: str, item: Item, threads: int) -> Measured:
+    features = measure(item.reference, item.distorted, encoder, threads=threads, device=device, **item.options)
     names = encoder.description.architecture.input_names()
     return Measured(dict(zip(names, features.inputs.mean(axis=0).tolist(), strict=True)), features.report.warnings)

@@ -20,8 +20,9 @@ from deepvque.model import Model
 from deepvque.tables import fold
 from deepvque.training.cache import Cache, read_entry, write_entry
 from deepvque.training.items import Dataset
-from deepvque.training.video_settings import RAW_ONLY_OPTIONS, is_raw
 from deepvque.video import read_pictures
+from deepvque.video.probing import is_raw
+from deepvque.written_options import RAW_ONLY_OPTIONS
 
 Record = dict[str, Any]
 

@@ -11,8 +11,8 @@ import av
 
 from deepvque.errors import InputError
 from deepvque.tables import fold
-from deepvque.training.video_settings import is_raw
 from deepvque.video import VideoOptions
+from deepvque.video.probing import is_raw
 from deepvque.video.raw import DEFAULT_PIX_FMT, count_raw_frames
 
 Scale = Literal["mos", "dmos"]

@@ -1,13 +1,12 @@
 """A dataset from a table of references, distorted videos and human scores."""
 
 from pathlib import Path
-from typing import Any, cast
 
 from deepvque.errors import InputError
 from deepvque.tables import Row, Table, read_table
 from deepvque.training.items import SCALES, Dataset, Item, Scale, collect_items
-from deepvque.training.video_settings import OPTION_PARSERS, RAW_ONLY_OPTIONS, is_raw
 from deepvque.video import VideoOptions
+from deepvque.written_options import row_pair
 
 
 def read_manifest(
@@ -19,14 +18,14 @@ def read_manifest(
     folder = (root or path.parent).absolute()
 
     def build(row: Row) -> Item:
-        reference, distorted = row.path("reference", folder), row.path("distorted", folder)
+        reference, distorted, row_options = row_pair(row, folder, options or {})
         return Item(
             reference=reference,
             distorted=distorted,
             human_score=row.number(score_column),
             content=row.get("content"),
             distortion=row.get("distortion") or None,
-            options=_row_options(row, options or {}, has_raw=is_raw(reference) or is_raw(distorted)),
+            options=row_options,
             origin=row.origin,
         )
 
@@ -35,21 +34,6 @@ def read_manifest(
         raise InputError(f"{path.name} has no rows below its header")
     name = path.absolute().parent.name if path.stem.lower() == "manifest" else path.stem
     return Dataset(name, items, score_column, higher_is_better=score_column == "mos", credit="")
-
-
-def _row_options(row: Row, defaults: VideoOptions, *, has_raw: bool) -> VideoOptions:
-    options: dict[str, Any] = {}
-    for key, parse in OPTION_PARSERS.items():
-        if key in RAW_ONLY_OPTIONS and not has_raw:
-            continue  # beside encoded files, columns such as fps and size describe the test, not how to read it
-        if text := row.get(key):
-            try:
-                options[key] = parse(text)
-            except InputError as error:
-                raise row.error(f"{key} {error}") from error
-        elif key in defaults:
-            options[key] = defaults.get(key)
-    return cast(VideoOptions, options)
 
 
 def _only_scale(table: Table) -> Scale:

@@ -36,6 +36,17 @@ def decode(stream: ByteStream, header: Header, settings: InputSettings, threads:
         yield from _Decoder(container, stream, header, settings, raw_options, threads).frames()
 
 
+def stream_bitrate(stream: ByteStream, name: str) -> float | None:
+    """Bits a second of the video alone, without sound or container. None without a rate, as for a picture."""
+    with _open_container(stream, name, None) as container:
+        video = _video_stream(container, name)
+        packets = [(packet.size, packet.pts) for packet in container.demux(video) if packet.size]
+        times = [float(pts * video.time_base) for _, pts in packets if pts is not None and video.time_base]
+        span = max(times) - min(times) if len(times) == len(packets) > 1 else 0
+        fps = (len(times) - 1) / span if span else video.guessed_rate
+    return 8 * sum(size for size, _ in packets) / len(packets) * float(fps) if fps and len(packets) > 1 else None
+
+
 def _open_container(stream: ByteStream, name: str, raw_options: dict[str, str] | None) -> InputContainer:
     file: Any = stream
     try:

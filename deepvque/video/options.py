@@ -78,11 +78,11 @@ class Settings:
 
 def parse_options(options: Mapping[str, Any]) -> Settings:
     """Check every name and value. None stands for an option left out."""
-    values: dict[str, Any] = dict.fromkeys(_PARSERS)
+    values: dict[str, Any] = dict.fromkeys(PARSERS)
     for name, value in options.items():
-        if name not in _PARSERS:
-            raise InputError(f"unknown option {name!r}; the video options are {', '.join(_PARSERS)}")
-        parse, expected = _PARSERS[name]
+        if name not in PARSERS:
+            raise InputError(f"unknown option {name!r}; the video options are {', '.join(PARSERS)}")
+        parse, expected = PARSERS[name]
         try:
             values[name] = None if value is None else parse(value)
         except (TypeError, ValueError, ArithmeticError):
@@ -148,7 +148,7 @@ _PER_INPUT = {
     "matrix": _one_of(*LUMA_WEIGHTS),
     "transfer": _one_of("sdr", "pq", "hlg"),
 }
-_PARSERS: dict[str, _Parser] = {
+PARSERS: dict[str, _Parser] = {
     "shortest": _one_of(True, False),
     "offset": (_integer, "a whole number of reference frames"),
     "pair_by": _one_of("order", "time"),

@@ -1,33 +1,64 @@
 """The reader's two entry points: a pair of videos side by side, and one video alone."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
-from typing import Self, Unpack
+from typing import NamedTuple, Self, Unpack
 
 from deepvque.errors import InputError
-from deepvque.video.frame import Header
+from deepvque.video.frame import Frame, Header
 from deepvque.video.normalise import Normaliser, match_inputs
-from deepvque.video.options import VideoOptions, parse_options
+from deepvque.video.options import InputSettings, VideoOptions, parse_options
 from deepvque.video.pairing import Pairing
 from deepvque.video.picture import FramePair, Picture
-from deepvque.video.prefetch import Prefetched
+from deepvque.video.prefetch import Prefetched, Prefetcher
 from deepvque.video.report import Alignment, FrameList, InputInfo, Notes, PairReport
 from deepvque.video.sources import DEFAULT_FPS, Input, Source, inspect_inputs, name_of, read_frames
 from deepvque.video.timeline import Moment, Timeline
+
+
+class SharedReference(NamedTuple):
+    """One pair's place at a reference that is decoded once for several."""
+
+    header: Header
+    frames: Prefetched[Frame]
+
+
+def share_reference(
+    reference: Source, pairs: int, *, threads: int = 1, **options: Unpack[VideoOptions]
+) -> list[SharedReference]:
+    """One for each of the pairs. Each is read on a thread of its own, or stopped: they wait for each other."""
+    header, settings = Header(name_of(reference, "reference")), parse_options(options).reference
+    decoder = _decoder(reference, header, settings, threads, readers=pairs, share=0.5)
+    return [SharedReference(header, frames) for frames in decoder.readers]
+
+
+def _decoder(
+    source: Source, header: Header, settings: InputSettings, threads: int, *, readers: int = 1, share: float = 1
+) -> Prefetcher[Frame]:
+    frames = read_frames(source, header, settings, threads)
+    return Prefetcher(frames, lambda frame: frame.nbytes, readers=readers, share=share)
 
 
 class PairedVideos:
     """A context manager that decodes both inputs on threads. Iterate over it once, then read `report`."""
 
     def __init__(
-        self, reference: Source, distorted: Source, *, threads: int = 1, **options: Unpack[VideoOptions]
+        self,
+        reference: Source,
+        distorted: Source,
+        *,
+        threads: int = 1,
+        shared: SharedReference | None = None,
+        **options: Unpack[VideoOptions],
     ) -> None:
+        self._shared = shared
         self._settings = parse_options(options)
         self._sources = reference, distorted
-        self._headers = Header(name_of(reference, "reference")), Header(name_of(distorted, "distorted"))
+        reference_header = shared.header if shared else Header(name_of(reference, "reference"))
+        self._headers = reference_header, Header(name_of(distorted, "distorted"))
         self._threads = max(threads, 1)
         self._notes = Notes()
         self._damaged = FrameList(), FrameList()
@@ -40,8 +71,14 @@ class PairedVideos:
         self._inputs = []
         sides = self._settings.reference, self._settings.distorted
         for source, header, settings in zip(self._sources, self._headers, sides, strict=True):
-            decoded = Prefetched(read_frames(source, header, settings, self._threads), lambda frame: frame.nbytes)
-            self._cleanup.callback(decoded.wait)
+            if self._shared and settings.role == "reference":
+                decoded = self._shared.frames
+            else:
+                # The other encodes keep the cores busy, so a long queue would only cost memory.
+                (decoded,) = _decoder(
+                    source, header, settings, self._threads, share=0.25 if self._shared else 1
+                ).readers
+            self._cleanup.callback(decoded.producer.wait)
             self._inputs.append((decoded, Input(decoded, header, settings)))
         return self
 
@@ -56,6 +93,12 @@ class PairedVideos:
         total = self._headers[0].frames
         left = max(total - (self._settings.start or 0), 1) if total else None
         return min(filter(None, (left, self._settings.frames)), default=None)
+
+    @property
+    def reference_form(self) -> Hashable:
+        """What the distorted video decides about the reference's pictures. Known once the first pair has arrived."""
+        reference = self._normalisers[0]
+        return reference.matrix, reference.untagged_matrix, reference.applies_alpha
 
     def __iter__(self) -> Iterator[FramePair]:
         inputs = [source for _, source in self._inputs]

@@ -48,6 +48,10 @@ class Picture:
     def height(self) -> int:
         return self.y.height
 
+    @property
+    def nbytes(self) -> int:
+        return self.y.samples.nbytes + self.u.samples.nbytes + self.v.samples.nbytes
+
 
 @dataclass(frozen=True, slots=True)
 class FramePair:

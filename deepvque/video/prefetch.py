@@ -1,4 +1,4 @@
-"""Running a generator ahead of its consumer, on a thread."""
+"""Running a generator ahead of its consumers, on a thread."""
 
 import threading
 from collections import deque
@@ -14,15 +14,17 @@ MAX_BYTES = 40 << 20
 STOP_SECONDS = 0.5
 
 
-class Prefetched(Generic[T]):
-    """Iterates over `items`, which a thread produces into a queue of bounded size. Errors arrive in their turn."""
+class Prefetcher(Generic[T]):
+    """A thread that produces `items` into a bounded queue for each of its `readers`, so the slowest sets the pace.
 
-    def __init__(self, items: Generator[T], nbytes: Callable[[T], int]) -> None:
-        self._nbytes = nbytes
-        self._queue: deque[T] = deque()
-        self._changed = threading.Condition()
-        self._stopped = False
-        self._end: BaseException | None = None
+    `share` is the part of the usual bounds that a queue gets.
+    """
+
+    def __init__(self, items: Generator[T], nbytes: Callable[[T], int], *, readers: int = 1, share: float = 1) -> None:
+        self._nbytes, self._share = nbytes, share
+        self.changed = threading.Condition()
+        self.end: BaseException | None = None
+        self.readers = [Prefetched(self) for _ in range(readers)]
         self._thread = threading.Thread(target=self._produce, args=(items,), name="deepvque-decode", daemon=True)
         self._thread.start()
 
@@ -31,39 +33,55 @@ class Prefetched(Generic[T]):
         try:
             with closing(items):
                 for item in items:
-                    with self._changed:
-                        self._queue.append(item)
-                        self._changed.notify()
-                        self._changed.wait_for(lambda: self._stopped or not self._is_full())
-                        if self._stopped:
+                    with self.changed:
+                        for reader in self._listening():
+                            reader.queue.append(item)
+                        self.changed.notify_all()
+                        self.changed.wait_for(self._has_room)
+                        if not self._listening():
                             break
         except BaseException as error:
             end = error
-        with self._changed:
-            self._end = end
-            self._changed.notify()
+        with self.changed:
+            self.end = end
+            self.changed.notify_all()
 
-    def _is_full(self) -> bool:
-        count = len(self._queue)
-        return count >= MAX_ITEMS or (count >= 2 and count * self._nbytes(self._queue[-1]) >= MAX_BYTES)
+    def _listening(self) -> list["Prefetched[T]"]:
+        return [reader for reader in self.readers if not reader.stopped]
+
+    def _has_room(self) -> bool:
+        longest = max((reader.queue for reader in self.readers), key=len)
+        load = len(longest) / self._share
+        return len(longest) < 2 or (load < MAX_ITEMS and load * self._nbytes(longest[-1]) < MAX_BYTES)
+
+    def wait(self) -> None:
+        """For the thread to end, if every reader has stopped."""
+        if not self._listening():
+            self._thread.join(STOP_SECONDS)
+
+
+class Prefetched(Generic[T]):
+    """One reader's iterator over the items. Errors arrive in their turn."""
+
+    def __init__(self, producer: Prefetcher[T]) -> None:
+        self.producer = producer
+        self.queue: deque[T] = deque()
+        self.stopped = False
 
     def __iter__(self) -> "Prefetched[T]":
         return self
 
     def __next__(self) -> T:
-        with self._changed:
-            while not self._queue:
-                if self._end:
-                    raise self._end
-                self._changed.wait()
-            self._changed.notify()
-            return self._queue.popleft()
+        with self.producer.changed:
+            while not self.queue:
+                if self.producer.end:
+                    raise self.producer.end
+                self.producer.changed.wait()
+            self.producer.changed.notify_all()
+            return self.queue.popleft()
 
     def stop(self) -> None:
-        with self._changed:
-            self._stopped = True
-            self._queue.clear()
-            self._changed.notify()
-
-    def wait(self) -> None:
-        self._thread.join(STOP_SECONDS)
+        with self.producer.changed:
+            self.stopped = True
+            self.queue.clear()
+            self.producer.changed.notify_all()

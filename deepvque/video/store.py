@@ -30,7 +30,7 @@ class PictureStore:
 
     def put(self, index: int, picture: Picture) -> None:
         planes = picture.y, picture.u, picture.v
-        nbytes = sum(plane.samples.nbytes for plane in planes)
+        nbytes = picture.nbytes
         if len(self._in_memory) < max(MIN_IN_MEMORY, MEMORY_BYTES // nbytes):
             self._in_memory[index] = picture
             return

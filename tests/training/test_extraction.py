@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from deepvque import load_model
+from deepvque import fingerprints, load_model
 from deepvque.errors import InputError
 from deepvque.measuring import measure
-from deepvque.training import cache, extraction
+from deepvque.training import extraction
 from deepvque.training.datasets import load_dataset
 from deepvque.training.encoders import with_distance
 from deepvque.training.extraction import Extraction
@@ -43,9 +43,15 @@ def test_only_what_changed_is_measured_again(items, measured, user_cache, monkey
     assert measured[3:] == [items[1].distorted]
     assert inputs(items[:1], with_distance(PAPER, "l1"))[0, 1] < first[0, 1]
     assert inputs([replace(items[0], options={"crop": "32:32:0:0"})])[0, 1] != first[0, 1]
-    monkeypatch.setattr(cache, "FEATURE_VERSION", cache.FEATURE_VERSION + 1)
+    monkeypatch.setattr(fingerprints, "FEATURE_VERSION", fingerprints.FEATURE_VERSION + 1)
     inputs(items[:1])
     assert len(measured) == 7
+
+
+def test_one_device_s_measurements_are_not_taken_for_another_s(items, measured):
+    for device in ("cpu", "torch-cpu", "auto"):
+        Extraction(threads=1, device=device).regressor_inputs(items[:1], PAPER)
+    assert len(measured) == 2
 
 
 def test_a_damaged_entry_is_measured_again(items, user_cache):

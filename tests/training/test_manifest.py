@@ -1,5 +1,3 @@
-from fractions import Fraction
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,7 +69,7 @@ def test_reading_options_apply_to_raw_rows_only(study):
         "r.yuv;short.yuv;1;16 X 8;YUV420P10LE;29,97;TRUE",
         "a.mp4;enc/a1.mp4;2;12 MB;;10;",
     ).items
-    assert raw.options == {"size": (16, 8), "pix_fmt": "yuv420p10le", "fps": Fraction("29.97"), "shortest": True}
+    assert raw.options == {"size": (16, 8), "pix_fmt": "yuv420p10le", "fps": 29.97, "shortest": True}
     assert encoded.options == {}
 
 
