@@ -1,8 +1,11 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from deepvque import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -15,6 +18,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no ../shared/data")
     return folder
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line in this process, and gives its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["deepvque", *map(str, arguments)])
+        return cli._run(), *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="module")

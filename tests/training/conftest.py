@@ -1,9 +1,6 @@
-import sys
-
 import numpy as np
 import pytest
 
-from deepvque import cli
 from tests.clips import add_noise, moving_frames, write_picture
 
 
@@ -12,17 +9,6 @@ def user_cache(tmp_path, monkeypatch):
     """In place of the real one."""
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "user cache")
     return tmp_path / "user cache"
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs the command line in this process, and gives its exit code, stdout and stderr."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["deepvque", *map(str, arguments)])
-        return cli._run(), *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,140 @@
+"""Ladders, batches and clusters, as whole processes: python -m eval.scale --work FOLDER COMMAND"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from deepvque.measuring import usable_cores
+from eval.timing import DEEPVQUE, Cost, benchmark_pair, ffmpeg, run_process, vmaf_command
+
+source_argument = click.argument("source", type=click.Path(exists=True, path_type=Path))
+
+
+@click.group()
+@click.option("--work", required=True, type=click.Path(path_type=Path), help="Keeps the inputs between runs.")
+@click.pass_context
+def main(context: click.Context, work: Path) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    context.obj = work.absolute()
+
+
+def show(label: str, cost: Cost, more: str = "") -> None:
+    click.echo(f"{label:<28}{cost.seconds:6.1f} s {cost.cpu_seconds:6.1f} CPU s {cost.peak_mb:5.0f} MB  {more}")
+
+
+def manifest_of(path: Path, pairs: Iterable[tuple[Path, Path]]) -> Path:
+    with path.open("w") as file:
+        file.write("reference,distorted\n")
+        file.writelines(f"{reference.name},{distorted.name}\n" for reference, distorted in pairs)
+    return path
+
+
+def run_batch(manifest: Path, *options: str) -> Cost:
+    output = manifest.with_suffix(".jsonl")
+    Path(f"{output}.resume").unlink(missing_ok=True)
+    return run_process([*DEEPVQUE, "batch", manifest, "-o", output, *options])
+
+
+def aliases(file: Path, count: int) -> list[Path]:
+    """Other names for `file`, which a batch takes for other videos."""
+    names = [file.with_stem(f"{file.stem}-{number}") for number in range(count)]
+    for name in names:
+        if not name.exists():
+            name.symlink_to(file.name)
+    return names
+
+
+def video_manifest(source: Path, work: Path, rows: int) -> Path:
+    pairs = zip(*(aliases(file, rows) for file in benchmark_pair(source, work)), strict=True)
+    return manifest_of(work / "videos.csv", pairs)
+
+
+@main.command()
+@source_argument
+@click.pass_obj
+def ladder(work: Path, source: Path) -> None:
+    """Four 1080p encodes in one run, against four runs of VMAF v1."""
+    reference, distorted = benchmark_pair(source, work)
+    encodes = [distorted] + [
+        ffmpeg(work / f"{rate}.mp4", "-i", reference, "-c:v", "libx264", "-preset", "veryfast", "-b:v", rate)
+        for rate in ("1M", "3M", "5M")
+    ]
+    run_process([*DEEPVQUE, "score", reference, distorted, "--frames", "4"])  # compiles the kernels, if need be
+    ours = run_process([*DEEPVQUE, "score", reference, *encodes])
+    runs = [run_process(vmaf_command(reference, encode, "vmaf_v1")) for encode in encodes]
+    peer = Cost(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs), runs[0].peak_mb)
+    show("four VMAF v1 runs", peer)
+    ratios = f"{peer.seconds / ours.seconds:.2f}x by the clock, {peer.cpu_seconds / ours.cpu_seconds:.2f}x by CPU time"
+    show("one ladder", ours, ratios)
+
+
+@main.command()
+@source_argument
+@click.pass_obj
+def memory(work: Path, source: Path) -> None:
+    """Peak memory for wide pixel formats, and for a dozen encodes."""
+    reference, distorted = benchmark_pair(source, work)
+    for lines, pix_fmt in (1080, "gbrp"), (1080, "yuv444p10le"), (2160, "yuv420p10le"):
+        shape = "-frames:v", "40", "-vf", f"scale=-2:{lines}", "-pix_fmt", pix_fmt, "-c:v", "rawvideo"
+        clip = ffmpeg(work / f"{lines}{pix_fmt}.nut", "-i", reference, *shape)
+        show(f"{lines}p {pix_fmt}", run_process([*DEEPVQUE, "score", clip, clip]))
+        clip.unlink()
+    show("twelve 1080p encodes", run_process([*DEEPVQUE, "score", reference, *[distorted] * 12, "--frames", "60"]))
+
+
+@main.command()
+@source_argument
+@click.option("--videos", default=6, help="Pairs of 1080p videos, each with its own reference.")
+@click.pass_obj
+def batch(work: Path, source: Path, videos: int) -> None:
+    """How busy the cores are, on long videos and on 1,000 small pictures."""
+    long_videos = video_manifest(source, work, videos)
+    stills = [
+        ffmpeg(video.with_suffix(".png"), "-i", video, "-frames:v", "1", "-s", "320x180")
+        for video in benchmark_pair(source, work)
+    ]
+    pictures = zip(*(aliases(still, 1000) for still in stills), strict=True)
+    for manifest in long_videos, manifest_of(work / "pictures.csv", pictures):
+        cost = run_batch(manifest)
+        show(manifest.stem, cost, f"{cost.cpu_seconds / cost.seconds / usable_cores():.0%} of {usable_cores()} cores")
+
+
+@main.command()
+@click.pass_obj
+def validation(work: Path) -> None:
+    """Checking 10,000 and 100,000 rows."""
+    (work / "empty.mp4").touch()
+    files = aliases(work / "empty.mp4", 1000)
+    for rows in 10_000, 100_000:
+        manifest = manifest_of(work / "many.csv", ((files[row // 1000], files[row % 1000]) for row in range(rows)))
+        show(f"{rows:,} rows", run_batch(manifest, "--dry-run"))
+
+
+@main.command()
+@source_argument
+@click.option("--videos", default=6, help="Pairs of 1080p videos, each with its own reference.")
+@click.pass_obj
+def cluster(work: Path, source: Path, videos: int) -> None:
+    """Two Dask workers against one, each held to a core of its own."""
+    import psutil
+
+    from eval.dask_cluster import loopback_cluster
+
+    manifest, seconds = video_manifest(source, work, videos), []
+    for count in 1, 2:
+        with loopback_cluster(work, count) as (address, workers):
+            for worker, core in zip(workers, sorted(os.sched_getaffinity(0)), strict=False):
+                for thread in psutil.Process(worker.pid).threads():
+                    os.sched_setaffinity(thread.id, {core})
+            run_batch(manifest, "--scheduler", address, "--frames", "4")  # the workers import and load the kernels
+            before = [sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in workers]
+            seconds.append(run_batch(manifest, "--scheduler", address).seconds)
+            after = [sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in workers]
+        busy = " + ".join(f"{end - start:.1f}" for start, end in zip(before, after, strict=True))
+        click.echo(f"{count} worker(s): {seconds[-1]:.1f} s, {busy} CPU s, {seconds[0] / seconds[-1]:.2f}x")
+
+
+if __name__ == "__main__":
+    main()
