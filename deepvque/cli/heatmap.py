@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @common.viewing_option
 @common.json_option
 @common.threads_option
+@common.device_option
 @video_options
 def heatmap(reference: str, distorted: str, json_path: str | None, **options: Any) -> None:
     """Show where and when DISTORTED is damaged. Window, overlap and colour limit come from the model unless set."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from deepvque.devices import AUTO
 from deepvque.errors import InputError
 from deepvque.files import check_outputs, staged
 from deepvque.localisation.grid import Grid
@@ -43,6 +44,7 @@ def heatmap(
     colour_limit: float | None = None,
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
+    device: str = AUTO,
     progress: Progress | None = None,
     **options: Unpack[VideoOptions],
 ) -> Heatmap:
@@ -51,7 +53,7 @@ def heatmap(
     `output` is one path or several, each ending in .npz, .mp4, .png or .html. All are written, or none.
     `window` and `overlap` are the side of the squares that the distance is taken in, and how much neighbours share,
     in pixels of the reference. `side_by_side` adds the reference to an .mp4. `colour_limit` is the distance that gets
-    the brightest colour. Unless set, all three come from the model. The rest is as for `deepvque.score`.
+    the brightest colour. The model sets the numbers that are left out. The rest is as for `deepvque.score`.
     """
     paths = [Path(path) for path in ([output] if isinstance(output, str | os.PathLike) else output)]
     _check_request(paths, side_by_side, colour_limit)
@@ -69,7 +71,9 @@ def heatmap(
             videos.append(cleanup.enter_context(OverlayVideo(draft, limit, side_by_side, threads)))
         spool = Spool(cleanup.enter_context(TemporaryFile()))
         mapper = _Mapper(distance, parse_options(options).reference.crop, spool, videos)
-        features = measure(reference, distorted, model, threads=threads, progress=progress, observe=mapper, **options)
+        features = measure(
+            reference, distorted, model, threads=threads, device=device, progress=progress, observe=mapper, **options
+        )
         for video in videos:
             video.finish()
         grid, worst = mapper.grid, mapper.finder.worst()

@@ -18,23 +18,27 @@ function drawChart() {
     line: { color: blue, width: 1.5 },
     hovertemplate: "%{y:.1f} at frame %{customdata}<extra></extra>",
   };
-  const marks = {
-    x: moments.map((moment) => moment.peak.time),
-    y: moments.map((moment) => moment.score),
-    text: moments.map((_, index) => String(index + 1)),
+  const marks = (indices, color) => ({
+    x: indices.map((index) => moments[index].peak.time),
+    y: indices.map((index) => moments[index].score),
+    text: indices.map((index) => String(index + 1)),
     mode: "markers+text",
     cliponaxis: false,
     textfont: { color: "white" },
-    marker: { size: 20, color: "#586474" },
+    marker: { size: 20, color },
     hovertemplate: "Region %{text}<extra></extra>",
-  };
-  // Regions may share a moment, so the chosen one is drawn again, on top.
-  const only = (values) => values.slice(state.moment, state.moment + 1);
-  const chosen = { ...marks, x: only(marks.x), y: only(marks.y), text: only(marks.text), marker: { size: 22, color: orange } };
-  const shapes = only(moments).map(({ span: [x0, x1] }) => (
+  });
+  // Where marks would cover each other, the chosen region's is drawn, or else the worst one's.
+  const room = ((trace.time.at(-1) - trace.time[0]) * 28) / chart.clientWidth;
+  const marked = moments.length ? [state.moment] : [];
+  moments.forEach(({ peak }, index) => {
+    if (marked.every((other) => Math.abs(moments[other].peak.time - peak.time) > room)) marked.push(index);
+  });
+  const chosen = marked.splice(0, 1);
+  const shapes = chosen.map((index) => moments[index].span).map(([x0, x1]) => (
     { type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1, fillcolor: orange, opacity: 0.12, line: { width: 0 } }
   ));
-  return page.plot(chart, [line, marks, chosen], {
+  return page.plot(chart, [line, marks(marked, "#586474"), marks(chosen, orange)], {
     height: 220,
     showlegend: false,
     uirevision: true,
@@ -67,7 +71,10 @@ function show(change) {
     const [left, top] = [peak.x - view.origin[0], peak.y - view.origin[1]].map((pixels) => pixels * scale);
     viewport.scrollTo(left - viewport.clientWidth / 2, top - viewport.clientHeight / 2);
   }
-  if ("moment" in change) drawChart();
+  if ("moment" in change) {
+    byId("moments").scrollTo({ left: momentButtons[state.moment].offsetLeft - 24 });
+    drawChart();
+  }
 }
 
 function wipeTo(percent) {

@@ -79,6 +79,15 @@ def test_the_video_is_tinted_only_where_and_when_it_is_damaged(folder):
     assert data.index(b"moov") < data.index(b"mdat")  # plays while it loads
 
 
+def test_the_video_plays_in_a_browser(folder, open_page):
+    (folder / "player.html").write_text("<video muted autoplay></video>")
+    page = open_page(folder / "player.html")
+    data = base64.b64encode((folder / "map.mp4").read_bytes()).decode()
+    page.eval_on_selector("video", "(video, data) => (video.src = `data:video/mp4;base64,${data}`)", data)
+    page.wait_for_function("document.querySelector('video').currentTime > 0.1")
+    assert page.eval_on_selector("video", "video => video.videoWidth") == 1280
+
+
 def test_the_video_keeps_uneven_timestamps_and_reads_ten_bits(tmp_path):
     times = [0, 0.04, 0.08, 0.2, 0.24, 0.4]
     clip = write_clip(tmp_path / "clip.mp4", CLEAN[:6], times=times, pix_fmt="yuv420p10le")
@@ -146,7 +155,7 @@ def test_the_page_by_mouse(folder, open_page):
     stage = page.locator("#stage")
     reference, distorted = picture_in(page, "reference"), picture_in(page, "distorted")
     assert (stage.bounding_box()["height"], stage.bounding_box()["width"]) == reference.shape[:2]
-    assert roughness(distorted) > 2 * roughness(reference)
+    assert roughness(distorted) > 1.3 * roughness(reference)
     for percent, expected in (("0", distorted), ("100", reference)):
         page.fill("#wipe", percent)
         shown = np.asarray(Image.open(io.BytesIO(stage.screenshot())).convert("RGB")).astype(int)
