@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 
 from distributed import Client
+from distributed.utils import silence_logging_cmgr
 
 from deepvque.errors import DeepvqueError
 
@@ -15,7 +16,13 @@ _WORKER_WAIT_SECONDS = 60
 @contextmanager
 def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
     """The executor, and how many tasks the workers run at once. Dask's own settings give TLS and the time-outs."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its failures reach us as exceptions too
+    # Dask logs tracebacks of failures that reach us as exceptions too.
+    with silence_logging_cmgr(logging.CRITICAL), _connected(address) as connection:
+        yield connection
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[tuple[Executor, int]]:
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:

@@ -56,7 +56,7 @@ class Meter:
         pending: deque[tuple[list[Volume], Future[list[Measurement]]]] = deque()
         while batch := self._next_batch(frames):
             most = self._most_pending(batch)
-            pending.append((batch, self._start(batch)))
+            pending.append((batch, self._start(batch, is_too_large=most == 0 and self.ahead > 0)))
             del batch  # or its frames would outlive their measurement
             while pending and (len(pending) > most or pending[0][1].done()):
                 _deliver(*pending.popleft(), observe)
@@ -80,8 +80,9 @@ class Meter:
         budget = max(_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL * picture.width * picture.height)
         return max(min(self.ahead, budget // _nbytes(batch) - 1), 0)
 
-    def _start(self, batch: list[Volume]) -> "Future[list[Measurement]]":
-        if self.pool:
+    def _start(self, batch: list[Volume], *, is_too_large: bool) -> "Future[list[Measurement]]":
+        # A batch too large to overlap with the next gains nothing from other threads, each with its own scratch arrays.
+        if self.pool and not is_too_large:
             return self.pool.submit(self.measure_all, batch)
         done: Future[list[Measurement]] = Future()
         done.set_result(self.measure_all(batch))

@@ -81,7 +81,7 @@ def memory(work: Path, source: Path) -> None:
         clip = ffmpeg(work / f"{lines}{pix_fmt}.nut", "-i", reference, *shape)
         show(f"{lines}p {pix_fmt}", run_process([*DEEPVQUE, "score", clip, clip]))
         clip.unlink()
-    show("twelve 1080p encodes", run_process([*DEEPVQUE, "score", reference, *[distorted] * 12, "--frames", "60"]))
+    show("twelve 1080p encodes", run_process([*DEEPVQUE, "score", reference, *[distorted] * 12, "--frames", "40"]))
 
 
 @main.command()

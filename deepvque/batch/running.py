@@ -10,7 +10,7 @@ from deepvque.batch.journal import Journal, Outcome, open_journal
 from deepvque.batch.planning import Pair, planned_rows
 from deepvque.batch.writing import ADDED_COLUMNS, writer_for
 from deepvque.devices import AUTO, device_kind
-from deepvque.errors import InputError
+from deepvque.errors import DeepvqueError, InputError
 from deepvque.files import staged
 from deepvque.ladder import score_ladder
 from deepvque.measuring import Progress
@@ -43,6 +43,16 @@ class _Scoring:
     device: str
 
     def __call__(self, pairs: list[Pair], threads: int) -> list[Outcome]:
+        try:
+            return self._together(pairs, threads)
+        except DeepvqueError:
+            raise
+        except Exception as error:  # one strange file must not hold up a catalogue, or the rows beside it
+            if len(pairs) == 1:
+                return [Outcome(error=f"unexpected {error!r}")]
+        return [outcome for pair in pairs for outcome in self([pair], threads)]
+
+    def _together(self, pairs: list[Pair], threads: int) -> list[Outcome]:
         rungs = score_ladder(
             pairs[0].reference, [pair.distorted for pair in pairs], threads=threads, **vars(self), **pairs[0].options
         )

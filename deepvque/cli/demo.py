@@ -23,4 +23,4 @@ def demo(context: click.Context, keep: Path | None) -> None:
         write_demo_pair(folder)
         click.echo(f"$ deepvque score {SOURCE} {ENCODE}")
         with contextlib.chdir(folder):
-            context.invoke(score, reference=SOURCE, distorted=ENCODE)
+            context.invoke(score, reference=SOURCE, distorted=(ENCODE,))

@@ -20,10 +20,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="PAGE.html", help="Write a page with scatter plots.")
 @common.json_option
 @common.seed_option
-@common.threads_option
-@common.device_option
-@common.scheduler_option
-@figures.cache_option
+@figures.extraction_options
 @dataset_options
 def evaluate(
     dataset: str,

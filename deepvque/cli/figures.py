@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from deepvque.cli import common
+from deepvque.cli.video_options import Command
 
 if TYPE_CHECKING:
     from deepvque.training.extraction import Extraction
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from deepvque.training.statistics import Agreement
 
 FIGURES = ("srocc", "krocc", "plcc", "rmse")
+
 
 cache_option = click.option(
     "--cache",
@@ -25,9 +27,14 @@ cache_option = click.option(
 )
 
 
+def extraction_options(command: Command) -> Command:
+    """Add the arguments of `extraction_with_progress`."""
+    return common.threads_option(common.device_option(common.scheduler_option(cache_option(command))))
+
+
 @contextmanager
 def extraction_with_progress(
-    threads: int | None, cache: Path | None, device: str, scheduler: str | None
+    threads: int | None, cache: Path | None, device: str = "auto", scheduler: str | None = None
 ) -> Iterator["Extraction"]:
     from deepvque.training.extraction import Extraction
 

@@ -82,9 +82,12 @@ def score(
 
 
 def _report_problems(rungs: list["Rung"], plot: Path | None) -> None:
-    lines = []
+    lines: list[str] = []
     for rung in rungs:
-        lines += rung.result.warnings if rung.result else [str(rung.error)]
+        lines += rung.result.warnings if rung.result else []
+        if rung.error:
+            is_clear = rung.name in rung.error or all(other.error == rung.error for other in rungs)
+            lines.append(rung.error if is_clear else f"{rung.name}: {rung.error}")
         if plot and rung.result and not rung.bitrate:
             lines.append(f"{rung.name} has no bitrate to plot: only an encoded video file has one")
     for line in dict.fromkeys(lines):  # what is wrong with the reference is said once

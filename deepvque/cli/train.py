@@ -37,10 +37,7 @@ if TYPE_CHECKING:
 @click.option("--overwrite", is_flag=True, help="Replace a model that is already in DIR.")
 @common.json_option
 @common.seed_option
-@common.threads_option
-@common.device_option
-@common.scheduler_option
-@figures.cache_option
+@figures.extraction_options
 @dataset_options
 def train(
     dataset: str,

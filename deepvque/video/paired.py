@@ -31,7 +31,7 @@ def share_reference(
 ) -> list[SharedReference]:
     """One for each of the pairs. Each is read on a thread of its own, or stopped: they wait for each other."""
     header, settings = Header(name_of(reference, "reference")), parse_options(options).reference
-    decoder = _decoder(reference, header, settings, threads, readers=pairs, share=0.5)
+    decoder = _decoder(reference, header, settings, threads, readers=pairs, share=0.75)
     return [SharedReference(header, frames) for frames in decoder.readers]
 
 

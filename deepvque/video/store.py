@@ -11,7 +11,8 @@ from deepvque.errors import InputError
 from deepvque.video.picture import Picture, Plane
 
 MEMORY_BYTES = 72 << 20  # for each input
-MIN_IN_MEMORY = 10  # pictures of any size, so that an aligned pair never touches the disk
+MIN_IN_MEMORY = 12  # pictures of any size, so that an aligned pair does not touch the disk
+MAX_BYTES_A_PIXEL = 44  # unless it is as wide as 16-bit 4:4:4: all of those would not fit the memory limits
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class PictureStore:
     def put(self, index: int, picture: Picture) -> None:
         planes = picture.y, picture.u, picture.v
         nbytes = picture.nbytes
-        if len(self._in_memory) < max(MIN_IN_MEMORY, MEMORY_BYTES // nbytes):
+        at_least = min(MIN_IN_MEMORY, MAX_BYTES_A_PIXEL * picture.width * picture.height // nbytes)
+        if len(self._in_memory) < max(at_least, MEMORY_BYTES // nbytes):
             self._in_memory[index] = picture
             return
         try:

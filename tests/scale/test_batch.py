@@ -51,6 +51,21 @@ def test_rows_are_grouped_by_reference(pictures, monkeypatch):
     assert sizes == [3, 3, 3]
 
 
+def test_an_unexpected_failure_costs_one_row_which_is_tried_again(pictures, monkeypatch, tmp_path):
+    manifest, real = pictures(6), running.score_ladder
+
+    def short_of_memory(reference, encodes, **options):
+        if str(tmp_path / "3.png") in encodes:
+            raise MemoryError
+        return real(reference, encodes, **options)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(running, "score_ladder", short_of_memory)
+        batch(manifest, model="paper")
+    assert [row["error"] for row in rows_of(tmp_path / "out.csv")] == ["", "", "", "unexpected MemoryError()", "", ""]
+    assert batch(manifest, model="paper") == BatchReport(rows=6, reused=5, failed=0)
+
+
 def test_a_killed_run_resumes_and_needs_no_extra(pictures, tmp_path):
     manifest = pictures(9)
     assert subprocess.run([sys.executable, "-c", DIES_AFTER_A_TASK, manifest, tmp_path / "out.csv"]).returncode == 9
