@@ -114,7 +114,7 @@ def validation(work: Path) -> None:
 
 @main.command()
 @source_argument
-@click.option("--videos", default=6, help="Pairs of 1080p videos, each with its own reference.")
+@click.option("--videos", default=4, help="Pairs of 1080p videos, each with its own reference.")
 @click.pass_obj
 def cluster(work: Path, source: Path, videos: int) -> None:
     """Two Dask workers against one, each held to a core of its own."""
