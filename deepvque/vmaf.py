@@ -27,13 +27,13 @@ def versions_for(picture: Picture) -> list[str]:
 
 
 def vmaf_per_frame(
-    pairs: Iterable[tuple[Picture, Picture]], versions: Sequence[str] = tuple(VERSIONS)
+    pairs: Iterable[tuple[Picture, Picture]], versions: Sequence[str] = tuple(VERSIONS), *, every: int = 1
 ) -> dict[str, np.ndarray]:
-    """Each version's score of each (reference, distorted) pair, at the pictures' own size."""
+    """Each version's score of each (reference, distorted) pair, or of one in `every`, at the pictures' size."""
     with tempfile.TemporaryDirectory() as folder:
         logs = {version: Path(folder, f"{version}.json") for version in versions}
         try:
-            _run(pairs, logs)
+            _run(pairs, logs, every)
             # libvmaf writes its log when its graph is freed, and PyAV's graphs are cyclic. A full collection is slow.
             for generation in range(3):
                 if not all(log.exists() for log in logs.values()):
@@ -44,7 +44,7 @@ def vmaf_per_frame(
             raise InputError(f"libvmaf cannot compute {' and '.join(versions)} on these pictures") from error
 
 
-def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path]) -> None:
+def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path], every: int) -> None:
     workspace = Workspace()
     graphs: list[_Graph] = []
     for index, pair in enumerate(pairs):
@@ -53,7 +53,7 @@ def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path]) -> Non
                 raise InputError(f"{pair[0].width}x{pair[0].height} is too small for {' and '.join(refused)}")
             eight_bit = all(picture.y.samples.dtype == np.uint8 and picture.y.gain == 1 for picture in pair)
         reference, distorted = (_frame(picture, index, eight_bit, workspace) for picture in pair)
-        graphs = graphs or [_Graph(reference, VERSIONS[version], log) for version, log in logs.items()]
+        graphs = graphs or [_Graph(reference, VERSIONS[version], log, every) for version, log in logs.items()]
         for graph in graphs:
             graph.push(reference, distorted)
     for graph in graphs:
@@ -61,9 +61,11 @@ def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path]) -> Non
 
 
 class _Graph:
-    def __init__(self, like: av.VideoFrame, model: str, log: Path) -> None:
+    def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int) -> None:
         self._graph = graph = av.filter.Graph()
-        metric = graph.add("libvmaf", model=f"version={model}", log_fmt="json", log_path=str(log))
+        metric = graph.add(
+            "libvmaf", model=f"version={model}", log_fmt="json", log_path=str(log), n_subsample=str(every)
+        )
         self._inputs = [
             graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=like.time_base)
             for _ in range(2)

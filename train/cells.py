@@ -39,6 +39,7 @@ class Sampler:
         self, architecture: Architecture, weights: dict[str, np.ndarray], reference: Sequence[Picture]
     ) -> None:
         self._encode, self._workspace = Encoder(architecture, weights), Workspace()
+        self._coarse = architecture.coarse_ms_ssim
         self._reference = self._encode(reference, self._workspace, "reference")
         self._cells = [tap.reshape(-1, tap.shape[-1]) for tap in self._reference.taps]
         self._activity = [np.abs(cells).mean(axis=0) for cells in self._cells]
@@ -47,7 +48,10 @@ class Sampler:
     def __call__(self, distorted: Sequence[Picture], random: np.random.Generator) -> Sample:
         encoded = self._encode(distorted, self._workspace, "distorted")
         similarity = np.mean(
-            [ms_ssim(*pair, self._workspace) for pair in zip(self._reference.luma, encoded.luma, strict=True)]
+            [
+                ms_ssim(*pair, self._workspace, coarse=self._coarse)
+                for pair in zip(self._reference.luma, encoded.luma, strict=True)
+            ]
         )
         taps = []
         for index, (cells, count) in enumerate(zip(self._cells, _CELLS, strict=True)):

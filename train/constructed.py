@@ -1,12 +1,12 @@
 """Changes whose effect on quality is known without a teacher: enhancement gains nothing, and gross faults are bad.
 
-VMAF rewards the first kind and is blind to several of the second, so these are never learned from it.
+VMAF rewards the first kind, is blind to several of the second and overrates held frames, so none is learned from it.
 """
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import convolve1d, gaussian_filter
 
 from deepvque.video import Picture, Plane
 
@@ -32,20 +32,43 @@ def enhancements(encode: Planes, random: np.random.Generator) -> Iterator[tuple[
     yield "sharpened", (y + random.uniform(0.3, 1.5) * (y - blurred), u, v)
 
 
+def lower_frame_rate(encode: Planes, random: np.random.Generator) -> tuple[Planes, float]:
+    """Each frame held for two to four, and the share of the encode's score that this should keep.
+
+    Halving the rate costs VMAF about 40% of its score on AVT-VQDB-UHD-1, and the viewers there under 10% of theirs.
+    """
+    length = int(random.integers(2, 5))
+    y, u, v = (plane[np.arange(len(plane)) // length * length] for plane in encode)
+    return (y, u, v), 1 - 0.12 * (length - 1)
+
+
 def gross_faults(source: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes, float]]:
     """Each with the highest score that it may get. A fault is left out where this scene would hide it."""
     y, u, v = source
     if y.mean() > 70:
         swing = random.uniform(0.025, 0.06) * (-1) ** np.arange(len(y), dtype=np.float32)[:, None, None]
-        yield "flicker", (16 + (y - 16) * (1 + swing), u, v), 76
-        yield "black", (np.full_like(y, 16), np.full_like(u, 128), np.full_like(v, 128)), 6
+        yield "flicker", (16 + (y - 16) * (1 + swing), u, v), 70
+        yield "black", (np.full_like(y, 16), np.full_like(u, 128), np.full_like(v, 128)), 4
     if np.hypot(u - 128, v - 128).mean() > 10:
         yield "no colour", (y, np.full_like(u, 128), np.full_like(v, 128)), 72
         yield "wrong colours", (y, v, u), 62
     yield "heavy noise", (y + random.uniform(40, 60) * random.standard_normal(y.shape, np.float32), u, v), 22
+    yield "banding", (y // 16 * 16 + 8, u, v), 79
+    softened = _half_size_and_back(y)
+    if (softened - y).std() > 0.7:
+        yield "half size", (softened, u, v), 92
     side = round(np.sqrt(0.01 * y[0].size))
     top, left = random.integers(np.subtract(y.shape[1:], side))
     covered, level = y.copy(), random.uniform(16, 235)
     covered[:, top : top + side, left : left + side] = level
     if np.abs(y[:, top : top + side, left : left + side] - level).mean() > 20:
         yield "solid patch", (covered, u, v), 85
+
+
+def _half_size_and_back(luma: np.ndarray) -> np.ndarray:
+    bicubic = np.array([-3, -9, 29, 111, 111, 29, -9, -3], np.float32) / 256
+    for axis in (1, 2):
+        halved = convolve1d(luma, bicubic, axis, mode="wrap")
+        np.moveaxis(halved, axis, 0)[1::2] = 0
+        luma = 2 * convolve1d(halved, bicubic, axis, mode="wrap", origin=-1)
+    return luma

@@ -50,7 +50,7 @@ class Material:
 
 def gather(data: Path, work: Path) -> Material:
     plain = pretrained_encoder("default", data, work, steps=0)
-    architecture = replace(plain.description.architecture, distance="masked", fine_step=_FINE_STEP)
+    architecture = replace(plain.description.architecture, distance="masked", fine_step=_FINE_STEP, coarse_ms_ssim=True)
     encoder = Model(replace(plain.description, architecture=architecture), plain.weights)
     build_clips(data, work)
     clips = load_clips(work)

@@ -15,7 +15,7 @@ from train.cells import Sample
 MS_SSIM_POWER = 0.5
 _MASK_POOLS = 2  # the masking matrix is a diagonal plus this many outer products, which keeps it from overfitting
 _NORMS = {"luma.1": 4.0, FINE_TAP: 4.0}  # 2 elsewhere; 4 lets the worst regions count for more
-_START_EXPONENTS = {"luma.0": 2.5, "luma.3": 2.0}  # these two learn to answer to gross faults alone
+_START_EXPONENTS = {"luma.0": 2.5, "luma.3": 2.0, FINE_TAP: 0.5}  # the first two learn to answer to gross faults alone
 _MAX_EXPONENT = 3.0  # a larger one would let one ruined moment decide a long video's score
 
 
@@ -64,7 +64,7 @@ class TapDistance(nn.Module):
         read = (self.pools["read"] + overall["pools"]).exp() * pooled
         own = (each["own_mask"] + overall["own_mask"]).exp() * (1 - 0.9 * is_mean)
         damping = (each["damping"] + overall["damping"]).exp() * (1 - 0.999 * is_mean) * 0.2 / count
-        # The fine tap stays linear: left free it turns into a detector of noise, and stops seeing lost detail.
+        # The fine tap's is fixed: left free it turns into a detector of noise, and stops seeing lost detail.
         exponent = (self._start_exponent * (overall["exponent"] * (self.name != FINE_TAP)).exp()).clamp(
             max=_MAX_EXPONENT
         )

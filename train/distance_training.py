@@ -19,10 +19,15 @@ STEPS = 800
 _LEARNING_RATE = 0.05
 _SCALE_SETTER = "live_images"  # another set's viewers may use the scale differently
 # For each kind of label: examples in a batch, and the weight of their loss.
-_MIX = {"live_images": (8, 1.0), "tid2013": (12, 1.2), "teachers": (20, 6.0), "ceiling": (5, 1.5), "no gain": (4, 2.0)}
+_MIX = {"live_images": (8, 1.0), "tid2013": (12, 1.2), "teachers": (20, 6.0), "ceiling": (7, 3.0), "no gain": (6, 3.0)}
 _PENALTY = 0.01
+# Nothing else tells the model how bad flicker is, so a ceiling alone would let it sink to the bottom of the scale.
+_ROOM_UNDER_CEILING, _FLOOR_WEIGHT = 30, 0.3
+_SHORTFALL_WEIGHT = 0.15
 # On AVT-VQDB-UHD-1's encodes viewers side with VMAF against MS-SSIM, and ColorVideoVDP ranks ours much as MS-SSIM does.
 _VMAF_SHARE = 0.8
+# VMAF, and about what AVT-VQDB-UHD-1's viewers gave encodes with that score, with MOS 1 as 0 and 4.6 as 100.
+_VIEWERS_BY_VMAF, _ANCHOR_WEIGHT = ((0, 28, 55, 75, 90, 100), (12, 40, 63, 80, 91, 98)), 0.15
 
 
 class Examples:
@@ -34,6 +39,7 @@ class Examples:
         )
         row_of = {example.name: row for row, example in enumerate(examples)}
         self.no_better_than = np.array([row_of.get(example.no_better_than, -1) for example in examples])
+        self.least_share = np.array([example.least_share for example in examples])
         self.is_encode = np.isin(self.distortion, [*ENCODES, "rescale"])
         self.kind = np.select([self.no_better_than >= 0, ~np.isnan(self.ceiling)], ["no gain", "ceiling"], self.source)
         # Labels on scales that are about linear in the logarithm of damage. The offsets lie just past the tops.
@@ -57,11 +63,14 @@ class _Losses(nn.Module):
         total = _PENALTY * torch.stack([tap.penalty() for tap in self.model.taps]).sum()
         for kind, chosen in batch.items():
             if kind == "teachers":
-                loss = self._ranking(parts[kind], chosen)
+                loss = self._ranking(parts[kind], chosen) + _ANCHOR_WEIGHT * self._anchor(parts[kind], chosen)
             elif kind == "ceiling":
-                loss = (score(parts[kind]) - torch.tensor(examples.ceiling[chosen])).relu().mean() / 10
+                excess = score(parts[kind]) - torch.tensor(examples.ceiling[chosen])
+                loss = (excess.relu() + _FLOOR_WEIGHT * (-excess - _ROOM_UNDER_CEILING).relu()).mean() / 10
             elif kind == "no gain":
-                loss = (score(parts[kind]) - score(parts["plain"])).relu().mean() / 3
+                changed, plain = score(parts[kind]), score(parts["plain"])
+                shortfall = plain.detach() * torch.tensor(examples.least_share[chosen]) - changed
+                loss = ((changed - plain).relu() + _SHORTFALL_WEIGHT * shortfall.relu()).mean() / 3
             else:
                 slope, shift, top = self.other_viewers * (kind != _SCALE_SETTER)
                 predicted = score(parts[kind] * slope.exp() + shift) * (1 + top / 10)
@@ -70,6 +79,12 @@ class _Losses(nn.Module):
                 )
             total = total + _MIX[kind][1] * loss
         return total
+
+    def _anchor(self, log_damage: Tensor, rows: np.ndarray) -> Tensor:
+        """Pictures cannot say how far down the scale a poor video encode lies, and rankings cannot either."""
+        expected = torch.tensor(np.interp(self._examples.teachers[rows, 0], *_VIEWERS_BY_VMAF))
+        misses = functional.smooth_l1_loss(self.model.score(log_damage) / 10, expected.float() / 10, reduction="none")
+        return (misses * torch.tensor(self._examples.is_encode[rows])).mean()
 
     def _ranking(self, log_damage: Tensor, rows: np.ndarray) -> Tensor:
         """Over pairs that the teachers agree on, and all pairs of encodes, which is what VMAF was made for."""
@@ -96,6 +111,7 @@ def train_distance(architecture: Architecture, examples: Examples, usable: np.nd
         optimiser, _LEARNING_RATE, STEPS, pct_start=0.1, cycle_momentum=False
     )
     usable = usable & ((examples.no_better_than < 0) | usable[examples.no_better_than])
+    usable &= examples.distortion != "hold"  # see `lower_frame_rate`
     pools = {kind: rows for kind in _MIX if len(rows := np.flatnonzero(usable & (examples.kind == kind)))}
     for _ in range(STEPS):
         optimiser.zero_grad()

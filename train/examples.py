@@ -14,9 +14,9 @@ from deepvque.model import Model
 from deepvque.training.datasets import Dataset
 from deepvque.video import PairedVideos, read_pictures
 from train.cells import Sample, Sampler
-from train.constructed import enhancements, gross_faults, pictures_of, planes_of
+from train.constructed import enhancements, gross_faults, lower_frame_rate, pictures_of, planes_of
 from train.damage import ENCODES
-from train.labelled_clips import CLIP_LINES, Clip
+from train.labelled_clips import Clip, at_clip_size
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Example:
     quality: float = np.nan
     teachers: tuple[float, float] = (np.nan, np.nan)
     no_better_than: str = ""
+    least_share: float = 0.0  # of the score of that other example
     ceiling: float = np.nan
 
 
@@ -66,7 +67,7 @@ def picture_examples(dataset: Dataset, quality: np.ndarray, encoder: Model) -> I
 
 
 def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[Example]:
-    architecture = msgspec.structs.replace(encoder.description.architecture, lines=CLIP_LINES)
+    architecture = at_clip_size(encoder).description.architecture
     for reference, group in groupby(clips, key=lambda clip: clip.reference):
         scene, random, source = list(group), _random(reference), list(read_pictures(folder / reference))
         sampler, content = Sampler(architecture, encoder.weights, source), scene[0].content
@@ -83,6 +84,12 @@ def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[E
                 sample = sampler(pictures_of(planes), _random(clip.distorted))
                 yield Example(
                     "constructed", f"{clip.distorted} {kind}", content, kind, sample, no_better_than=clip.distorted
+                )
+            if enhanced and clip is enhanced[0]:
+                planes, share = lower_frame_rate(planes_of(pictures), random)
+                sample, name = sampler(pictures_of(planes), random), f"{clip.distorted} held"
+                yield Example(
+                    "constructed", name, content, "held", sample, no_better_than=clip.distorted, least_share=share
                 )
         for kind, planes, ceiling in gross_faults(planes_of(source), random):
             sample = sampler(pictures_of(planes), random)

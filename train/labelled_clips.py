@@ -15,14 +15,16 @@ from typing import Any
 import av
 import click
 import numpy as np
+from msgspec.structs import replace
 
 from deepvque.files import staged
+from deepvque.model import Model
 from deepvque.video import read_pictures
 from deepvque.vmaf import vmaf_per_frame
 from train.damage import ENCODES, FAULTS, FPS, Frames, resized
 
 WIDTH, HEIGHT = 960, 540
-CLIP_LINES = 270  # at the viewing size, since a clip is half as high as its screen
+_CLIP_LINES = 270  # at the viewing size, since a clip is half as high as its screen
 _ENCODED_FRAMES, _KEPT_FRAMES = 16, 8  # the first frames flatter an encoder, so they are dropped
 _CUTS_PER_SOURCE = 3
 _FAULTS_PER_SCENE = 5
@@ -44,6 +46,12 @@ class Clip:
 def load_clips(work: Path) -> list[Clip]:
     lists = sorted((work / "clips").glob("[!.]*/clips.json"))
     return [Clip(**row) for path in lists for row in json.loads(path.read_text(encoding="utf-8"))]
+
+
+def at_clip_size(model: Model, zoom: float = 1.0) -> Model:
+    """The model as it has to run on these clips, or on them seen `zoom` times as large."""
+    architecture = replace(model.description.architecture, lines=round(_CLIP_LINES * zoom))
+    return Model(replace(model.description, architecture=architecture), model.weights)
 
 
 def build_clips(data: Path, work: Path) -> None:

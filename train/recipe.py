@@ -15,17 +15,18 @@ from deepvque.training.architectures import ARCHITECTURES
 from deepvque.training.datasets import list_videos
 from deepvque.training.pretraining import pretrain
 
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def folder_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    data = click.option("--data", required=True, type=_FOLDER, help="Has a folder for each set; see docs/models.md.")
+    work = click.option("--work", required=True, type=_FOLDER, help="For intermediate results, which a rerun reuses.")
+    return data(work(function))
+
 
 def recipe(function: Callable[..., Any]) -> click.Command:
-    folder = click.Path(file_okay=False, path_type=Path)
-    options = (
-        click.option("--data", required=True, type=folder, help="Has a folder for each set; see docs/models.md."),
-        click.option("--work", required=True, type=folder, help="For intermediate results, which a second run reuses."),
-        click.option("--output", type=folder, default=resources.MODELS / function.__name__),
-    )
-    for option in options:
-        function = option(function)
-    return click.command()(function)
+    output = click.option("--output", type=_FOLDER, default=resources.MODELS / function.__name__)
+    return click.command()(folder_options(output(function)))
 
 
 def pretrained_encoder(architecture: str, data: Path, work: Path, *, steps: int) -> Model:

@@ -7,13 +7,12 @@ imitate that are kept. Scoring then needs no other size, and farther can never s
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.optimize import least_squares
 
 from deepvque.measuring import measure
 from deepvque.model import Model, MonotoneRegressor
 from train.damage import ENCODES
-from train.labelled_clips import CLIP_LINES, Clip
+from train.labelled_clips import Clip, at_clip_size
 
 _ZOOMS = (2.0, 0.5)  # half and twice the distance
 _EVERY = 7
@@ -24,8 +23,7 @@ def viewing_exponents(model: Model, regressor: MonotoneRegressor, clips: list[Cl
     encodes = [clip for clip in clips if clip.distortion in ENCODES][::_EVERY]
 
     def inputs_at(zoom: float) -> np.ndarray:
-        architecture = replace(model.description.architecture, lines=round(CLIP_LINES * zoom))
-        zoomed = Model(replace(model.description, architecture=architecture), model.weights)
+        zoomed = at_clip_size(model, zoom)
         pairs = ((folder / clip.reference, folder / clip.distorted) for clip in encodes)
         return np.array([measure(*pair, zoomed, threads=1, offset=0).inputs.mean(axis=0) for pair in pairs])
 

@@ -85,6 +85,8 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     distance: Literal["l1", "l2", "masked"]
     # Unless 0, the first luma layer also runs at twice the viewing size, on one row of cells in this many.
     fine_step: Annotated[int, Meta(ge=0, le=64)] = 0
+    # Leave out MS-SSIM's finest scale, which has 4% of its weight and takes three quarters of its time.
+    coarse_ms_ssim: bool = False
     backbone: Backbone | None = None  # a torch network that takes the place of the streams
 
     def __post_init__(self) -> None:

@@ -50,7 +50,8 @@ class Extractor:
         planes: Iterable[tuple[np.ndarray, np.ndarray]] = zip(reference.luma, distorted.luma, strict=True)
         if self.architecture.native_ms_ssim and size != (volume[0].reference.height, volume[0].reference.width):
             planes = ((self._native(p.reference, "reference"), self._native(p.distorted, "distorted")) for p in volume)
-        similarities = np.array([ms_ssim(*pair, self._workspace) for pair in planes])
+        coarse = self.architecture.coarse_ms_ssim
+        similarities = np.array([ms_ssim(*pair, self._workspace, coarse=coarse) for pair in planes])
         return Measurement(similarities, self._distance.pooled(errors, size), errors, size)
 
     def _native(self, picture: Picture, role: str) -> np.ndarray:

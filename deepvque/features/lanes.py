@@ -5,7 +5,9 @@ Loads and stores take a flat index into a C-contiguous array and check no bounds
 """
 
 import contextlib
+import importlib
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +20,20 @@ LANES = 16
 TILE = 6  # sums that `dot_tile` carries at once: twelve of AVX2's sixteen registers
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def _skip_blas_probe() -> None:
+    """Numba imports all of scipy.linalg, a quarter of a second, just to choose how it would compile np.convolve."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
+
+
+_skip_blas_probe()
 
 
 def kernel(function: Callable[..., Any]) -> Any:

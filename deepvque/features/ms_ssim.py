@@ -27,11 +27,13 @@ def scale_weights(height: int, width: int) -> list[float]:
     return [weight * sum(_SCALE_WEIGHTS) / sum(kept) for weight in kept]
 
 
-def ms_ssim(reference: np.ndarray, distorted: np.ndarray, workspace: Workspace) -> float:
+def ms_ssim(reference: np.ndarray, distorted: np.ndarray, workspace: Workspace, *, coarse: bool = False) -> float:
+    """`coarse` leaves out the finest scale's term, unless that is the only one."""
     *finer_weights, coarsest_weight = scale_weights(*reference.shape)
     product = 1.0
     for scale, weight in enumerate(finer_weights):
-        product *= max(_similarity(reference, distorted, False, _scratch(workspace)), 0.0) ** weight
+        if scale or not coarse:
+            product *= max(_similarity(reference, distorted, False, _scratch(workspace)), 0.0) ** weight
         height, width = reference.shape
         smaller = workspace.array(("pyramid", scale), 2, (height + 1) // 2, (width + 1) // 2)
         _next_scale(reference, smaller[0])

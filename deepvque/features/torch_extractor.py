@@ -75,7 +75,12 @@ class TorchExtractor:
         on_device = [
             self._errors(tap.name, reference[tap.name], distorted[tap.name]) for tap in self.architecture.taps()
         ]
-        similarities = ms_ssim(reference_luma, distorted_luma).reshape(count, -1).cpu().numpy()
+        similarities = (
+            ms_ssim(reference_luma, distorted_luma, coarse=self.architecture.coarse_ms_ssim)
+            .reshape(count, -1)
+            .cpu()
+            .numpy()
+        )
         by_volume = map(list, zip(*(errors.cpu().numpy() for errors in on_device), strict=True))
         return [
             Measurement(similarity, self._distance.pooled(errors, size), errors, size)

@@ -25,31 +25,33 @@ def psnr(squared_error: float) -> float:
     return 10 * math.log10((255 / LEVELS_PER_UNIT) ** 2 / max(squared_error, 1e-12))
 
 
-def peer_scores(item: Item, threads: int) -> Measured:
-    """From one decode, with None for a metric that cannot run on these pictures."""
+def peer_scores(item: Item, threads: int, *, every: int = 1) -> Measured:
+    """From one decode and one frame in `every`, with None for a metric that cannot run on these pictures."""
     try:
-        return _one_pass(item, threads, with_vmaf=True)
+        return _one_pass(item, threads, every, with_vmaf=True)
     except InputError:
-        return _one_pass(item, threads, with_vmaf=False)  # an error now is the reader's, and not libvmaf's
+        return _one_pass(item, threads, every, with_vmaf=False)  # an error now is the reader's, and not libvmaf's
 
 
-def _one_pass(item: Item, threads: int, *, with_vmaf: bool) -> Measured:
+def _one_pass(item: Item, threads: int, every: int, *, with_vmaf: bool) -> Measured:
     workspace, rows = Workspace(), []
 
     def measured(videos: PairedVideos) -> Iterator[tuple[Picture, Picture]]:
-        for pair in videos:
+        for index, pair in enumerate(videos):
+            yield pair.reference, pair.distorted
+            if index % every:
+                continue
             signals = workspace.array("peers", 2, pair.reference.height, pair.reference.width)
             reference = resample(pair.reference.y, signals[0], workspace)
             distorted = resample(pair.distorted.y, signals[1], workspace)
             decibels = min(psnr(float(np.square(reference - distorted).mean())), _MAX_PSNR)
             rows.append((decibels, ssim(reference, distorted, workspace), ms_ssim(reference, distorted, workspace)))
-            yield pair.reference, pair.distorted
 
     with PairedVideos(item.reference, item.distorted, threads=threads, **item.options) as videos:
         pictures = measured(videos)
         first = next(pictures)
         versions = versions_for(first[0]) if with_vmaf else []
-        vmaf = vmaf_per_frame(chain([first], pictures), versions) if versions else {}
+        vmaf = vmaf_per_frame(chain([first], pictures), versions, every=every) if versions else {}
         deque(pictures, maxlen=0)
     means = dict(zip(PEERS, np.mean(rows, axis=0), strict=False)) | {name: vmaf[name].mean() for name in vmaf}
     return Measured({name: float(means[name]) if np.isfinite(means.get(name, np.nan)) else None for name in PEERS})

@@ -1,0 +1,61 @@
+"""What any quality score should get right. Directions hold on any clip, and figures on bright, detailed ones."""
+
+from itertools import pairwise
+
+import pytest
+
+import deepvque
+from eval.laws import CEILINGS, MAX_CHANGE_WHEN_DOUBLED, MAX_GAIN, Trial
+from tests.clips import moving_frames, write_clip
+
+REAL = ["bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster"]
+
+
+@pytest.fixture(scope="module", params=["generated", *REAL])
+def trial(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("laws")
+    if request.param == "generated":
+        return Trial(write_clip(folder / "clip.mp4", moving_frames(8, 640, 360)), folder)
+    return Trial(request.getfixturevalue("shared_data") / "sources" / f"{request.param}.mp4", folder)
+
+
+def falls(scores):
+    return all(better > worse for better, worse in pairwise([100, *scores]))
+
+
+@pytest.mark.parametrize("fault", CEILINGS)
+def test_a_gross_fault_scores_under_its_ceiling(trial, fault, request):
+    filters, ceiling = CEILINGS[fault]
+    assert trial.filtered_score(filters) <= (99 if "generated" in request.node.name else ceiling)
+
+
+def test_enhancing_an_encode_gains_nothing(trial):
+    assert trial.gain_from_enhancing(crfs=[32]) <= MAX_GAIN
+
+
+def test_the_pixel_count_hardly_matters(trial):
+    assert trial.change_when_doubled() <= MAX_CHANGE_WHEN_DOUBLED
+
+
+def test_shifting_a_codecs_blocks_against_the_cells_hardly_matters(trial):
+    assert trial.change_when_shifted() <= 1
+
+
+def test_scores_fall_along_a_crf_ladder(trial):
+    assert falls([trial.score(trial.encoded(crf)) for crf in (2, 6, 14, 23, 33, 43, 48, 51)])
+
+
+def test_scores_fall_along_a_resolution_ladder(trial):
+    assert falls([trial.score(trial.encoded(8, scale)) for scale in (1, 2 / 3, 1 / 2, 1 / 3, 1 / 6)])
+
+
+def test_2160p_is_told_apart_from_its_1080p_round_trip(tmp_path):
+    trial = Trial(write_clip(tmp_path / "clip.mp4", moving_frames(1, 3840, 2160)), tmp_path)
+    assert trial.filtered_score("scale=1920:1080") < 99
+
+
+def test_a_longer_freeze_and_a_lower_frame_rate_score_lower():
+    frames = moving_frames(24)
+    frozen = ([frames[5 if 5 < i <= 5 + length else i] for i in range(24)] for length in (1, 2, 4, 8, 16))
+    assert falls([deepvque.score(frames, clip).score for clip in frozen])
+    assert falls([deepvque.score(frames, [frames[i - i % n] for i in range(24)]).score for n in (2, 3, 4, 6)])

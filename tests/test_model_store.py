@@ -1,0 +1,76 @@
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deepvque import ModelError, load_model, resources
+from deepvque.model import save_model
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(resources.MODELS / "default", tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_a_shipped_model_is_small_has_a_card_and_survives_saving(name, tmp_path):
+    model = load_model(name)
+    assert sum(path.stat().st_size for path in (resources.MODELS / name).iterdir()) < 5e6
+    assert "68 of KoNViD-1k" in (resources.MODELS / name / "README.md").read_text(encoding="utf-8")
+    save_model(model, tmp_path)
+    assert load_model(tmp_path).description == model.description
+    assert load_model(tmp_path).hash == model.hash
+
+
+@given(st.sampled_from(["default", "paper"]), st.integers(0, 999))
+def test_more_distortion_never_scores_better(name, seed):
+    regressor, random = load_model(name).description.regressor, np.random.default_rng(seed)
+    inputs, extra = 10 ** random.uniform(-6, 2, (2, 50, regressor.input_count))
+    assert (regressor.predict(inputs + extra * (random.random(extra.shape) < 0.3)) <= regressor.predict(inputs)).all()
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda d: d.update(format=2), "format 2.*upgrade"),
+        (lambda d: d["regressor"]["weights"].__setitem__(0, -1), "damaged.*>= 0"),
+        (lambda d: d["architecture"]["streams"][0]["layers"][0].update(channels=64), "damaged.*shape"),
+        (lambda d: d["architecture"]["streams"].pop(), "damaged"),
+        (lambda d: d.pop("architecture"), "damaged.*architecture"),
+    ],
+)
+def test_a_description_that_cannot_be_trusted_is_refused(folder, edit, message):
+    description = json.loads((folder / "model.json").read_bytes())
+    edit(description)
+    (folder / "model.json").write_text(json.dumps(description))
+    with pytest.raises(ModelError, match=message):
+        load_model(folder)
+
+
+def test_weights_that_are_not_finite_are_refused(folder):
+    weights = safetensors.numpy.load_file(folder / "weights.safetensors")
+    weights["luma.encoder.0.bias"] = weights["luma.encoder.0.bias"] + np.nan
+    safetensors.numpy.save_file(weights, folder / "weights.safetensors")
+    with pytest.raises(ModelError, match="finite"):
+        load_model(folder)
+
+
+def test_a_pickle_is_not_run(folder):
+    class Touch:
+        def __reduce__(self):
+            return (folder / "ran").touch, ()
+
+    (folder / "weights.safetensors").write_bytes(pickle.dumps(Touch()))
+    with pytest.raises(ModelError, match="damaged"):
+        load_model(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(ModelError, match="default, paper"):
+        load_model("defualt")
