@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import av.filter
+import av.logging
 import numpy as np
 
 from deepvque.errors import InputError
@@ -62,6 +63,7 @@ def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path], every:
 
 class _Graph:
     def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int) -> None:
+        av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
         self._graph = graph = av.filter.Graph()
         metric = graph.add(
             "libvmaf", model=f"version={model}", log_fmt="json", log_path=str(log), n_subsample=str(every)

@@ -1,4 +1,4 @@
-"""How the default model does on what it was not trained on: python -m eval.generalisation --data FOLDER --work FOLDER"""
+"""The default model on what it was not trained on: python -m eval.generalisation --data FOLDER --work FOLDER"""
 
 from pathlib import Path
 

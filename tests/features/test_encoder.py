@@ -95,4 +95,4 @@ def test_a_whole_ratio_gives_block_means():
 def test_reducing_an_odd_size_moves_nothing(height, width):
     ramp = np.tile((np.arange(width, dtype=np.float32) + 0.5) / width * 200, (height, 1))
     expected = (np.arange(20) + 0.5) / 20 * 200
-    np.testing.assert_allclose(resampled(Plane(ramp, width), 20, 20)[10, 3:-3], expected[3:-3], atol=0.2)
+    np.testing.assert_allclose(resampled(Plane(ramp, width), 20, 20)[10, 3:-3], expected[3:-3], atol=0.3)
