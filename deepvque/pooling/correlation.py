@@ -16,11 +16,29 @@ def pearson(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def spearman(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return pearson(ranks(x), ranks(y))
+    return pearson(stats.rankdata(x, axis=-1), stats.rankdata(y, axis=-1))
 
 
-def ranks(values: np.ndarray) -> np.ndarray:
-    return stats.rankdata(values, axis=-1)
+def resampled_spearman(candidates: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """[candidate, resample]. `counts` has a row for each resample, which says how often each video was drawn."""
+    y_ranks = _centred_ranks(y, counts)
+    weighted = counts * y_ranks
+    y_spread = np.vecdot(weighted, y_ranks)
+    found = np.full((len(candidates), len(counts)), np.nan)
+    for row, x in zip(found, candidates, strict=True):
+        if not (np.isnan(x).any() or np.isnan(y).any()):
+            x_ranks = _centred_ranks(x, counts)
+            row[:] = ratio(np.vecdot(weighted, x_ranks), np.sqrt(np.vecdot(counts * x_ranks, x_ranks) * y_spread))
+    return found
+
+
+def _centred_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Average ranks minus their mean. Counting draws instead of making them leaves one sort for all resamples."""
+    order = np.argsort(values)
+    distinct, starts = np.unique(values[order], return_index=True)
+    tied = np.add.reduceat(counts[:, order], starts, axis=1)
+    centred = tied.cumsum(1) - tied / 2 - tied.sum(1, keepdims=True) / 2
+    return centred[:, np.searchsorted(distinct, values)]
 
 
 def fisher_z(correlations: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepvque.pooling.correlation import fisher_average, pearson, ranks, spearman
+from deepvque.pooling.correlation import fisher_average, resampled_spearman
 from deepvque.pooling.grids import Grid, Scenes
 from deepvque.pooling.significance import intervals
 
@@ -70,14 +70,11 @@ def tune_on_scene(grids: Sequence[Grid], scenes: Scenes, scene: int, resamples: 
 def _resampled_srcc(quality: np.ndarray, mos: np.ndarray, resamples: int, seed: int) -> np.ndarray:
     """[candidate, 1 + resamples]: on the videos themselves, and then on resamples that all candidates share."""
     random, count = np.random.default_rng(seed), len(mos)
-    # Many candidates rank alike. Small whole numbers also sort several times faster than floats.
-    orders, order_of = np.unique(
-        (2 * ranks(quality)).astype(np.min_scalar_type(2 * count)), axis=0, return_inverse=True
-    )
-    columns = [spearman(orders, mos)[:, None]]
+    distinct, index_of = np.unique(quality, axis=0, return_inverse=True)  # a tuned setting is often the default
+    columns = [resampled_spearman(distinct, mos, np.ones((1, count)))]
     step = max(_RANKED_AT_ONCE // count, 1)
     for done in range(0, resamples, step):
         picks = random.integers(count, size=(min(step, resamples - done), count))
-        mos_ranks = ranks(mos[picks])
-        columns.append(np.array([pearson(ranks(order[picks]), mos_ranks) for order in orders]))
-    return np.hstack(columns)[order_of.ravel()]
+        counts = np.array([np.bincount(drawn, minlength=count) for drawn in picks], float)
+        columns.append(resampled_spearman(distinct, mos, counts))
+    return np.hstack(columns)[index_of.ravel()]

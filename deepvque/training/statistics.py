@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special, stats
 
 from deepvque.errors import InputError
+from deepvque.pooling.correlation import resampled_spearman
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -49,7 +50,7 @@ def agreement(predicted: ArrayLike, human: ArrayLike) -> Agreement:
     x, y = _paired(predicted, human)
     if not (_varies(x) and _varies(y)):
         return Agreement(None, None, None, None)
-    srocc = _defined(_spearman(x, y, np.ones((1, len(x))))[0])
+    srocc = _defined(resampled_spearman(x[None], y, np.ones((1, len(x)))).item())
     krocc = _defined(stats.kendalltau(x, y).statistic)
     logistic = fit_logistic(x, y)
     if logistic is None:
@@ -147,7 +148,8 @@ def bootstrap_srocc(
     predictions: Mapping[str, ArrayLike], human: ArrayLike, contents: Sequence[str], *, resamples: int = 2000, seed: int
 ) -> Bootstrap:
     """Score every metric on the same resamples: of whole contents, or of videos if there are too few contents."""
-    pairs = {name: _paired(predicted, human) for name, predicted in predictions.items()}
+    candidates = np.array([_paired(predicted, human)[0] for predicted in predictions.values()])
+    scores = np.asarray(human, float)
     names, unit_of = np.unique(contents, return_inverse=True)
     by_content = len(names) >= MIN_BOOTSTRAP_CONTENTS
     if not by_content:
@@ -155,13 +157,11 @@ def bootstrap_srocc(
     units = unit_of.max() + 1
     random = np.random.default_rng(seed)
     block = max(1, _BOOTSTRAP_BLOCK_CELLS // len(contents))
-    blocks = {name: [_spearman(x, y, np.ones((1, len(x))))] for name, (x, y) in pairs.items()}
+    blocks = [resampled_spearman(candidates, scores, np.ones((1, len(scores))))]
     for done in range(0, resamples, block):
         counts = random.multinomial(units, np.full(units, 1 / units), min(block, resamples - done))
-        weights = counts[:, unit_of].astype(float)
-        for name, (x, y) in pairs.items():
-            blocks[name].append(_spearman(x, y, weights))
-    draws = {name: np.concatenate(parts) for name, parts in blocks.items()}  # [0] is the set itself
+        blocks.append(resampled_spearman(candidates, scores, counts[:, unit_of].astype(float)))
+    draws = dict(zip(predictions, np.hstack(blocks), strict=True))  # [0] is the set itself
     return Bootstrap(
         resampled="contents" if by_content else "videos",
         resamples=resamples,
@@ -184,24 +184,6 @@ def _difference(draws: Floats) -> Difference | None:
     resampled = draws[1:]
     tail = (min(np.sum(resampled <= 0), np.sum(resampled >= 0)) + 1) / (np.sum(~np.isnan(resampled)) + 1)
     return Difference(estimate.value, estimate.low, estimate.high, p_value=min(1.0, 2 * float(tail)))
-
-
-def _spearman(x: Floats, y: Floats, weights: Floats) -> Floats:
-    """SROCC for each row of `weights`, which says how often each video was drawn; NaN where undefined."""
-    if not (_varies(x) and _varies(y)):
-        return np.full(len(weights), np.nan)
-    x_ranks, y_ranks = _centred_ranks(x, weights), _centred_ranks(y, weights)
-    spread = np.sqrt((weights * x_ranks**2).sum(1) * (weights * y_ranks**2).sum(1))
-    return (weights * x_ranks * y_ranks).sum(1) / np.where(spread > 0, spread, np.nan)
-
-
-def _centred_ranks(values: Floats, weights: Floats) -> Floats:
-    """Average ranks minus their mean. Counting draws instead of making them leaves one sort for all resamples."""
-    order = np.argsort(values)
-    distinct, starts = np.unique(values[order], return_index=True)
-    tied = np.add.reduceat(weights[:, order], starts, axis=1)
-    ranks = tied.cumsum(1) - tied / 2 - tied.sum(1, keepdims=True) / 2
-    return ranks[:, np.searchsorted(distinct, values)]
 
 
 def _paired(predicted: ArrayLike, human: ArrayLike) -> tuple[Floats, Floats]:
