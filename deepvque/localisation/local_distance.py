@@ -5,9 +5,10 @@ import numpy as np
 from deepvque.errors import InputError, ModelError
 from deepvque.features.architecture import FINE_TAP, Size
 from deepvque.localisation.grid import Axis, Grid
-from deepvque.model import Model
-from deepvque.model.regressor import MonotoneRegressor, Regressor
-from deepvque.scoring import viewing_gains
+from deepvque.model import Model, load_model
+from deepvque.model.regressor import MonotoneRegressor
+from deepvque.model.store import shipped_names
+from deepvque.scoring import regressor_of, viewing_gains
 from deepvque.video.options import Crop
 
 PAPER_OVERLAP = 70 / 96  # of a window's side
@@ -28,7 +29,7 @@ class LocalDistance:
             raise InputError(f"the window must be {_SMALLEST_STEP} pixels or more, not {window}")
         if overlap is not None and overlap < 0:
             raise InputError(f"the overlap must be 0 pixels or more, not {overlap}")
-        self._window, self._overlap = window, overlap
+        self._model, self._window, self._overlap = model, window, overlap
         self._taps = architecture.taps()
         self._gains = np.broadcast_to(viewing_gains(model, viewing_distance), 1 + len(self._taps))[1:]
         self._scored_powers = _scored_powers(model)
@@ -66,8 +67,11 @@ class LocalDistance:
         ]
         return np.array(distances, np.float32).sum(axis=0)
 
-    def colour_limit(self, regressor: Regressor) -> float:
+    def colour_limit(self) -> float:
         """The distance of a picture that is badly damaged all over. It depends on the model alone."""
+        # A shipped encoder gives the same map under any regressor, and a user's may ignore most of the map's layers.
+        twins = (one for one in map(load_model, shipped_names()) if one.encoder_hash == self._model.encoder_hash)
+        regressor = regressor_of(next(twins, self._model))
         inputs = 1 + np.array(list(self._powers))
         powers = np.array(regressor.powers)[inputs]
         if isinstance(regressor, MonotoneRegressor):

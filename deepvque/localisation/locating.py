@@ -61,7 +61,7 @@ def heatmap(
     model = load_model(model)
     distance = LocalDistance(model, viewing_distance, window, overlap)
     regressor = regressor_of(model)
-    limit = colour_limit or distance.colour_limit(regressor)
+    limit = colour_limit or distance.colour_limit()
     with ExitStack() as cleanup:
         drafts = [(path.suffix.lower(), cleanup.enter_context(staged(path))) for path in paths]
         videos = []

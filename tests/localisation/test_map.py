@@ -111,13 +111,22 @@ def test_one_damaged_frame_is_the_one_shown():
 
 def test_the_colour_limit_follows_the_model_and_not_the_video():
     def limit(regressor):
-        return deepvque.heatmap(CLEAN[:8], CLEAN[:8], model=with_changes("paper", regressor=regressor)).colour_limit
+        own = Model(with_changes("paper", regressor=regressor).description, halved)
+        return deepvque.heatmap(CLEAN[:8], CLEAN[:8], model=own).colour_limit
 
+    halved = {name: array / 2 for name, array in deepvque.load_model("paper").weights.items()}
     plain = msgspec.structs.replace(deepvque.load_model("paper").description.regressor, powers=(1.0, 0.5))
     assert limit(msgspec.structs.replace(plain, weights=(0.0, 2.0))) == 0.25
     assert limit(msgspec.structs.replace(plain, weights=(1.0, 0.0))) == 1
     assert limit(RbfRegressor((1.0, 0.5), (1.0, 0.1), ((0.0, 1.0), (0.0, 3.0)), (1.0, 1.0), 0.0)) == 0.09
     assert deepvque.heatmap(CLEAN, damaged()).colour_limit == deepvque.heatmap(CLEAN, CLEAN).colour_limit
+
+
+def test_a_model_trained_on_a_shipped_encoder_keeps_its_colour_scale():
+    shipped = deepvque.load_model("default").description.regressor
+    one_layer = msgspec.structs.replace(shipped, weights=(0.0, 50.0, *[0.0] * (shipped.input_count - 2)))
+    models = "default", with_changes("default", regressor=one_layer)
+    assert len({deepvque.heatmap(CLEAN[:4], CLEAN[:4], model=model).colour_limit for model in models}) == 1
 
 
 def test_a_backbone_is_refused():
