@@ -39,7 +39,8 @@ def row_pair(row: Row, folder: Path, defaults: VideoOptions) -> tuple[Path, Path
     """A manifest row's reference and distorted video, and how to read them. Its own cells override `defaults`."""
     reference, distorted = row.path("reference", folder), row.path("distorted", folder)
     # Beside encoded files, columns such as fps and size describe the test, not how to read it.
-    ignored = () if is_raw(reference) or is_raw(distorted) else RAW_ONLY_OPTIONS
+    ignored: tuple[str, ...] = () if is_raw(reference) or is_raw(distorted) else RAW_ONLY_OPTIONS
+    ignored += () if is_raw(distorted) else ("distorted_size", "distorted_pix_fmt")
     options = {key: value for key, value in defaults.items() if key not in ignored}
     for key, parse in OPTION_PARSERS.items():
         if key not in ignored and (text := row.get(key)):

@@ -126,3 +126,10 @@ def test_two_runs_cannot_share_an_output(pictures, tmp_path):
         pytest.raises(deepvque.InputError, match="another run"),
     ):
         batch(pictures(1))
+
+
+def test_the_format_of_raw_encodes_leaves_the_other_rows_alone(tmp_path):
+    source = write_clip(tmp_path / "source.mp4", moving_frames(2, 64, 48))
+    ffmpeg("-i", source, "-s", "32x24", "-pix_fmt", "yuv420p", tmp_path / "small.yuv")
+    (tmp_path / "m.csv").write_text("reference,distorted\nsource.mp4,source.mp4\nsource.mp4,small.yuv\n")
+    assert batch(tmp_path / "m.csv", distorted_size="32x24", fps=25) == BatchReport(rows=2, reused=0, failed=0)
