@@ -54,7 +54,7 @@ def choose_device(device: str, model: Model, videos: Iterable[Source]) -> str:
     if device != CPU:
         if not has_torch_path:
             raise DeepvqueError(f"the model {model.description.name} has a backbone, and runs only with --device cpu")
-        _check_present(device)
+        check_present(device)
     return device
 
 
@@ -63,7 +63,7 @@ def _may_have_gpu() -> bool:
     return not is_hidden and any(Path(file).exists() for file in _DRIVER_FILES) and find_spec("torch") is not None
 
 
-def _check_present(device: str) -> None:
+def check_present(device: str) -> None:
     if find_spec("torch") is None:
         raise DeepvqueError(f"--device {device} needs torch: install the train extra, or use --device cpu")
     import torch
@@ -80,7 +80,7 @@ def agrees_with_cpu(model: Model, device: str) -> bool:
     with PairedVideos(noise[0], noise[0] + noise[1] // 4, offset=0) as pairs:
         volume = list(pairs)
     try:
-        _check_present(device)
+        check_present(device)
         (found,) = extractor_of(model, device).measure_all([volume])  # type: ignore[union-attr]
     except (DeepvqueError, RuntimeError, OSError, ImportError):
         return False

@@ -34,6 +34,20 @@ seed_option = click.option("--seed", type=click.IntRange(0), default=0, metavar=
 json_option = click.option("--json", "json_path", metavar="PATH|-", help="Write the whole result as JSON.")
 
 
+def _html_name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+    if name and name != STDOUT and not name.lower().endswith((".html", ".htm")):
+        raise click.BadParameter(f"it takes a page, and {name} does not end in .html; for data, use --json")
+    return name
+
+
+page_option = click.option("-o", "--output", metavar="PAGE.html", callback=_html_name, help="Write an offline page.")
+
+
+def model_files(*models: str) -> list[Path]:
+    """Inputs too, which no output may replace."""
+    return [file for model in models for file in Path(model).glob("*") if file.stem in ("model", "weights")]
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set."""
     return {name: value for name, value in options.items() if value is not None and value is not False}

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 @click.option(
     "--model", "models", multiple=True, default=["default"], metavar="NAME|DIR", help="Repeat it for several."
 )
-@click.option("-o", "--output", metavar="PAGE.html", help="Write a page with scatter plots.")
+@common.viewing_option
+@common.page_option
 @common.json_option
 @common.seed_option
 @figures.extraction_options
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 def evaluate(
     dataset: str,
     models: tuple[str, ...],
+    viewing_distance: float | None,
     output: str | None,
     json_path: str | None,
     seed: int,
@@ -41,10 +43,11 @@ def evaluate(
     from deepvque.training.evaluation_page import evaluation_page
 
     rated = load_dataset(dataset, root=root, catalogue=catalogue)
-    model_files = [file for model in models for file in Path(model).glob("*") if file.stem in ("model", "weights")]
-    common.check_outputs([output, json_path], [*figures.files_of(dataset, rated), *model_files, catalogue or ""])
+    inputs = [*figures.files_of(dataset, rated), *common.model_files(*models), catalogue or ""]
+    common.check_outputs([output, json_path], inputs)
+    viewing = common.given({"viewing_distance": viewing_distance})
     with figures.extraction_with_progress(threads, cache, device, scheduler) as extraction:
-        report = evaluation.evaluate(rated, models, seed=seed, extraction=extraction)
+        report = evaluation.evaluate(rated, models, seed=seed, extraction=extraction, **viewing)
     for warning in report.warnings:
         common.warn(warning)
     texts = {common.STDOUT: _summary(report)}

@@ -48,6 +48,20 @@ def files_of(source: str, dataset: "Dataset") -> list[Path]:
     return [Path(source), Path(source, "manifest.csv"), *videos]
 
 
+def check_report_path(json_path: str | None, folder: Path, inputs: Sequence[str | Path]) -> None:
+    """The report may go into the `folder` of a model that is yet to be written, but not over that model."""
+    from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
+
+    if json_path is None:
+        return
+    path, folder = Path(json_path).resolve(), folder.resolve()
+    if path in (folder, folder / DESCRIPTION_FILE, folder / WEIGHTS_FILE):
+        raise click.UsageError(f"--json {json_path} would replace the model")
+    if path.parent == folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    common.check_outputs([json_path], inputs)
+
+
 def json_line(report: object) -> str:
     return msgspec.json.encode(report).decode() + "\n"
 

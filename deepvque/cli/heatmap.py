@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @video_options
 def heatmap(reference: str, distorted: str, json_path: str | None, **options: Any) -> None:
     """Show where and when DISTORTED is damaged. Window, overlap and colour limit come from the model unless set."""
-    common.check_outputs([*options["output"], json_path], [reference, distorted])
+    common.check_outputs([*options["output"], json_path], [reference, distorted, *common.model_files(options["model"])])
     from deepvque.localisation import locating
 
     with common.progress_bar("frames") as progress:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 from click.core import ParameterSource
 
 from deepvque.cli import common
+from deepvque.cli.video_options import video_options
 from deepvque.errors import InputError
 
 if TYPE_CHECKING:
     from deepvque.pooling.study import Study
+    from deepvque.video import VideoOptions
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -30,7 +33,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="A table of video, frame and a column for each metric; or a folder of libvmaf, ffmpeg or deepvque logs.",
 )
 @click.option("--ratings", type=_FILE, help="Raw ratings, long or wide, in place of the mos column.")
-@click.option("-o", "--output", metavar="REPORT.html", help="Write the report.")
+@common.page_option
 @common.json_option
 @click.option("--csv-dir", type=click.Path(file_okay=False, path_type=Path), help="Write every table as CSV.")
 @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Study only these metrics. Repeatable.")
@@ -42,9 +45,11 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--resamples", type=click.IntRange(100, 100_000), default=2000, metavar="N", help="Of each bootstrap.")
 @common.seed_option
 @common.model_option
+@common.viewing_option
 @common.threads_option
-@click.option("--shortest", is_flag=True, help="Score the common part of videos of different lengths.")
+@common.device_option
 @click.option("--cvvdp-display", default="standard_4k", metavar="NAME", help="The display that ColorVideoVDP assumes.")
+@partial(video_options, with_frames=False)
 def pooling(
     videos: Path,
     frames: Path | None,
@@ -61,15 +66,17 @@ def pooling(
     resamples: int,
     seed: int,
     model: str,
+    viewing_distance: float | None,
     threads: int | None,
-    shortest: bool,
+    device: str,
     cvvdp_display: str,
+    **options: Any,
 ) -> None:
     """Compare temporal pooling rules against a viewing test."""
     if screening and not ratings:
         raise click.UsageError("--screening needs --ratings")
     context = click.get_current_context()
-    for name in ("model", "shortest", "cvvdp_display"):
+    for name in ("model", "viewing_distance", "device", "cvvdp_display", *options):
         if frames and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} is for scoring videos, and --frames holds their scores")
     from deepvque.pooling import exports, report
@@ -83,13 +90,14 @@ def pooling(
     if csv_dir:
         context.with_resource(_made(csv_dir))
         table_paths = [csv_dir / name for name in (*exports.TABLE_FILES, *([] if frames else [exports.FRAMES_FILE]))]
-    common.check_outputs([output, json_path, *table_paths], sources.files())
+    common.check_outputs([output, json_path, *table_paths], [*sources.files(), *common.model_files(model)])
+    reading = cast("VideoOptions", common.given(options))
     with common.progress_bar("videos") as progress:
         inputs = sources.load(
             metrics=metrics,
             lower_is_better=lower_is_better,
             screening=screening or "bt500",
-            computing=Computing(model, threads, shortest, cvvdp_display, progress),
+            computing=Computing(model, threads, device, viewing_distance, cvvdp_display, progress, reading),
         )
     study = run_study(inputs, tune_on=tune_on, resamples=resamples, seed=seed)
     for note in study.notes:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from deepvque.cli import common
+from deepvque.cli import common, figures
 from deepvque.cli.datasets import dataset_options
 
 
@@ -21,6 +21,8 @@ from deepvque.cli.datasets import dataset_options
 @click.option("--batch-size", type=click.IntRange(1, 1024), default=8, metavar="N", help="Volumes in a batch.")
 @common.seed_option
 @common.threads_option
+@common.device_option
+@common.json_option
 @dataset_options
 def pretrain(
     videos: str,
@@ -30,6 +32,8 @@ def pretrain(
     batch_size: int,
     seed: int,
     threads: int | None,
+    device: str,
+    json_path: str | None,
     root: Path | None,
     catalogue: Path | None,
 ) -> None:
@@ -42,6 +46,7 @@ def pretrain(
     from deepvque.training.datasets import list_videos
 
     clips = list_videos(videos, root=root, catalogue=catalogue)
+    figures.check_report_path(json_path, output, [*clips, catalogue or ""])
     threads = threads or usable_cores()
     torch.set_num_threads(max(threads // 2, 1))  # decoding takes the other half
     with common.progress_bar("steps") as progress:
@@ -53,10 +58,16 @@ def pretrain(
             batch_size=batch_size,
             seed=seed,
             threads=min(max(threads // 2, 1), 8),
+            device=device,
             progress=progress,
             warn=common.warn,
         )
     record = model.description.training["pretraining"]
     quality = ", ".join(f"{name} {decibels:.2f} dB" for name, decibels in record["held_out_psnr"].items())
-    click.echo(f"Trained on {record['clips']} clips. PSNR on {len(record['held_out'])} held out: {quality}.")
-    click.echo(f"Saved the encoder, loss.png and reconstructions.png in {output}")
+    texts = {
+        common.STDOUT: f"Trained on {record['clips']} clips. PSNR on {len(record['held_out'])} held out: {quality}.\n"
+        f"Saved the encoder, loss.png and reconstructions.png in {output}\n"
+    }
+    if json_path:
+        texts[json_path] = figures.json_line(record)
+    common.write_outputs(texts)

@@ -50,7 +50,7 @@ def score(
     **options: Any,
 ) -> None:
     """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
-    common.check_outputs([json_path, csv_path, plot], [reference, *distorted])
+    common.check_outputs([json_path, csv_path, plot], [reference, *distorted, *common.model_files(model)])
     from deepvque import ladder, ladder_plot
     from deepvque.model import load_model
 

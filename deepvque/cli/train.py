@@ -65,22 +65,18 @@ def train(
     if test_root and not test_on:
         raise click.UsageError("--test-root needs --test-on")
     from deepvque.model import load_model
-    from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
     from deepvque.training import train as training
     from deepvque.training.datasets import load_dataset
     from deepvque.training.encoders import backbone_encoder, with_distance
 
     rated = load_dataset(dataset, root=root, catalogue=catalogue)
     inputs = [*figures.files_of(dataset, rated), *filter(None, (catalogue, backbone_weights))]
+    inputs += common.model_files(encoder or "default")
     test_set = None
     if test_on:
         test_set = load_dataset(test_on, root=test_root, catalogue=catalogue)
         inputs += figures.files_of(test_on, test_set)
-    if json_path and Path(json_path).resolve() in (output.resolve() / n for n in ("", DESCRIPTION_FILE, WEIGHTS_FILE)):
-        raise click.UsageError(f"--json {json_path} would replace the model")
-    if json_path and Path(json_path).resolve().parent == output.resolve():
-        output.mkdir(parents=True, exist_ok=True)
-    common.check_outputs([json_path], inputs)
+    figures.check_report_path(json_path, output, inputs)
     model = backbone_encoder(backbone, backbone_weights) if backbone and backbone_weights else None
     model = model or load_model(encoder or "default")
     if distance:

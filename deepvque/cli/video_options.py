@@ -13,6 +13,7 @@ _PER_INPUT = {
     "matrix": ("NAME", "Matrix of the {}: bt601, bt709, bt2020, smpte240m or fcc."),
     "transfer": ("sdr|pq|hlg", "Transfer of the {}, in place of its tag."),
 }
+_FRAMES = click.option("--frames", type=int, metavar="N", help="Score exactly this many frames.")
 # The reader checks the values, so that the command line and Python refuse the same things in the same words.
 _FLAGS = [
     click.option("--shortest", is_flag=True, help="Score the common part of videos of different lengths."),
@@ -24,7 +25,7 @@ _FLAGS = [
     ),
     click.option("--pair-by", metavar="order|time", help="Pair frames this way, instead of choosing."),
     click.option("--start", type=int, metavar="N", help="First reference frame to score, from 0."),
-    click.option("--frames", type=int, metavar="N", help="Score exactly this many frames."),
+    _FRAMES,
     click.option("--crop", metavar="W:H:X:Y", help="Score only this area of the reference."),
     click.option("--crop-distorted", metavar="W:H:X:Y", help="Use only this area of the distorted video."),
     click.option("--size", metavar="WxH", help="Frame size of raw video."),
@@ -41,8 +42,9 @@ _FLAGS = [
 ]
 
 
-def video_options(command: Command) -> Command:
+def video_options(command: Command, *, with_frames: bool = True) -> Command:
     """Add one flag for each key of `deepvque.video.VideoOptions`."""
     for flag in reversed(_FLAGS):
-        command = flag(command)
+        if with_frames or flag is not _FRAMES:
+            command = flag(command)
     return command

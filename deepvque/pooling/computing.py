@@ -29,9 +29,11 @@ class Computing:
 
     model: str = "default"
     threads: int | None = None
-    shortest: bool = False
+    device: str = "auto"
+    viewing_distance: float | None = None
     cvvdp_display: str = "standard_4k"
     progress: "Progress | None" = None
+    options: "VideoOptions | None" = None  # a row's own cells override them
 
 
 def files_of(video: Video) -> tuple[Path, Path]:
@@ -52,15 +54,16 @@ def compute_traces(videos: Sequence[Video], metrics: Sequence[str], how: Computi
     if problem and metrics:
         raise InputError(f"cannot compute cvvdp: {problem}")
     scorer = _Scorer(
-        metrics or ["deepvque", "vmaf", "psnr_y", *(["cvvdp"] if wants_cvvdp and not problem else [])], how
+        videos, metrics or ["deepvque", "vmaf", "psnr_y", *(["cvvdp"] if wants_cvvdp and not problem else [])], how
     )
     if problem:
         scorer.traces.notes.append(f"cvvdp is not computed: {problem}.")
-    for done, video in enumerate(videos, start=1):
+    options = [_reader_options(video, how.options or {}) for video in videos]  # a bad cell stops the run at once
+    for done, (video, its_options) in enumerate(zip(videos, options, strict=True), start=1):
         try:
-            scorer.add(video)
-        except InputError as error:
-            raise video.row.error(str(error)) from error
+            scorer.add(video, its_options)
+        except InputError as error:  # the scores of the others may have taken hours
+            scorer.traces.notes.append(f"Left out, {video.row.error(str(error))}.")
         if how.progress:
             how.progress(done, len(videos))
     return scorer.traces
@@ -75,24 +78,30 @@ def _cvvdp_problem() -> str:
 
 
 class _Scorer:
-    def __init__(self, metrics: Sequence[str], how: Computing) -> None:
+    def __init__(self, videos: Sequence[Video], metrics: Sequence[str], how: Computing) -> None:
+        from deepvque.devices import choose_device
         from deepvque.model import load_model
+        from deepvque.scoring import STANDARD_DISTANCE, scorer
 
         self.traces, self._metrics, self._how = Traces(), metrics, how
         self._model = load_model(how.model) if "deepvque" in metrics else None
-        if self._model and not self._model.description.scale.higher_is_better:
-            self.traces.lower_is_better.add("deepvque")
+        if self._model:
+            distance = STANDARD_DISTANCE if how.viewing_distance is None else how.viewing_distance
+            self._to_result = scorer(self._model, None, distance)
+            self._device = choose_device(how.device, self._model, (files_of(video)[1] for video in videos))
+            if not self._model.description.scale.higher_is_better:
+                self.traces.lower_is_better.add("deepvque")
         if "cvvdp" in metrics:
             from deepvque.pooling.cvvdp import ColorVideoVDP
 
             self._cvvdp = ColorVideoVDP(how.cvvdp_display)
 
-    def add(self, video: Video) -> None:
-        from deepvque.scoring import score
+    def add(self, video: Video, options: "VideoOptions") -> None:
+        from deepvque.measuring import measure
         from deepvque.video import PairedVideos
         from deepvque.vmaf import vmaf_per_frame
 
-        files, options = files_of(video), _reader_options(video, self._how.shortest)
+        files = files_of(video)
         seconds, decibels = [], []
         with PairedVideos(*files, threads=self._how.threads or 1, **options) as pairs:
 
@@ -107,10 +116,11 @@ class _Scorer:
             report = pairs.report
         scores = {"psnr_y": np.array(decibels)} | {name: vmaf[version] for name, version in versions.items()}
         self.traces.fps[video.name] = fps = frame_rate(np.array(seconds), report.reference.fps)
+        if video.fps and not math.isclose(video.fps, fps, rel_tol=0.01):
+            self.traces.notes.append(f"{video.name} is scored at {fps:.4g} fps, not at the table's {video.fps:.4g}.")
         if self._model:
-            scores["deepvque"] = score(*files, model=self._model, threads=self._how.threads, **options).per_frame[
-                "score"
-            ]
+            features = measure(*files, self._model, threads=self._how.threads, device=self._device, **options)
+            scores["deepvque"] = self._to_result(features).per_frame["score"]
         if "cvvdp" in self._metrics:
             with PairedVideos(*files, **options) as pairs:
                 scores["cvvdp"] = self._cvvdp.per_frame(iter(pairs), len(seconds), fps)
@@ -124,10 +134,12 @@ def psnr_y(reference: "Picture", distorted: "Picture") -> float:
     return 10 * math.log10(255**2 / error) if error else math.inf
 
 
-def _reader_options(video: Video, shortest: bool) -> "VideoOptions":
-    options: VideoOptions = {"shortest": shortest}
-    if video.fps:
-        options["fps"] = video.fps
-    if any(path.suffix.lower() == ".yuv" for path in files_of(video)):
-        options["size"], options["pix_fmt"] = video.row.text("size"), video.row.get("pix_fmt") or "yuv420p"
+def _reader_options(video: Video, defaults: "VideoOptions") -> "VideoOptions":
+    from deepvque.video.options import parse_options
+    from deepvque.written_options import row_pair
+
+    options = row_pair(video.row, video.row.table.path.parent, defaults)[2]
+    if fps := video.fps or defaults.get("fps"):  # also for a bare stream, which has no timestamps
+        options["fps"] = fps
+    parse_options(options)
     return options

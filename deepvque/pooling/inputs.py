@@ -103,8 +103,10 @@ class Sources:
             videos = [replace(video, mos=mos[row_of[video.name]], ci=ci[row_of[video.name]]) for video in videos]
         scored = {video.name for video in videos if video.mos is not None and not math.isnan(video.mos)}
         videos = self._having(videos, scored, "without MOS")
-        wanted = list(dict.fromkeys(map(column_key, metrics)))
+        wanted, flagged = list(dict.fromkeys(map(column_key, metrics))), set(map(column_key, lower_is_better))
         if self._frames is None:
+            if flagged:
+                raise InputError("--lower-is-better is for --frames: the direction of a computed metric is known")
             traces = compute_traces(videos, wanted, computing or Computing())
         elif self._frames.is_dir():
             traces = read_logs(self._frames, wanted, other_inputs=self._tables)
@@ -113,11 +115,11 @@ class Sources:
         self._notes += traces.notes
         traces.series = self._by_video(traces)
         videos = self._having(videos, traces.series, "without frames")
-        videos = [replace(video, fps=video.fps or traces.fps[video.name]) for video in videos]
+        videos = [replace(video, fps=traces.fps.get(video.name, video.fps)) for video in videos]
         if opinions:
             rows = [row_of[video.name] for video in videos]
             opinions = replace(opinions, ratings=opinions.ratings[rows], weights=opinions.weights[rows])
-        found = self._metrics(videos, traces, {column_key(name) for name in lower_is_better})
+        found = self._metrics(videos, traces, flagged)
         notes = list(dict.fromkeys(map(_encodable, self._notes)))
         return Inputs(videos, found, screening if opinions else None, opinions, self._left_out, notes)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.model import Model, Scale, load_model
-from deepvque.scoring import regressor_of
+from deepvque.scoring import STANDARD_DISTANCE, regressor_of, viewing_gains
 from deepvque.training import history
 from deepvque.training.cache import Cache
 from deepvque.training.extraction import Extraction
@@ -59,6 +59,7 @@ class Evaluation:
     resampled: Literal["contents", "videos"]
     resamples: int
     seed: int
+    viewing_distance: float  # for the models; the peers know one only
     metrics: list[Metric]
     unavailable: dict[str, str]
     warnings: tuple[str, ...]
@@ -69,13 +70,18 @@ def evaluate(
     dataset: Dataset,
     models: Sequence[str | os.PathLike[str] | Model] = ("default",),
     *,
+    viewing_distance: float = STANDARD_DISTANCE,
     seed: int = 0,
     extraction: Extraction | None = None,
 ) -> Evaluation:
     extraction, items, human = extraction or Extraction(), dataset.items, human_scores(dataset)
     named = _named(models)
     regressors = {name: regressor_of(model) for name, model in named.items()}
-    scores = {name: regressors[name].predict(extraction.regressor_inputs(items, named[name])) for name in named}
+    gains = {name: viewing_gains(model, viewing_distance) for name, model in named.items()}
+    scores = {
+        name: regressors[name].predict(extraction.regressor_inputs(items, model) * gains[name])
+        for name, model in named.items()
+    }
     measured = extraction.measure(items, "peers", peer_scores)
     scores |= {name: np.array([row.values[name] for row in measured], float) for name in PEERS}
     unavailable = {
@@ -131,6 +137,7 @@ def evaluate(
         resampled=bootstrap.resampled,
         resamples=bootstrap.resamples,
         seed=seed,
+        viewing_distance=float(viewing_distance),
         metrics=metrics,
         unavailable=unavailable,
         warnings=tuple(warnings),

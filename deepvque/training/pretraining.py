@@ -15,6 +15,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from deepvque.devices import AUTO, CPU, check_device_name, check_present
 from deepvque.errors import InputError, ModelError
 from deepvque.features.architecture import Architecture
 from deepvque.features.autoencoder import Autoencoder
@@ -44,6 +45,7 @@ def pretrain(
     learning_rate: float = 2e-3,
     seed: int = 0,
     threads: int = 1,
+    device: str = AUTO,
     progress: Callable[[int, int], None] = lambda done, total: None,
     warn: Callable[[str], None] = lambda message: None,
 ) -> Model:
@@ -52,6 +54,7 @@ def pretrain(
     A linear network is solved outright, and needs no `steps`.
     """
     _check_folder(folder)
+    torch_device = _torch_device(device)
     skipped: dict[Path, str] = {}
 
     def skip(video: Path, reason: str) -> None:
@@ -62,7 +65,7 @@ def pretrain(
     settings = {"steps": steps, "batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
     identity = msgspec.json.encode([architecture, settings, [video.name for video in videos]])
     folder.mkdir(parents=True, exist_ok=True)
-    trainer = _Trainer(architecture, folder / CHECKPOINT_FILE, hashlib.sha256(identity).hexdigest(), seed)
+    trainer = _Trainer(architecture, folder / CHECKPOINT_FILE, hashlib.sha256(identity).hexdigest(), seed, torch_device)
     feed = VolumeFeed(training, architecture, batch_size=batch_size, seed=seed, threads=threads, on_skip=skip)
     test_volumes = joined(list(held_out.values()))
     if not trainer.resume(skip) and is_linear(architecture):
@@ -97,6 +100,15 @@ def pretrain(
     return model
 
 
+def _torch_device(device: str) -> torch.device:
+    check_device_name(device)
+    if device == AUTO:
+        return torch.device("cuda" if torch.cuda.is_available() else CPU)
+    if device != CPU:
+        check_present(device)
+    return torch.device(device.removeprefix("torch-"))
+
+
 def _check_folder(folder: Path) -> None:
     if (folder / DESCRIPTION_FILE).exists():
         raise InputError(f"{folder} already holds a model: choose another folder, or delete that one")
@@ -125,9 +137,11 @@ def _hold_out(
 
 
 class _Trainer:
-    def __init__(self, architecture: Architecture, checkpoint: Path, identity: str, seed: int) -> None:
+    def __init__(
+        self, architecture: Architecture, checkpoint: Path, identity: str, seed: int, device: torch.device
+    ) -> None:
         torch.manual_seed(seed)
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = device
         self._mixed_precision = self._device.type == "cuda"
         self.autoencoder = Autoencoder(architecture).to(self._device)
         self.autoencoder.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]  # twice as fast

@@ -63,7 +63,7 @@ class TrainingReport(HeldOut):
 
 def train(
     dataset: Dataset,
-    folder: Path,
+    folder: str | os.PathLike[str],
     *,
     encoder: str | os.PathLike[str] | Model = "default",
     kernel: Kernel = "linear",
@@ -75,6 +75,7 @@ def train(
     extraction: Extraction | None = None,
 ) -> TrainingReport:
     """Run the protocol on `dataset`, fit a regressor to all of it, and save that with the encoder in `folder`."""
+    folder = Path(folder)
     _check_folder(folder, overwrite)
     protocol = Protocol(dataset, split_by=split_by, splits=splits, seed=seed)
     if test_on:

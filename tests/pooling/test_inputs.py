@@ -130,6 +130,24 @@ def test_computed_frames_are_kept_for_the_next_study(clips, tmp_path, command):
     assert json.loads(first.stdout)["rules"][0]["srcc_pooled"] == 1
 
 
+def test_computing_takes_the_options_of_score_and_the_rate_of_the_scored_frames(clips, tmp_path, command):
+    ffmpeg("-i", clips / "b.mp4", "-vf", "fps=12.5", tmp_path / "half.mp4")
+    (tmp_path / "broken.mp4").write_text("not a video")
+    files = {"a": clips / "a.mp4", "broken": "broken.mp4", "half": "half.mp4", "c": clips / "c.mp4"}
+    rows = [[name, "s", mos, 12.5, clips / "source.mp4", file] for mos, (name, file) in enumerate(files.items())]
+    write_table(tmp_path / "v.csv", ["video", "scene", "mos", "fps", "reference", "distorted"], rows)
+    options = "--metric", "deepvque", "--viewing-distance", 5, "--crop", "48:32:0:0", "--device", "cpu"
+    study = json.loads(command("--videos", tmp_path / "v.csv", *options, "--json", "-").stdout)
+    alone = deepvque.score(clips / "source.mp4", clips / "a.mp4", viewing_distance=5, crop="48:32:0:0", pool="mean")
+    assert study["values"]["deepvque"]["mean"][0] == pytest.approx(alone.score)
+    assert [(video["video"], video["fps"]) for video in study["videos"]] == [("a", 25), ("half", 25), ("c", 25)]
+    assert "half is scored at 25 fps, not at the table's 12.5." in study["notes"]
+    assert any(note.startswith("Left out, v.csv line 3: ") for note in study["notes"])
+    assert [row["video"] for row in study["left_out"]] == ["broken"]
+    with pytest.raises(InputError, match="--lower-is-better is for --frames"):
+        command("--videos", tmp_path / "v.csv", "--lower-is-better", "vmaf")
+
+
 def test_a_cvvdp_that_cannot_be_imported_is_named(clips, monkeypatch):
     monkeypatch.setitem(sys.modules, "pycvvdp", None)
     with pytest.raises(InputError, match="cannot compute cvvdp: the package"):

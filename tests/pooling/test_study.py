@@ -169,7 +169,7 @@ def test_one_scene_is_studied_without_tuning(files, command):
 
 def test_the_command_refuses_before_it_works(files, command, tmp_path):
     with pytest.raises(InputError, match="it is an input"):
-        command("--frames", files[0], "--videos", files[1], "-o", files[0], "--csv-dir", tmp_path / "new")
+        command("--frames", files[0], "--videos", files[1], "--json", files[0], "--csv-dir", tmp_path / "new")
     assert not (tmp_path / "new").exists()
     with pytest.raises(InputError, match="no scene 'z' to tune on; choose from a, b"):
         command("--frames", files[0], "--videos", files[1], "--tune-on", "z")

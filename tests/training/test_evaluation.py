@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from deepvque import score
 from deepvque.training import peers
 from deepvque.training.datasets import load_dataset
 from deepvque.training.evaluation import evaluate
@@ -41,7 +42,7 @@ def test_identical_pictures_too_small_for_libvmaf(tmp_path):
 
 
 def test_models_beside_peers(command, rated_pictures, tmp_path, monkeypatch):
-    train(load_dataset(rated_pictures), tmp_path / "psnr", encoder="paper", splits=1, extraction=Extraction(threads=1))
+    train(load_dataset(rated_pictures), f"{tmp_path}/psnr", encoder="paper", splits=1, extraction=Extraction(threads=1))
     options = "evaluate", rated_pictures, "--model", "paper", "--model", tmp_path / "psnr", "--threads", 1
     code, table, errors = command(*options, "--json", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text())
@@ -70,3 +71,11 @@ def test_the_page_plots_every_video_and_keeps_names_as_text(rated_pictures, tmp_
     assert page.locator(".legendtext").first.text_content() == name + "noise"
     assert "too few contents" in page.inner_text("header")
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_models_are_seen_from_the_viewing_distance(command, rated_pictures):
+    _, output, _ = command("evaluate", rated_pictures, "--viewing-distance", 5, "--threads", 1, "--json", "-")
+    row = json.loads(output)["rows"][0]
+    assert row["scores"]["default"] == pytest.approx(
+        score(row["reference"], row["distorted"], viewing_distance=5).score
+    )

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import tracemalloc
@@ -132,3 +133,12 @@ def test_memory_does_not_grow_with_the_clips_read(clips, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 12e6  # 200 clips of 1 MB each went through
+
+
+def test_the_command_takes_a_device_and_writes_json(command, tmp_path, no_figures):
+    for seed in range(2):
+        write_clip(tmp_path / f"{seed}.mp4", moving_frames(4, 64, 64, seed=seed))
+    options = "pretrain", tmp_path, "-o", tmp_path / "new", "--architecture", "model-1", "--steps", 1, "--threads", 1
+    code, _, errors = command(*options, "--device", "cuda:99")
+    assert (code, "there is no device cuda:99" in errors, (tmp_path / "new").exists()) == (1, True, False)
+    assert json.loads(command(*options, "--device", "cpu", "--json", "-")[1])["clips"] == 1
