@@ -1,9 +1,10 @@
 """Writing outputs so that a failure or a kill never leaves half of one."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from deepvque.errors import InputError
@@ -35,10 +36,18 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path beside `target` to write a file or folder at; it becomes `target` if the block succeeds."""
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        yield target  # a pipe or a device cannot be replaced
-        return
-    target = target.resolve()
+    is_stream = target.exists() and not (target.is_file() or target.is_dir())  # which cannot be replaced
+    try:
+        with nullcontext(target) if is_stream else _draft_of(target.resolve()) as path:
+            yield path
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:  # a failed write names no file
+            error.filename = str(target)
+        raise
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".{target.stem[:100]}.{os.getpid()}.part{target.suffix}")
     try:
         yield draft

@@ -20,7 +20,7 @@ from deepvque.scoring import STANDARD_DISTANCE, scorer
 from deepvque.spreadsheets import as_text_cell
 from deepvque.video import PairedVideos, Source, VideoOptions
 from deepvque.video.paired import SharedReference, share_reference
-from deepvque.video.probing import bitrate, regular_file
+from deepvque.video.probing import bitrate, is_raw, regular_file
 from deepvque.video.sources import name_of
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
@@ -108,8 +108,11 @@ def _measure_all(
     at_once = ENCODES_AT_ONCE if regular_file(reference) else max(len(encodes), 1)  # a pipe allows one pass only
     tally = _Tally(len(encodes), progress)
     numbered = list(enumerate(encodes))
+    any_raw = any(is_raw(file) for encode in encodes if (file := regular_file(encode)))
     passes = (numbered[first : first + at_once] for first in range(0, len(encodes), at_once))
-    return [one for some in passes for one in _one_pass(reference, some, model, threads, device, tally, options)]
+    return [
+        one for some in passes for one in _one_pass(reference, some, model, threads, device, tally, options, any_raw)
+    ]
 
 
 class _Tally:
@@ -133,6 +136,7 @@ def _one_pass(
     device: str,
     tally: _Tally,
     options: VideoOptions,
+    any_raw: bool,
 ) -> list[Features | InputError]:
     """Each encode is paired on a thread of its own, so that it may look ahead, lag or fail without the others."""
     from deepvque.features.extractor import Extractor  # late, so that a lone pair decodes while Numba loads
@@ -144,7 +148,7 @@ def _one_pass(
     def follow(numbered: tuple[int, Source], place: SharedReference) -> Features | InputError:
         number, encode = numbered
         try:
-            with PairedVideos(reference, encode, shared=place, **options) as pairs:
+            with PairedVideos(reference, encode, shared=place._replace(any_encode_is_raw=any_raw), **options) as pairs:
                 meter = meter_of(model, device, measuring, ahead=(threads - 1) // len(encodes))
                 if sharing:
                     meter = replace(

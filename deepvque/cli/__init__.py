@@ -54,7 +54,7 @@ def _run() -> int:
     except BrokenPipeError:
         os._exit(141)  # the reader, such as head, has all that it wants
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     return 0
 
 

@@ -70,6 +70,15 @@ class ByteStream:
     def tell(self) -> int:
         return self._position
 
+    def peek(self, position: int, count: int) -> bytes:
+        """Bytes from anywhere, without moving. Of a pipe, only those in its head."""
+        if not self._seekable:
+            return self.head[position : position + count]
+        self._file.seek(self._origin + position)
+        data = self._file.read(count)
+        self.seek(self._position)
+        return data
+
     def read_to_end(self) -> None:
         while self.size is None:
             self.read()
@@ -88,6 +97,8 @@ def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
             file = stack.enter_context(_open_path(source, name))
         elif isinstance(source, io.TextIOBase) or getattr(source, "closed", False):
             raise InputError(f"{name} is closed or open as text; open it with mode 'rb'")
+        elif isinstance(source, io.BufferedWriter):
+            raise InputError(f"{name} is open for writing; open it with mode 'rb'")
         else:
             file = source
         suffix = re.search(r"\.[a-z0-9]{1,5}$", name.lower())

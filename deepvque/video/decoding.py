@@ -15,7 +15,7 @@ from deepvque.video.frame import Frame, Header, check_size
 from deepvque.video.options import InputSettings
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.raw import check_raw_depth, count_raw_frames, raw_demuxer_options
-from deepvque.video.signatures import check_head, is_cut_jpeg, is_cut_short
+from deepvque.video.signatures import check_head, is_cut_jpeg, is_cut_short, is_heif_picture
 from deepvque.video.unpack import Unpacker
 
 # With frame threads, the pixels of a damaged stream depend on timing, often with no error or flag to show it.
@@ -104,7 +104,11 @@ class _Decoder:
         self._unpack = Unpacker(header.name, video.sample_aspect_ratio, copy=codec.name not in _NEVER_STALE)
 
         header.is_raw = raw_options is not None
-        header.is_picture_format = self._demuxer.endswith("_pipe") or self._demuxer.startswith("image2")
+        is_heif = is_heif_picture(stream.head)
+        # FFmpeg gives each tile as a stream of its own, and the first would pass for the picture.
+        if is_heif and any(tile.disposition & av.stream.Disposition.dependent for tile in container.streams.video):
+            raise InputError(f"{header.name} is stored in tiles, which are not joined here; convert it to PNG")
+        header.is_picture_format = is_heif or self._demuxer.endswith("_pipe") or self._demuxer.startswith("image2")
         self._has_rate = not (header.is_raw or header.is_picture_format)
         if self._has_rate and video.guessed_rate:
             header.fps = float(video.guessed_rate)
@@ -122,10 +126,12 @@ class _Decoder:
     def frames(self) -> Iterator[Frame]:
         """In display order. A frame counts as damaged if packets just before it gave no frame."""
         longest_step = 1.5 / self._header.fps if self._header.fps else math.inf
-        last = math.inf
+        last = None
         for frame in self._restamped():
             if (time := frame.timestamp) is not None:
-                if time - last > longest_step:
+                if last is None:
+                    self._header.starts_undecodable = any(sent < time for sent in self._packet_times)
+                elif time - last > longest_step:
                     frame.damaged |= any(last < sent < time for sent in self._packet_times)
                 last = time
             yield frame

@@ -23,6 +23,7 @@ _TURNS = {
     (True, True, True): "rotated 90 degrees anticlockwise and mirrored",
 }
 _FRAMES_SEARCHED_FOR_BARS = 25
+_LARGEST_TRIM = 16  # pixels that an encoder adds or removes to reach whole blocks
 
 
 class Normaliser:
@@ -183,6 +184,11 @@ def _match_shape(reference: Normaliser, distorted: Normaliser, notes: Notes) -> 
         )
     elif found.size == wanted.size and (found.pixel_aspect or 1) != (wanted.pixel_aspect or 1):
         notes.convert(f"pixel aspect tags differ ({wanted} and {found}); the samples are compared as stored")
+    elif 1 < max(abs(found.width - wanted.width), abs(found.height - wanted.height)) <= _LARGEST_TRIM:
+        notes.warn(
+            f"{distorted.source.name} is {found}, nearly the reference's {wanted}, and is scaled to it; "
+            "if it was cropped or padded instead, pass --crop or --crop-distorted"
+        )
     distorted.size = reference.size
 
 

@@ -15,7 +15,15 @@ from deepvque.video.pairing import Pairing
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.prefetch import Prefetched, Prefetcher
 from deepvque.video.report import Alignment, FrameList, InputInfo, Notes, PairReport
-from deepvque.video.sources import DEFAULT_FPS, Input, Source, inspect_inputs, name_of, read_frames
+from deepvque.video.sources import (
+    DEFAULT_FPS,
+    Input,
+    Source,
+    inspect_inputs,
+    name_of,
+    read_frames,
+    refuse_unused_raw_options,
+)
 from deepvque.video.timeline import Moment, Timeline
 
 
@@ -24,6 +32,7 @@ class SharedReference(NamedTuple):
 
     header: Header
     frames: Prefetched[Frame]
+    any_encode_is_raw: bool = False  # then --size has a use, if not in this pair
 
 
 def share_reference(
@@ -103,6 +112,8 @@ class PairedVideos:
     def __iter__(self) -> Iterator[FramePair]:
         inputs = [source for _, source in self._inputs]
         inspect_inputs(*inputs)
+        if not (self._shared and self._shared.any_encode_is_raw):
+            refuse_unused_raw_options(*inputs)
         self._normalisers = [Normaliser(source, self._notes) for source in inputs]
         match_inputs(self._normalisers[0], self._normalisers[1], self._notes)
         # An input that states no rate takes its partner's.
@@ -156,6 +167,11 @@ class PairedVideos:
             source = normaliser.source
             fps = None if source.is_picture else source.fps
             infos.append(InputInfo(source.name, *normaliser.shape.size, fps, source.format.pix_fmt, damaged.count))
+            if source.header.starts_undecodable:
+                warnings.append(
+                    f"{source.name} begins with frames that cannot be decoded, as after packet loss or a cut "
+                    "between keyframes; they are left out, so the score does not show them"
+                )
             if damaged.count:
                 warnings.append(
                     f"{source.name} is damaged, with decoding errors or lost packets at {damaged}; "
@@ -177,6 +193,7 @@ def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[P
     with closing(read_frames(source, header, settings.reference, threads=1)) as decoded:
         video = Input(decoded, header, settings.reference)
         inspect_inputs(video)
+        refuse_unused_raw_options(video)
         start = settings.start or 0
         yield from map(Normaliser(video, Notes()), islice(video, start, settings.frames and start + settings.frames))
 

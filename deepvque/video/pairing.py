@@ -183,9 +183,14 @@ class Pairing:
         other = "--offset aligns their starts"
         if counts[0] == counts[1] and not moved:
             other = "--pair-by order ignores the timestamps"
-        raise InputError(
-            f"the lengths differ{moved}: {' and '.join(lengths)}; --shortest scores the common part, and {other}"
-        )
+        remedies = [*self._assumed_rate(), f"--shortest scores the common part, and {other}"]
+        raise InputError(f"the lengths differ{moved}: {' and '.join(lengths)}; {'; '.join(remedies)}")
+
+    def _assumed_rate(self) -> Iterator[str]:
+        """A likely cause of a pair that does not line up."""
+        for line, other in ((self._reference, self._distorted), (self._distorted, self._reference)):
+            if other.source.fps and not line.source.fps:
+                yield f"{line.source.name} has no rate: {other.source.fps:.5g} fps was assumed, which --fps changes"
 
     def alignment(self) -> Alignment:
         watch = self._watch
@@ -202,6 +207,8 @@ class Pairing:
             yield f"{name} shows a neighbour's picture at {self._stray}: a freeze or a stutter, scored as shown"
         if self._unlike.count:
             yield f"{name} hardly resembles the reference in {self._unlike}; check the files, and any --offset"
+        if self._stray.count or self._unlike.count or self._watch.slips:
+            yield from self._assumed_rate()
 
 
 def _is_clearly_nearer(target: Moment, one: Moment, other: Moment) -> bool:

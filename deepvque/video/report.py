@@ -40,7 +40,10 @@ class Alignment:
         if self.offset:
             how = "found from the pixels" if self.offset_found else "as given"
             which = "distorted video" if self.offset > 0 else "reference"
-            lines.append(f"offset {self.offset:+d}, {how}: {frames(abs(self.offset))} of the {which} left out")
+            effect = f"{frames(abs(self.offset))} of the {which} left out"
+            if self.offset > 0 and self.method == "time":  # its own frames are of another length
+                effect = f"the distorted video runs behind by {frames(self.offset)} of the reference"
+            lines.append(f"offset {self.offset:+d}, {how}: {effect}")
         if self.slips:
             listed = [f"{slip.shift:+d} at frame {slip.frame}" for slip in self.slips[:_LISTED]]
             more = ", ..." if len(self.slips) > _LISTED else ""

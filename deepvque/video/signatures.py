@@ -14,11 +14,18 @@ _CONTAINER = re.compile(
     re.DOTALL,
 )
 _TS_SYNC = 0x47
+_SEGMENT, _CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"  # of Matroska
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
 def is_container(head: bytes) -> bool:
     """Whether the bytes begin like a common container, picture or bare stream, and so are not raw video."""
     return bool(_CONTAINER.match(head))
+
+
+def is_heif_picture(head: bytes) -> bool:
+    """HEIC and AVIF, which share MP4's demuxer."""
+    return head[4:8] == b"ftyp" and head[8:12] in (b"avif", b"heic", b"heix", b"mif1")
 
 
 def check_head(head: bytes, name: str) -> None:
@@ -38,7 +45,10 @@ def is_cut_short(stream: ByteStream, demuxer: str) -> bool:
         declared = int.from_bytes(head[4:8], "little")
         return declared != 0xFFFFFFFF and size < declared + 8
     if head.startswith(b"\x1a\x45\xdf\xa3"):
-        return size < _end_of_element(head, _end_of_element(head, 0))  # the EBML header, then the segment
+        return _is_cut_matroska(stream, size)
+    if demuxer == "asf" and (properties := head.partition(_ASF_FILE_PROPERTIES)[2][:76])[72:]:
+        is_broadcast = properties[72] & 1  # then the size means nothing
+        return not is_broadcast and size < int.from_bytes(properties[24:32], "little")
     if demuxer == "mpegts" and len(tail) >= 2 * 204:
         # Plain, Blu-ray and error-coded packets. A hole further up does not matter: that is packet loss.
         layouts = ((188, 188), (188, 192), (204, 204))
@@ -52,12 +62,25 @@ def is_cut_jpeg(packet: bytes) -> bool:
     return packet.count(b"\xff\xd9") <= thumbnails and b"\xff\xd9" not in packet[packet.rfind(b"\xff\xda") :]
 
 
-def _end_of_element(head: bytes, start: int) -> int:
-    """Where the Matroska element with a four-byte ID at `start` ends; 0 if it does not say, as in a live stream."""
-    field = head[start + 4 : start + 12]
-    if len(field) < 8 or not field[0]:
-        return 0
-    length = 9 - field[0].bit_length()
-    unknown = (1 << 7 * length) - 1
-    size = int.from_bytes(field[:length]) & unknown
-    return 0 if size == unknown else start + 4 + length + size
+def _is_cut_matroska(stream: ByteStream, size: int) -> bool:
+    """Whether it ends inside its segment, or inside a cluster where a piped or killed muxer left the segment open."""
+    position = 0
+    while position < size and (element := _element(stream.peek(position, 12))):
+        name, header_length, length = element
+        position += header_length + (length or 0)
+        if length is None and name != _SEGMENT:
+            return False
+        if length is not None and (name == _SEGMENT or position > size):
+            return position > size and name in (_SEGMENT, _CLUSTER)  # any other name may be mere damage
+    return False
+
+
+def _element(data: bytes) -> tuple[bytes, int, int | None] | None:
+    """The ID, the header's length and the stated length of the Matroska element that `data` begins with."""
+    if len(data) < 12 or data[0] < 0x10:
+        return None
+    name = data[: 9 - data[0].bit_length()]
+    width = 9 - data[len(name)].bit_length()
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(data[len(name) :][:width]) & unknown
+    return name, len(name) + width, None if length == unknown else length

@@ -104,6 +104,9 @@ def inspect_inputs(*inputs: Input) -> None:
             source.read_ahead()
     for source in inputs:
         source.inspect()
+
+
+def refuse_unused_raw_options(*inputs: Input) -> None:
     described = [source.name for source in inputs if source.settings.raw_size or source.settings.raw_pix_fmt]
     if described and not any(source.header.is_raw for source in inputs):
         raise InputError(f"--size and --pix-fmt describe raw video, and {described[0]} is not raw; leave them out")

@@ -142,3 +142,11 @@ def test_the_bitrate_leaves_out_the_sound(clips, tmp_path):
     )
     for rung in deepvque.score_ladder(clips / "source.mp4", [noisy, loud], model=PAPER, frames=2):
         assert rung.bitrate == pytest.approx(8 * noisy.stat().st_size / 1.6, rel=0.02)
+
+
+def test_raw_and_coded_encodes_share_a_ladder(clips):
+    source, coded = clips / "source.mp4", clips / "good.mp4"
+    raw = ffmpeg("-i", coded, clips / "good.yuv")
+    one, other = deepvque.score_ladder(source, [coded, raw], size="96x64", frames=4)
+    assert one.result.score == other.result.score
+    assert all("not raw" in rung.error for rung in deepvque.score_ladder(source, [coded, coded], size="96x64"))

@@ -38,6 +38,7 @@ def scrambled(data):
         ("a.y4m", ""),
         ("a.ivf", "-deadline realtime"),
         ("a.gif", ""),
+        ("a.wmv", ""),
     ],
 )
 def test_a_truncated_file_is_refused(clip, encode, tmp_path, name, arguments):
@@ -126,3 +127,18 @@ def test_damaged_pixels_depend_on_neither_threads_nor_timing(frames, tmp_path, c
             return [zlib.crc32(pair.distorted.y.levels()) for pair in keep(pairs)]
 
     assert checksums(1, iter) == checksums(8, list) == checksums(3, iter)
+
+
+def test_a_live_matroska_file_cut_inside_a_cluster_is_refused(encode, tmp_path):
+    data = ffmpeg("-i", encode, "-c", "copy", "-live", 1, tmp_path / "a.mkv").read_bytes()
+    for whole in (io.BytesIO(data), Pipe(data)):
+        assert not read_pair(encode, whole).errors.any()
+    with pytest.raises(InputError, match="is truncated"):
+        read_pair(encode, io.BytesIO(data[: len(data) * 6 // 10]), shortest=True)
+
+
+def test_a_lost_first_keyframe_is_reported(encode, tmp_path):
+    data = ffmpeg("-i", encode, "-c", "copy", tmp_path / "a.ts").read_bytes()
+    read = read_pair(encode, io.BytesIO(data[: 5 * 188] + data[9 * 188 :]))
+    assert read.report.alignment.offset == -25
+    assert "begins with frames that cannot be decoded" in read.warnings

@@ -1,5 +1,7 @@
 import re
+from struct import pack
 
+import av
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -119,3 +121,44 @@ def test_a_crop_applies_to_both_when_both_show_the_whole_frame(frames):
     assert read_pair(frames[:3], spoilt.repeat(2, 1).repeat(2, 2), crop="96:40:0:24").errors.max() < 2
     with pytest.raises(InputError, match="reaches outside"):
         read_pair(frames[:3], spoilt, crop="96:64:0:2")
+
+
+def test_a_size_that_may_be_a_crop_is_scaled_with_a_warning(frames):
+    assert "cropped or padded" in read_pair(frames[:2], frames[:2, 2:-2, 3:-3]).warnings
+    assert "cropped or padded" not in read_pair(frames[:2], frames[:2, ::2, ::2]).warnings
+
+
+def box(kind, *parts):
+    return pack(">I4s", sum(map(len, parts)) + 8, kind) + b"".join(parts)
+
+
+def two_tiles(tile, width, height):
+    """An AVIF that shows one coded picture twice, side by side."""
+    flags, kinds = bytes(4), {1: b"grid", 2: b"av01", 3: b"av01"}
+
+    def head(start):
+        tiles = (pack(">3H2I", item, 0, 1, start + 8, len(tile)) for item in (2, 3))
+        entries = (box(b"infe", pack(">B3x2H4sx", 2, item, 0, kind)) for item, kind in kinds.items())
+        sizes = (box(b"ispe", flags, pack(">2I", across * width, height)) for across in (2, 1))
+        links = pack(">IH2B", 3, 1, 1, 1), *(pack(">H3B", item, 2, 2, 3) for item in (2, 3))
+        return box(b"ftyp", b"avif", flags, b"avifmif1") + box(
+            b"meta",
+            flags,
+            box(b"hdlr", flags, flags, b"pict", bytes(13)),
+            box(b"pitm", flags, pack(">H", 1)),
+            box(b"iloc", flags, pack(">2B4H2I", 0x44, 0, 3, 1, 0, 1, start, 8), *tiles),
+            box(b"iinf", flags, pack(">H", 3), *entries),
+            box(b"iref", flags, box(b"dimg", pack(">4H", 1, 2, 2, 3))),
+            box(b"iprp", box(b"ipco", *sizes, box(b"av1C", b"\x81\0\x0c\0")), box(b"ipma", flags, *links)),
+        )
+
+    return head(len(head(0)) + 8) + box(b"mdat", pack(">4B2H", 0, 0, 0, 1, 2 * width, height), tile)
+
+
+def test_an_avif_is_a_picture_and_a_tile_never_passes_for_one(short, tmp_path):
+    still = ffmpeg("-i", short, "-frames:v", 1, "-cpu-used", 8, tmp_path / "still.avif")
+    assert read_pair(short, still).report.alignment.method == "picture"
+    with av.open(still) as container:
+        (tiled := tmp_path / "tiled.avif").write_bytes(two_tiles(bytes(next(container.demux())), 96, 64))
+    with pytest.raises(InputError, match="stored in tiles"):
+        read_pair(tiled, tiled)

@@ -236,3 +236,8 @@ def test_flags_options_and_documentation_agree():
 def test_imports_stay_light(module, heavy):
     code = f"import sys, deepvque.{module}; sys.exit(any(name in sys.modules for name in {heavy.split()}))"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_a_file_open_for_writing_is_refused(clip, tmp_path):
+    with (tmp_path / "a.mp4").open("wb") as file, pytest.raises(InputError, match="mode 'rb'"):
+        read_pair(clip, file)

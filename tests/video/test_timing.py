@@ -168,3 +168,15 @@ def test_a_picture_is_a_static_video():
     assert read_pair(still, still[0]).indices == [(index, 0) for index in range(5)]
     with pytest.raises(InputError, match="lengths differ"):
         read_pair(still, still[:1])
+
+
+def test_an_assumed_rate_is_named_when_the_pair_does_not_line_up(frames, tmp_path):
+    halved = write_clip(tmp_path / "a.mp4", frames[:40:2], fps=12.5)
+    with pytest.raises(InputError, match=r"12\.5 fps was assumed, which --fps changes"):
+        read_pair(frames[:40], halved)
+    assert "--fps" in read_pair(frames[:40], halved, shortest=True).warnings
+    assert not read_pair(frames[:40], halved, fps=25).warnings
+
+
+def test_an_offset_at_another_rate_is_described_in_reference_frames():
+    assert "behind by 3 frames of the reference" in Alignment("time", 3, held=9).describe()[0]
