@@ -6,6 +6,7 @@ from deepvque.errors import InputError
 from deepvque.video.evidence import Rates
 from deepvque.video.options import Settings
 from deepvque.video.report import Alignment, FrameList, Notes, frames
+from deepvque.video.sources import PREVIEW_FRAMES
 from deepvque.video.timeline import Moment, Timeline, are_unlike, distance
 from deepvque.video.watch import Watch, order_fits_better
 
@@ -24,6 +25,7 @@ class Pairing:
         self._watch = Watch(reference, distorted, settings.offset, notes)
         self._rates = self._watch.rates
         self._in_step = self._rates.are_close
+        self._drifted = 0.0  # seconds by which keeping in step has moved the distorted video
         self._shown: Moment | None = None  # the latest distorted frame whose time has come
         self._previous: Moment | None = None  # the one before that
         self._paired: Moment | None = None  # the distorted frame of the latest pair
@@ -147,6 +149,10 @@ class Pairing:
         self._in_step &= abs(drift) < allowed
         if self._in_step:
             self._distorted.move(distorted.index, drift)
+            self._drifted += drift
+        elif self._drifted and distorted.index < PREVIEW_FRAMES:  # it was rounding after all, and would bias every tie
+            self._distorted.move(distorted.index, -self._drifted)
+            self._drifted = 0.0
 
         cost = distance(reference, distorted)
         self._watch.saw_pair(cost)

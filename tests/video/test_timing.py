@@ -180,3 +180,12 @@ def test_an_assumed_rate_is_named_when_the_pair_does_not_line_up(frames, tmp_pat
 
 def test_an_offset_at_another_rate_is_described_in_reference_frames():
     assert "behind by 3 frames of the reference" in Alignment("time", 3, held=9).describe()[0]
+
+
+def test_rounding_of_the_second_stamp_is_not_taken_for_a_late_first_one(frames, tmp_path):
+    ticks = np.arange(20)
+    errors = np.zeros(20)
+    errors[[1, 12]] = 0.24, -0.49
+    reference = write_clip(tmp_path / "a.mp4", frames[:20], times=(ticks + errors) / 25)
+    read = read_pair(reference, write_clip(tmp_path / "b.mp4", frames[:20]), pair_by="time")
+    assert read.indices == one_for_one(20)
