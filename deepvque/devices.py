@@ -92,7 +92,7 @@ def extractor_of(model: Model, device: str) -> "AnyExtractor":
     """The latest few are kept, by hash, because a worker receives a new copy of the model with every task."""
     key = model.encoder_hash, device
     with _building:
-        _extractors[key] = _extractors.pop(key, None) or _new_extractor(model, device)
+        _extractors[key] = _extractors.pop(key) if key in _extractors else _new_extractor(model, device)
         if len(_extractors) > 2:
             del _extractors[next(iter(_extractors))]
         return _extractors[key]

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -52,9 +51,9 @@ class Meter:
     ahead: int
 
     def run(self, pairs: Iterable[FramePair], observe: Observer) -> None:
-        frames = iter(pairs)
+        volumes, observe = _volumes(pairs, self.volume_frames), _each_frame_once(observe)
         pending: deque[tuple[list[Volume], Future[list[Measurement]]]] = deque()
-        while batch := self._next_batch(frames):
+        while batch := self._next_batch(volumes):
             most = self._most_pending(batch)
             pending.append((batch, self._start(batch, is_too_large=most == 0 and self.ahead > 0)))
             del batch  # or its frames would outlive their measurement
@@ -63,9 +62,9 @@ class Meter:
         while pending:
             _deliver(*pending.popleft(), observe)
 
-    def _next_batch(self, frames: Iterator[FramePair]) -> list[Volume]:
+    def _next_batch(self, volumes: Iterator[Volume]) -> list[Volume]:
         batch = []
-        while volume := list(islice(frames, self.volume_frames)):
+        for volume in volumes:
             batch.append(volume)
             is_full = len(batch) * len(volume) >= _TORCH_BATCH_FRAMES or _nbytes(batch) >= _TORCH_BATCH_BYTES
             if self.device == CPU or is_full:
@@ -87,6 +86,29 @@ class Meter:
         done: Future[list[Measurement]] = Future()
         done.set_result(self.measure_all(batch))
         return done
+
+
+def _volumes(pairs: Iterable[FramePair], length: int) -> Iterator[Volume]:
+    """The last reaches back into the one before, because a frame alone would look still and hide nothing by motion."""
+    window: deque[FramePair] = deque(maxlen=length)
+    waiting = 0
+    for pair in pairs:
+        window.append(pair)
+        if not (waiting := (waiting + 1) % length):
+            yield list(window)
+    if waiting:
+        yield list(window)
+
+
+def _each_frame_once(observe: Observer) -> Observer:
+    last_seen = -1
+
+    def observe_new(volume: Volume, measurement: "Measurement") -> None:
+        nonlocal last_seen
+        seen, last_seen = sum(pair.index <= last_seen for pair in volume), volume[-1].index
+        observe(volume[seen:], replace(measurement, ms_ssim=measurement.ms_ssim[seen:]))
+
+    return observe_new
 
 
 def _nbytes(batch: list[Volume]) -> int:

@@ -93,7 +93,7 @@ def _frame(picture: Picture, index: int, eight_bit: bool, workspace: Workspace) 
     pix_fmt, dtype, steps = ("yuv420p", np.uint8, 1) if eight_bit else ("yuv420p10le", np.uint16, 4)
     frame = av.VideoFrame(picture.width, picture.height, pix_fmt)
     for plane, target in zip((picture.y, picture.u, picture.v), frame.planes, strict=True):
-        rows = np.frombuffer(memoryview(target), dtype).reshape(target.height, -1)[:, : target.width]  # type: ignore[arg-type]
+        rows = np.frombuffer(memoryview(target), dtype).reshape(target.height, -1)[:, : target.width]
         if eight_bit and (plane.height, plane.width, plane.gain) == (*rows.shape, 1):
             rows[...] = plane.samples[:, : plane.width]
         else:

@@ -1,5 +1,6 @@
 """The default model on what it was not trained on: python -m eval.generalisation --data FOLDER --work FOLDER"""
 
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -35,6 +36,10 @@ def teacher_agreement(model: Model, material: Material, folder: Path) -> None:
     )
     for title, values in ("default", scores), ("its MS-SSIM alone", -inputs[:, 0]), ("VMAF v1", teachers[0]):
         click.echo(f"  {title:24}" + "".join(f"{spearmanr(values, teacher).statistic:8.3f}" for teacher in teachers))
+    click.echo("Quartiles of VMAF v1 among the encodes in each band of our score")
+    for low, high in pairwise((0, 55, 65, 75, 82, 90, 95, 100)):
+        if len(inside := teachers[0][(low <= scores) & (scores < high)]):
+            click.echo(f"  {low} to {high}: {np.percentile(inside, (25, 50, 75)).round()}, of {len(inside)}")
     surprise = scores - np.polyval(np.polyfit(teachers[0], scores, 3), teachers[0])
     click.echo("The largest disagreements with VMAF v1")
     for index in np.argsort(surprise)[[0, 1, -2, -1]]:

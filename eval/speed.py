@@ -50,8 +50,8 @@ def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
                     for role in ("reference", "distorted")
                 ]
             with stage("MS-SSIM"):
-                for planes in zip(*lumas, strict=True):
-                    ms_ssim(*planes, workspace, coarse=architecture.coarse_ms_ssim)
+                for first, second in zip(*lumas, strict=True):
+                    ms_ssim(first, second, workspace, coarse=architecture.coarse_ms_ssim)
     stages = {"decode and pair": time.process_time() - start - seconds.total(), **seconds}
     stages["distance"] = stages.pop("all") - stages["resample and encode"] - stages["MS-SSIM"]
     return {name: 1000 * total / count for name, total in stages.items()}

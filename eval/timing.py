@@ -56,5 +56,7 @@ def benchmark_pair(source: Path, work: Path) -> tuple[Path, Path]:
     """300 frames of 1080p H.264: a reference at 10 Mb/s, and its encode at 2 Mb/s."""
     work.mkdir(parents=True, exist_ok=True)
     shape = "-an", "-frames:v", "300", "-s", "1920x1080", "-r", "30", "-pix_fmt", "yuv420p"
-    reference = ffmpeg(work / "reference.mp4", "-stream_loop", "-1", "-i", source, *shape, "-c:v", "libx264", "-b:v", "10M")
+    reference = ffmpeg(
+        work / "reference.mp4", "-stream_loop", "-1", "-i", source, *shape, "-c:v", "libx264", "-b:v", "10M"
+    )
     return reference, ffmpeg(work / "distorted.mp4", "-i", reference, "-c:v", "libx264", "-b:v", "2M")

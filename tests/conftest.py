@@ -2,10 +2,12 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from deepvque import cli
+from tests.clips import add_noise, moving_frames, write_picture
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -63,3 +65,21 @@ def open_page(browser):
     yield open_file
     context.close()
     assert problems == []
+
+
+@pytest.fixture(scope="session")
+def rated_pictures(tmp_path_factory):
+    """A folder with a manifest of five contents, each with three strengths of two distortions, in DMOS."""
+    folder, random = tmp_path_factory.mktemp("rated"), np.random.default_rng(0)
+    rows = ["reference,distorted,dmos,content,distortion"]
+    for content in range(5):
+        (source,) = moving_frames(1, 64, 48, seed=content)
+        write_picture(folder / f"{content}.png", source)
+        for level in (1, 2, 3):
+            step = 4 * 2**level
+            damaged = {"noise": add_noise(source, step / 3.5), "steps": source // step * step + step // 2}
+            for kind, picture in damaged.items():
+                name = write_picture(folder / f"{content}_{kind}{level}.png", picture).name
+                rows.append(f"{content}.png,{name},{random.normal(25 * level, 2):.2f},scene{content},{kind}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder

@@ -76,6 +76,18 @@ def test_a_picture_scores_as_a_static_video_of_it(model):
     assert deepvque.score(still, noisy, model=model).score == pytest.approx(video.score, abs=1e-4)
 
 
+@both_models
+def test_a_lone_last_frame_scores_like_its_neighbours(model):
+    result = deepvque.score(FRAMES[:9], add_noise(FRAMES[:9], 12), model=model)
+    assert result.per_frame["frame"].tolist() == list(range(9))
+    assert np.ptp(result.per_frame["score"]) < 2
+
+
+def test_rounding_alone_costs_under_a_point():
+    exact = FRAMES[:4] / 255 * 0.9
+    assert 99 <= deepvque.score(exact, np.rint(exact * 255).astype(np.uint8)).score < 100
+
+
 def test_the_worst_moment_and_the_writers_agree():
     distorted = add_noise(FRAMES, 2)
     distorted[6] = add_noise(FRAMES[6], 30)

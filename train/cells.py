@@ -47,19 +47,14 @@ class Sampler:
 
     def __call__(self, distorted: Sequence[Picture], random: np.random.Generator) -> Sample:
         encoded = self._encode(distorted, self._workspace, "distorted")
-        similarity = np.mean(
-            [
-                ms_ssim(*pair, self._workspace, coarse=self._coarse)
-                for pair in zip(self._reference.luma, encoded.luma, strict=True)
-            ]
-        )
+        planes = zip(self._reference.luma, encoded.luma, strict=True)
+        similarity = np.mean([ms_ssim(a, b, self._workspace, coarse=self._coarse) for a, b in planes])
         taps = []
         for index, (cells, count) in enumerate(zip(self._cells, _CELLS, strict=True)):
             error = encoded.taps[index].reshape(cells.shape) - cells
             energy = np.einsum("ij,ij->i", error, error).astype(np.float64) + 1e-20
-            chance = (
-                sum(part / part.sum() for part in (np.ones(len(cells)), energy, energy * self._visibility[index])) / 3
-            )
+            parts = np.ones(len(cells)), energy, energy * self._visibility[index]
+            chance = np.mean([part / part.sum() for part in parts], axis=0)
             # Even steps through the cells, sorted by chance, vary far less than independent draws.
             order = np.argsort(chance)
             drawn = order[

@@ -23,6 +23,12 @@ def pictures_of(planes: Planes) -> list[Picture]:
     return [Picture(*(Plane(plane, plane.shape[1]) for plane in frame)) for frame in zip(*rounded, strict=True)]
 
 
+def rounded_again(source: Planes, random: np.random.Generator) -> list[Picture]:
+    """As a conversion to another range or matrix leaves it, which nobody can see."""
+    planes = [plane + random.uniform(-0.3, 0.3) + random.random(plane.shape, np.float32) - 0.5 for plane in source]
+    return [Picture(*(Plane(plane, plane.shape[1]) for plane in frame)) for frame in zip(*planes, strict=True)]
+
+
 def enhancements(encode: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes]]:
     """None may score better than `encode`."""
     y, u, v = encode

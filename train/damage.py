@@ -115,7 +115,7 @@ def band(frames: Frames, random: Random) -> tuple[Frames, str]:
     table = (np.arange(256) // step * step + step // 2).clip(0, 255).astype(np.uint8)
     arrays = [frame.to_ndarray().copy() for frame in frames]
     for array in arrays:
-        array[: frames[0].height] = table[array[: frames[0].height]]
+        array[: frames[0].height] = table[array[: frames[0].height].astype(np.uint8)]
     return [av.VideoFrame.from_ndarray(array, "yuv420p") for array in arrays], f"step {step}"
 
 

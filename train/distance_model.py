@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from deepvque.features.architecture import FINE_TAP, Architecture, Tap
 from deepvque.features.masked_distance import volume_gain
+from deepvque.features.resample import LEVELS_PER_UNIT
 from deepvque.features.torch_distance import masked_errors
 from train.cells import Sample
 
@@ -47,14 +48,15 @@ class TapDistance(nn.Module):
         # The leading components are a block's mean level, one for each plane. A mean masks nothing.
         self._is_mean = (torch.arange(tap.channels) < (2 if tap.name.startswith("chroma") else 1)).float()
         self._has_no_direction = self._is_mean * (not tap.name.startswith("chroma"))  # darker is not "lost"
+        self._rounding = 0.15 if tap.name == FINE_TAP else 0.3 / tap.cell[1]  # in levels
         self._start_exponent = _START_EXPONENTS.get(tap.name, 1.0)
-        names = "weight", "added", "own_mask", "floor", "damping"
+        names = "weight", "added", "own_mask", "floor", "damping", "threshold"
         self.channels = nn.ParameterDict({name: torch.zeros(tap.channels) for name in names})
         self.pools = nn.ParameterDict(
             {"read": 0.3 * torch.randn(_MASK_POOLS, tap.channels), "write": torch.zeros(_MASK_POOLS, tap.channels)}
         )
-        names = "lost", "own_mask", "pools", "floor", "knee", "damping", "gain", "exponent"
-        self.overall = nn.ParameterDict({name: torch.zeros(1) for name in names})
+        shared = "lost", "own_mask", "pools", "floor", "knee", "damping", "gain", "exponent", "threshold"
+        self.overall = nn.ParameterDict({name: torch.zeros(1) for name in shared})
 
     def head(self) -> dict[str, Tensor]:
         """The arrays that a model stores."""
@@ -68,11 +70,16 @@ class TapDistance(nn.Module):
         exponent = (self._start_exponent * (overall["exponent"] * (self.name != FINE_TAP)).exp()).clamp(
             max=_MAX_EXPONENT
         )
+        lost = (each["weight"] + overall["lost"] * (1 - is_mean)).exp() / count**0.5
+        added = (each["weight"] + each["added"] * (1 - self._has_no_direction)).exp() / count**0.5
+        # Rounding averages out over a block, but a conversion can shift its mean by half a level.
+        levels = (each["threshold"] + overall["threshold"]).exp() * (self._rounding + 0.5 * is_mean)
         return {
             "masking": 0.3 * own.diag() + 0.7 * self.pools["write"].exp().T @ read / _MASK_POOLS,
             "floor": 0.02 * (each["floor"] + overall["floor"]).exp() * (1 + 4 * is_mean),
-            "lost": (each["weight"] + overall["lost"] * (1 - is_mean)).exp() / count**0.5,
-            "added": (each["weight"] + each["added"] * (1 - self._has_no_direction)).exp() / count**0.5,
+            "lost": lost,
+            "added": added,
+            "threshold": (lost + added) / 2 * levels / LEVELS_PER_UNIT,
             "knee": 0.3 * self._typical * overall["knee"].exp(),
             "damping": damping,
             "gain": 3 * damping.sum().exp() * (0.2 * overall["gain"].exp()) ** (1 / exponent),

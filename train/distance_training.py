@@ -1,4 +1,4 @@
-"""Training the masked distance on four kinds of label at once, then fitting the SVR over it."""
+"""Training the masked distance on every kind of label at once, then fitting the SVR over it."""
 
 from collections.abc import Sequence
 
@@ -19,11 +19,19 @@ STEPS = 800
 _LEARNING_RATE = 0.05
 _SCALE_SETTER = "live_images"  # another set's viewers may use the scale differently
 # For each kind of label: examples in a batch, and the weight of their loss.
-_MIX = {"live_images": (8, 1.0), "tid2013": (12, 1.2), "teachers": (20, 6.0), "ceiling": (7, 3.0), "no gain": (6, 3.0)}
+_MIX = {
+    "live_images": (8, 1.0),
+    "tid2013": (16, 2.0),
+    "invisible": (2, 0.5),
+    "teachers": (20, 6.0),
+    "ceiling": (7, 3.0),
+    "no gain": (6, 3.0),
+}
 _PENALTY = 0.01
 # Nothing else tells the model how bad flicker is, so a ceiling alone would let it sink to the bottom of the scale.
 _ROOM_UNDER_CEILING, _FLOOR_WEIGHT = 30, 0.3
 _SHORTFALL_WEIGHT = 0.15
+_LEAST_IF_INVISIBLE = 99.3
 # On AVT-VQDB-UHD-1's encodes viewers side with VMAF against MS-SSIM, and ColorVideoVDP ranks ours much as MS-SSIM does.
 _VMAF_SHARE = 0.8
 # VMAF, and about what AVT-VQDB-UHD-1's viewers gave encodes with that score, with MOS 1 as 0 and 4.6 as 100.
@@ -67,6 +75,8 @@ class _Losses(nn.Module):
             elif kind == "ceiling":
                 excess = score(parts[kind]) - torch.tensor(examples.ceiling[chosen])
                 loss = (excess.relu() + _FLOOR_WEIGHT * (-excess - _ROOM_UNDER_CEILING).relu()).mean() / 10
+            elif kind == "invisible":
+                loss = (_LEAST_IF_INVISIBLE - score(parts[kind])).relu().mean()
             elif kind == "no gain":
                 changed, plain = score(parts[kind]), score(parts["plain"])
                 shortfall = plain.detach() * torch.tensor(examples.least_share[chosen]) - changed

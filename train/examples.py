@@ -14,7 +14,7 @@ from deepvque.model import Model
 from deepvque.training.datasets import Dataset
 from deepvque.video import PairedVideos, read_pictures
 from train.cells import Sample, Sampler
-from train.constructed import enhancements, gross_faults, lower_frame_rate, pictures_of, planes_of
+from train.constructed import enhancements, gross_faults, lower_frame_rate, pictures_of, planes_of, rounded_again
 from train.damage import ENCODES
 from train.labelled_clips import Clip, at_clip_size
 
@@ -23,7 +23,7 @@ from train.labelled_clips import Clip, at_clip_size
 class Example:
     """Each has one kind of label: a human score, the teachers' scores, an example it may not beat, or a ceiling."""
 
-    source: str  # a human-scored set's name, "teachers" or "constructed"
+    source: str  # a human-scored set's name, "teachers", "constructed" or "invisible"
     name: str
     content: str
     distortion: str
@@ -91,6 +91,8 @@ def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[E
                 yield Example(
                     "constructed", name, content, "held", sample, no_better_than=clip.distorted, least_share=share
                 )
+        sample = sampler(rounded_again(planes_of(source), _random(content)), _random(content))
+        yield Example("invisible", f"{reference} rounded", content, "rounded", sample)
         for kind, planes, ceiling in gross_faults(planes_of(source), random):
             sample = sampler(pictures_of(planes), random)
             yield Example("constructed", f"{reference} {kind}", content, kind, sample, ceiling=ceiling)

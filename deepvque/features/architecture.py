@@ -59,6 +59,7 @@ MASKED_PARAMETERS = {
     "floor": 1,
     "lost": 1,
     "added": 1,
+    "threshold": 1,
     "knee": 1,
     "damping": 1,
     "gain": 0,

@@ -1,9 +1,9 @@
 """A learned distance between the features of every layer, in which the reference's own activity hides errors.
 
 Each feature's error is split into what was lost from the reference and what was added to it, which viewers weigh
-differently. It is divided by a weighted sum of the reference's features in that cell, so that texture and motion
-mask it, and then by a power of the whole volume's activity. Only the reference masks, so a larger error is
-always a larger distance.
+differently. What lies under a threshold, such as rounding, hardly counts. The rest is divided by a weighted sum of
+the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole volume's
+activity. Only the reference masks, so a larger error is always a larger distance.
 """
 
 from typing import Any
@@ -28,6 +28,8 @@ from deepvque.features.lanes import (
     total,
 )
 
+UNDER_THRESHOLD = 0.02  # the share of an error that always counts, so that only equal features are at distance zero
+
 
 def volume_gain(activity: Any, head: dict[str, Any]) -> Any:
     """From the mean magnitude of each of the reference's features. For NumPy arrays and torch tensors alike."""
@@ -47,9 +49,8 @@ class MaskedDistance:
         """From features (frames, rows, columns, channels) to the squared visible error of each cell."""
         head = self._heads[tap]
         errors, activity = np.empty(reference.shape[:3], np.float32), np.zeros(reference.shape[3])
-        _masked_errors(
-            reference, distorted, self._masking[tap], head["floor"], head["lost"], head["added"], errors, activity
-        )
+        vectors = head["floor"], head["lost"], head["added"], head["threshold"]
+        _masked_errors(reference, distorted, self._masking[tap], *vectors, errors, activity)
         errors *= np.float32(volume_gain(activity / errors.size, head) ** 2)
         return errors
 
@@ -79,6 +80,7 @@ def _masked_errors(
     floor: np.ndarray,
     lost_weights: np.ndarray,
     added_weights: np.ndarray,
+    thresholds: np.ndarray,
     errors: np.ndarray,
     activity: np.ndarray,
 ) -> None:
@@ -112,6 +114,7 @@ def _masked_errors(
                 original, changed = load(reference, start + at), load(distorted, start + at)
                 kept = minimum(maximum(changed, minimum(original, zero)), maximum(original, zero))
                 lost = absolute(original - kept) * load(lost_weights, channel)
-                visible = multiply_add(absolute(changed - kept), load(added_weights, channel), lost) / load(masks, at)
+                error = multiply_add(absolute(changed - kept), load(added_weights, channel), lost)
+                visible = maximum(error - load(thresholds, channel), error * splat(UNDER_THRESHOLD)) / load(masks, at)
                 squares = multiply_add(visible, visible, squares)
             errors[row // rows, row % rows, x] = total(squares)

@@ -89,7 +89,8 @@ class TorchExtractor:
 
     def _encode(self, pictures: list[Picture], volumes: int, size: Size) -> tuple[Tensor, dict[str, Tensor]]:
         """The luma that MS-SSIM reads, and every layer's features as (volumes, channels, frames, rows, columns)."""
-        architecture, features, signals = self.architecture, {}, []
+        architecture, signals = self.architecture, []
+        features: dict[str, Tensor] = {}
         names = {name for stream in architecture.streams for name in stream.planes}
         planes = {name: Uploaded([getattr(picture, name) for picture in pictures], self._device) for name in names}
         for stream in architecture.streams:

@@ -159,6 +159,9 @@ def _match_colour(reference: Normaliser, distorted: Normaliser) -> None:
         side.untagged_matrix = side.tagged_matrix or matrix
     if len(yuv) == 1 and not tags and "rgb" in (reference.source.format.family, distorted.source.format.family):
         yuv[0].note(f"no matrix tag, so taken as {matrix}, the usual one for its size")
+    for side in yuv:
+        if tags and not side.tagged_matrix and matrix != usual_matrix(*reference.shape.size):
+            side.note(f"no matrix tag, so taken as {matrix}, as its partner is")
     # Encoders without alpha keep the colours that lie under it.
     reference.applies_alpha = distorted.source.format.has_alpha
     layouts = [_chroma_layout(side.source.preview[0]) for side in yuv]
