@@ -4,9 +4,9 @@ from msgspec import Struct
 
 _BANDS = (
     (90, "excellent: hard to tell from the source"),
-    (75, "good: visible differences, not annoying"),
-    (55, "fair: slightly annoying"),
-    (35, "poor: annoying"),
+    (80, "good: visible differences, not annoying"),
+    (66, "fair: slightly annoying"),
+    (50, "poor: annoying"),
     (0, "bad: very annoying"),
 )
 
