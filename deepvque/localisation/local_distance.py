@@ -61,8 +61,9 @@ class LocalDistance:
 
     def __call__(self, errors: list[np.ndarray]) -> np.ndarray:
         """From a volume's `Measurement.errors` to its (rows, columns) of windows."""
+        # In float64, because the last digit of a matrix product depends on the number of BLAS threads.
         distances = [
-            self._gains[tap] * (down @ errors[tap].mean(axis=0) @ across) ** self._powers[tap]
+            self._gains[tap] * (down @ errors[tap].mean(axis=0, dtype=np.float64) @ across) ** self._powers[tap]
             for tap, (down, across) in self._averaging.items()
         ]
         return np.array(distances, np.float32).sum(axis=0)
