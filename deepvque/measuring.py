@@ -24,7 +24,7 @@ Observer = Callable[[Volume, "Measurement"], None]  # is shown each volume, in o
 
 _MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
 # Frames that are being gathered or measured hold at most the larger of these, unless one batch alone is more.
-_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL = 160 << 20, 40
+_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL = 128 << 20, 40
 _TORCH_BATCH_FRAMES, _TORCH_BATCH_BYTES = 32, 192 << 20
 
 

@@ -164,6 +164,6 @@ sys.modules.update(dict.fromkeys(["torch", "sklearn", "matplotlib", "loky", "pla
 from deepvque.cli import main
 main()
 """
-    ran = subprocess.run([sys.executable, "-c", script, name, ".", "-o", tmp_path / "out"], capture_output=True)
+    ran = subprocess.run([sys.executable, "-c", script, name, ".", "-o", tmp_path / "a.html"], capture_output=True)
     assert (ran.returncode, ran.stderr.count(b"\n")) == (1, 1)
     assert b"install the train extra" in ran.stderr

@@ -122,7 +122,8 @@ def test_untagged_yuv_takes_its_partners_matrix(frames, tmp_path):
     untagged = ffmpeg("-i", tagged, tmp_path / "a.y4m")
     for pair in ((tagged, untagged), (untagged, tagged)):
         read = read_pair(*pair)
-        assert (read.errors.max(), read.conversions) == (0, "")
+        assert read.errors.max() == 0
+        assert read.conversions.endswith("no matrix tag, so taken as bt709, as its partner is")
     assert read_pair(tagged, untagged, distorted_matrix="bt601").errors.max() > 1
 
 
