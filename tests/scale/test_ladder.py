@@ -83,7 +83,7 @@ def test_a_fast_encode_cannot_run_far_ahead_of_a_slow_one():
 
 def test_large_frames_are_not_queued_for_measuring():
     class Samples(np.ndarray):
-        nbytes = 3 << 20
+        nbytes = 2_500_000
 
     alive, counts = [], []
 
@@ -107,7 +107,7 @@ def test_large_frames_are_not_queued_for_measuring():
             return [None]
 
     measuring.Meter(list, 4, "cpu", Stalled(), ahead=4).run(pairs(), lambda *volume: None)
-    assert max(counts) == 8  # two volumes of 72 MB, though the pool would take five
+    assert max(counts) == 8  # two volumes of 60 MB, though the pool would take five
 
 
 def test_the_command_prints_a_table_and_goes_on_after_a_bad_file(clips, command, tmp_path):
