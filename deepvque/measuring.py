@@ -106,7 +106,7 @@ def _each_frame_once(observe: Observer) -> Observer:
     def observe_new(volume: Volume, measurement: "Measurement") -> None:
         nonlocal last_seen
         seen, last_seen = sum(pair.index <= last_seen for pair in volume), volume[-1].index
-        observe(volume[seen:], replace(measurement, ms_ssim=measurement.ms_ssim[seen:]) if seen else measurement)
+        observe(volume[seen:], replace(measurement, ms_ssim=measurement.ms_ssim[seen:]))
 
     return observe_new
 

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import imageio_ffmpeg
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from deepvque.measuring import usable_cores
+from eval.timing import DEEPVQUE, ffmpeg_command
 from tests.clips import texture
 
 WIDTH, HEIGHT, CONTENTS = 768, 432, 10
@@ -53,7 +52,7 @@ def write_dataset(folder: Path, videos: int, frames: int) -> list[tuple[Path, Pa
 def vmaf_command(reference: Path, distorted: Path) -> list[str | Path]:
     raw = "-f", "rawvideo", "-s", SIZE, "-pix_fmt", "yuv420p", "-i"
     metric = "-lavfi", "libvmaf=model=version=vmaf_v0.6.1", "-f", "null", "-"
-    return [imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-v", "error", *raw, distorted, *raw, reference, *metric]
+    return ffmpeg_command(*raw, distorted, *raw, reference, *metric)
 
 
 def timed(title: str, commands: Sequence[Sequence[str | Path]]) -> None:
@@ -77,7 +76,7 @@ def training_speed(videos: int, frames: int, encoders: Sequence[str]) -> None:
         click.echo(f"{videos} raw videos of {SIZE} and {frames} frames, on {usable_cores()} cores")
         timed("VMAF v0.6.1", [vmaf_command(*pair) for pair in pairs])
         for encoder in encoders:
-            train = [sys.executable, "-m", "deepvque", "train", name, "--encoder", encoder, "--overwrite"]
+            train = [*DEEPVQUE, "train", name, "--encoder", encoder, "--overwrite"]
             train += ["--cache", str(folder / "cache"), "-o", str(folder / "model")]
             timed(f"train, {encoder}", [train])
             timed(f"refit, {encoder}", [train])

@@ -7,7 +7,7 @@ import pytest
 
 import deepvque
 from deepvque import ladder, measuring
-from deepvque.features.extractor import Extractor
+from deepvque.features.extractor import Extractor, Measurement
 from deepvque.video import FramePair, Picture, Plane, paired
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
@@ -104,7 +104,7 @@ def test_large_frames_are_not_queued_for_measuring():
             return False
 
         def result(self):
-            return [None]
+            return [Measurement(np.ones(4), np.zeros(1), [], (16, 16))]
 
     measuring.Meter(list, 4, "cpu", Stalled(), ahead=4).run(pairs(), lambda *volume: None)
     assert max(counts) == 8  # two volumes of 60 MB, though the pool would take five
