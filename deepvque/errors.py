@@ -1,5 +1,9 @@
 """The failures that a user can act on. Each message is one line that names the cause."""
 
+from collections.abc import Iterable
+
+_LISTED = 8
+
 
 class DeepvqueError(Exception):
     """Base of every error that deepvque raises on purpose."""
@@ -11,3 +15,9 @@ class InputError(DeepvqueError, ValueError):
 
 class ModelError(DeepvqueError):
     """A model is missing, damaged, or in a format that this release cannot read."""
+
+
+def listed(names: Iterable[str]) -> str:
+    """For a message of one line."""
+    names = list(names)
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")

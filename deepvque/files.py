@@ -1,4 +1,4 @@
-"""Writing outputs so that a failure or a kill never leaves half of one."""
+"""Finding files, and writing outputs so that a failure or a kill never leaves half of one."""
 
 import errno
 import os
@@ -56,3 +56,25 @@ def _draft_of(target: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Every file at any depth, sorted, through linked folders, without hidden ones such as macOS's `._clip.mp4`."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    files: list[Path] = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        if real in seen:  # a link back up the tree, or a second way to the same files
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += (Path(parent, name) for name in names if not name.startswith("."))
+    return sorted(files)
+
+
+def as_utf8(text: str) -> str:
+    """With "?" for each byte of a file's name that is not UTF-8, which no JSON, page or table could hold."""
+    return text.encode(errors="replace").decode()

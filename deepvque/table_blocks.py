@@ -18,8 +18,7 @@ class Block:
     def __init__(self, table: Table, rows: list[Row]) -> None:
         self.table, self.rows = table, rows
         for row in rows:
-            if row.is_ragged:
-                row.get("")  # fails, and says how
+            row.check_width()
         self._cells = list(zip(*(row.values for row in rows), strict=False))
 
     def cells(self, column: str) -> Sequence[str]:

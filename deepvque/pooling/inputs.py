@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.errors import InputError
+from deepvque.errors import InputError, listed
 from deepvque.pooling.computing import Computing, compute_traces, files_of
 from deepvque.pooling.correlation import MIN_VIDEOS
 from deepvque.pooling.logs import log_files, read_logs
 from deepvque.pooling.ratings import read_ratings
 from deepvque.pooling.screening import Opinions, screen
-from deepvque.pooling.traces import Series, Traces, listed, read_long_table
+from deepvque.pooling.traces import Series, Traces, read_long_table
 from deepvque.pooling.videos import NameMatcher, Video, choose_videos, rows_by_name
 from deepvque.tables import column_key, read_table
 

@@ -9,8 +9,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from deepvque.errors import InputError
-from deepvque.pooling.traces import Series, Traces, listed, read_frame_table
+from deepvque.errors import InputError, listed
+from deepvque.files import files_below
+from deepvque.pooling.traces import Series, Traces, read_frame_table
 from deepvque.tables import column_key, read_table
 
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
@@ -25,9 +26,7 @@ _INGREDIENT = re.compile(
 
 
 def log_files(folder: Path) -> list[Path]:
-    """At any depth, without hidden ones such as macOS's `._clip.json`."""
-    files = (path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
-    return sorted(path for path in files if not any(part[0] == "." for part in path.relative_to(folder).parts))
+    return [path for path in files_below(folder) if path.suffix.lower() in _SUFFIXES and path.is_file()]
 
 
 def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Path] = ()) -> Traces:

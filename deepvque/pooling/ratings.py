@@ -10,10 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from deepvque.errors import InputError
-from deepvque.pooling.traces import listed
-from deepvque.pooling.videos import FirstSpelling
-from deepvque.tables import MISSING, Row, Table, fold, is_number, read_table, read_wide_table
+from deepvque.errors import InputError, listed
+from deepvque.tables import MISSING, FirstSpelling, Row, Table, fold, is_number, read_table, read_wide_table
 
 _PARTICIPANT_COLUMNS = ("participant", "subject", "observer", "user")
 _RATING_COLUMNS = ("rating", "score")
@@ -71,7 +69,7 @@ def _cells(path: Path, videos: Sequence[str], notes: list[str]) -> Iterator[_Cel
 def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterator[_Cell]:
     rows, columns = list(table), dict(table.columns)
     for row in rows:
-        row.get("")  # a ragged row fails here
+        row.check_width()
     if table.named:
         name_at = columns.get("video", _first_with_text(rows))
         videos = [row.values[name_at] for row in rows]

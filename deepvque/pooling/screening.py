@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from deepvque.errors import InputError
+from deepvque.errors import InputError, listed
 from deepvque.pooling.correlation import MIN_VIDEOS, fisher_average, fisher_weights, pearson, ratio, spearman
 from deepvque.pooling.ratings import Ratings
-from deepvque.pooling.traces import listed
 
 SCREENINGS = ("bt500", "correlation", "p910", "none")
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepvque.errors import InputError
+from deepvque.errors import InputError, listed
 from deepvque.pooling.correlation import MIN_VIDEOS, fisher_average, spearman
 from deepvque.pooling.grids import Grid, Scenes, grids_of
 from deepvque.pooling.inputs import Inputs, LeftOut
 from deepvque.pooling.screening import NoiseCeiling, Participant, noise_ceiling
 from deepvque.pooling.significance import OverScenes, adjusted_p_values, bootstrap_scenes, leads_over, verdict
-from deepvque.pooling.traces import listed
 from deepvque.pooling.tuning import Tuned, leave_one_scene_out, tune_on_scene
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,6 @@ from deepvque.tables import Table, is_number, read_table
 _NOT_A_METRIC = re.compile(
     r"video|(distorted_)?frame|time(stamp)?(_m?s)?|pts(_time)?|seconds|fps|scene|shot|d?mos|ci|width|height"
 )
-_LISTED = 8
 
 
 class Series(NamedTuple):
@@ -36,12 +35,6 @@ class Traces:
     @property
     def metrics(self) -> list[str]:
         return list(dict.fromkeys(metric for by_metric in self.series.values() for metric in by_metric))
-
-
-def listed(names: Iterable[str]) -> str:
-    """For a message of one line."""
-    names = list(names)
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")
 
 
 def read_long_table(path: Path, metrics: Sequence[str]) -> Traces:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from deepvque.errors import InputError
-from deepvque.pooling.traces import listed
-from deepvque.tables import MISSING, Row, Table, column_key, fold, is_number
+from deepvque.errors import InputError, listed
+from deepvque.tables import MISSING, FirstSpelling, Row, Table, column_key, fold, is_number
 
 _ENDING = re.compile(
     r"\.(mp4|mkv|mov|webm|avi|ts|m4v|ivf|yuv|y4m|h?26[456]|hevc|jsonl?|xml|csv|log|txt)$"
@@ -26,16 +25,6 @@ class Video:
     mos: float | None
     ci: float | None  # half the width of the 95% interval
     row: Row
-
-
-class FirstSpelling:
-    """Gives labels that differ only in case, or in how accents are composed, the spelling that came first."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, str] = {}
-
-    def __call__(self, label: str) -> str:
-        return self._first.setdefault(fold(label), label)
 
 
 def rows_by_name(table: Table) -> dict[str, Row]:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from deepvque.errors import InputError
+from deepvque.files import files_below
 from deepvque.training.catalogue import Entry, read_catalogue
-from deepvque.training.folders import files_below
 from deepvque.training.items import Dataset, Item
 from deepvque.training.layouts import read_pairs, read_videos
 from deepvque.training.manifest import read_manifest

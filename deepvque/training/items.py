@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import av
 
 from deepvque.errors import InputError
-from deepvque.tables import fold
+from deepvque.tables import FirstSpelling, fold
 from deepvque.video import VideoOptions
 from deepvque.video.probing import is_raw
 from deepvque.video.raw import DEFAULT_PIX_FMT, count_raw_frames
@@ -107,11 +107,7 @@ def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tupl
         levels = zip(*(reference.parent.parts for reference in unnamed), strict=False)
         shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
         contents |= {reference: Path(*reference.parts[shared:]).as_posix() for reference in unnamed}
-    spellings: dict[str, str] = {}
-
-    def spelling(label: str) -> str:
-        return spellings.setdefault(fold(label), label)
-
+    spelling = FirstSpelling()
     return tuple(
         replace(item, content=spelling(contents[reference]), distortion=item.distortion and spelling(item.distortion))
         for reference, item in items

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.files import files_below
 from deepvque.tables import Row, Table, column_key, portable_path, read_headerless_table, read_table
 from deepvque.training.catalogue import Layout, Rule, ScoreFile
-from deepvque.training.folders import files_below
 from deepvque.training.items import BadRowsError, Item, collect_items, file_problem
 from deepvque.video import VideoOptions
 
@@ -158,10 +158,8 @@ def _rows(path: Path, score_file: ScoreFile) -> list[Row]:
 
 
 def _matlab_rows(path: Path, variables: list[str]) -> list[Row]:
-    try:
-        from scipy.io import loadmat  # every other database can be checked without the train extra
-    except ImportError as error:
-        raise InputError(f"reading {path.name} needs scipy: pip install 'deepvque[train]'") from error
+    from scipy.io import loadmat  # slow to import, and one database needs it
+
     try:
         contents = loadmat(path, simplify_cells=True)
     except Exception as error:  # scipy has no one error type for a damaged file
