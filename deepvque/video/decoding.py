@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Generator, Iterator
+from fractions import Fraction
 from typing import Any
 
 import av
@@ -27,6 +28,8 @@ _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
 _TEXT_DEMUXERS = {"tty", "bin", "xbin", "adf", "idf"}
 _REORDER_DEPTH = 8
 _RAW_FRAMES_CHECKED = 30
+# Where PyAV has this option, a tag that is not UTF-8 is an error without it.
+_ANY_TAG_ENCODING: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
 
 
 def decode(stream: ByteStream, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
@@ -57,8 +60,8 @@ def _open_container(stream: ByteStream, name: str, raw_options: dict[str, str] |
             # No protocol has this name, so a file can never make FFmpeg open another.
             container_options={"protocol_whitelist": "none"} | (raw_options or {}),
             options={"max_pixels": str(MAX_SIDE**2), "threads": "1"},
-            metadata_errors="replace",
             buffer_size=1 << 16,
+            **_ANY_TAG_ENCODING,
         )
     except av.FFmpegError:
         if stream.head[4:8] == b"ftyp":
@@ -101,7 +104,9 @@ class _Decoder:
         if settings.no_film_grain and codec.name in ("libdav1d", "h264", "hevc", "vvc"):
             codec.options["export_side_data"] = "film_grain"
             header.notes += ("decoded without synthetic film grain",)
-        self._unpack = Unpacker(header.name, video.sample_aspect_ratio, copy=codec.name not in _NEVER_STALE)
+        aspect = video.sample_aspect_ratio
+        pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
+        self._unpack = Unpacker(header.name, pixel_aspect, copy=codec.name not in _NEVER_STALE)
 
         header.is_raw = raw_options is not None
         is_heif = is_heif_picture(stream.head)

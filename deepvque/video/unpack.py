@@ -32,7 +32,7 @@ def plane_view(plane: av.video.plane.VideoPlane, dtype: np.typing.DTypeLike) -> 
 class Unpacker:
     def __init__(self, name: str, pixel_aspect: Fraction | None, *, copy: bool) -> None:
         self._name = name
-        self._pixel_aspect = pixel_aspect or None
+        self._pixel_aspect = pixel_aspect
         self._copy = copy
         self._orientation = Orientation()
         self._reformatters = VideoReformatter(), VideoReformatter()

@@ -241,3 +241,12 @@ def test_imports_stay_light(module, heavy):
 def test_a_file_open_for_writing_is_refused(clip, tmp_path):
     with (tmp_path / "a.mp4").open("wb") as file, pytest.raises(InputError, match="mode 'rb'"):
         read_pair(clip, file)
+
+
+def test_tags_that_are_not_utf8_are_no_obstacle(encode, tmp_path):
+    tags = "-metadata", "title=cafe-tag", "-metadata:s:v", "title=cafe-tag"
+    data = ffmpeg("-i", encode, "-c", "copy", *tags, tmp_path / "a.mkv").read_bytes()
+    assert data.count(b"cafe-tag") == 2
+    data = data.replace(b"cafe-tag", "café-tag".encode("latin-1"))
+    for source in (io.BytesIO(data), Pipe(data)):
+        assert not read_pair(encode, source).errors.any()
