@@ -30,7 +30,10 @@ def versions_for(picture: Picture) -> list[str]:
 def vmaf_per_frame(
     pairs: Iterable[tuple[Picture, Picture]], versions: Sequence[str] = tuple(VERSIONS), *, every: int = 1
 ) -> dict[str, np.ndarray]:
-    """Each version's score of each (reference, distorted) pair, or of one in `every`, at the pictures' size."""
+    """Each version's score of each (reference, distorted) pair, or of one in `every`, at the pictures' size.
+
+    It reads all of `pairs`, even for no version, so that a caller can measure other things as they go by.
+    """
     with tempfile.TemporaryDirectory() as folder:
         logs = {version: Path(folder, f"{version}.json") for version in versions}
         try:
@@ -49,6 +52,8 @@ def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path], every:
     workspace = Workspace()
     graphs: list[_Graph] = []
     for index, pair in enumerate(pairs):
+        if not logs:
+            continue
         if not graphs:
             if refused := sorted(logs.keys() - versions_for(pair[0])):
                 raise InputError(f"{pair[0].width}x{pair[0].height} is too small for {' and '.join(refused)}")

@@ -8,7 +8,7 @@ from typing import Any, cast
 from deepvque.errors import InputError
 from deepvque.tables import Row
 from deepvque.video import VideoOptions
-from deepvque.video.options import PARSERS
+from deepvque.video.options import PARSERS, parse_options
 from deepvque.video.probing import is_raw
 
 RAW_ONLY_OPTIONS = ("size", "pix_fmt", "fps")
@@ -35,13 +35,20 @@ OPTION_PARSERS: dict[str, Callable[[str], Any]] = {name: partial(_parse, name) f
 OPTION_PARSERS["shortest"] = parse_flag
 
 
+def parsed_values(options: VideoOptions) -> VideoOptions:
+    """Checked, and in the form that cells are parsed to, so that "768x432" and (768, 432) name one measurement."""
+    parse_options(options)
+    return cast(VideoOptions, {name: PARSERS[name][0](value) for name, value in options.items() if value is not None})
+
+
 def row_pair(row: Row, folder: Path, defaults: VideoOptions) -> tuple[Path, Path, VideoOptions]:
     """A manifest row's reference and distorted video, and how to read them. Its own cells override `defaults`."""
     reference, distorted = row.path("reference", folder), row.path("distorted", folder)
     # Beside encoded files, columns such as fps and size describe the test, not how to read it.
     ignored: tuple[str, ...] = () if is_raw(reference) or is_raw(distorted) else RAW_ONLY_OPTIONS
     ignored += () if is_raw(distorted) else ("distorted_size", "distorted_pix_fmt")
-    options = {key: value for key, value in defaults.items() if key not in ignored}
+    # The flag --fps stays, as in `score`: a bare stream has no timestamps either.
+    options = {key: value for key, value in defaults.items() if key not in ignored or key == "fps"}
     for key, parse in OPTION_PARSERS.items():
         if key not in ignored and (text := row.get(key)):
             try:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from deepvque import resources
 from deepvque.errors import InputError
 from deepvque.tables import portable_path
-from deepvque.training.items import SCALES, Scale
+from deepvque.training.items import SCALES, ScaleName
 from deepvque.training.yaml_fields import Field, read_yaml
 from deepvque.video import VideoOptions
 from deepvque.written_options import OPTION_PARSERS, parse_flag
@@ -55,7 +55,7 @@ class Entry:
     """A described dataset. `source` is its layout, or its manifest's path below the root."""
 
     name: str
-    scale: Scale
+    scale: ScaleName
     higher_is_better: bool
     root: Path | None
     options: VideoOptions
@@ -159,10 +159,10 @@ def _flag(fields: dict[str, Field], key: str, *, default: bool) -> bool:
     return fields[key].parsed(parse_flag) if key in fields else default
 
 
-def _scale(text: str) -> Scale:
+def _scale(text: str) -> ScaleName:
     if text.lower() not in SCALES:
         raise InputError(f"{text!r} is neither mos nor dmos")
-    return cast(Scale, text.lower())
+    return cast(ScaleName, text.lower())
 
 
 def _count(text: str) -> int:

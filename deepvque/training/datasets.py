@@ -1,15 +1,18 @@
 """Finding a dataset by its name or its manifest, and the videos to pretrain on."""
 
 from pathlib import Path
+from typing import Unpack
 
 from deepvque.errors import InputError
 from deepvque.files import files_below
 from deepvque.training.catalogue import Entry, read_catalogue
 from deepvque.training.items import Dataset, Item
-from deepvque.training.layouts import read_pairs, read_videos
+from deepvque.training.layouts import read_pairs, read_videos, score_files
 from deepvque.training.manifest import read_manifest
+from deepvque.video import VideoOptions
+from deepvque.written_options import parsed_values
 
-__all__ = ["Dataset", "Item", "list_videos", "load_dataset"]
+__all__ = ["Dataset", "Item", "list_videos", "load_dataset", "tables_of"]
 
 _VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm "  # noqa: SIM905
@@ -17,26 +20,32 @@ _VIDEO_SUFFIXES = frozenset(
 )
 
 
-def load_dataset(name_or_manifest: str | Path, *, root: Path | None = None, catalogue: Path | None = None) -> Dataset:
+def load_dataset(
+    name_or_manifest: str | Path,
+    *,
+    root: Path | None = None,
+    catalogue: Path | None = None,
+    **options: Unpack[VideoOptions],
+) -> Dataset:
     """Read a dataset and check every row of it, without decoding any video.
 
     A string that is a name in the catalogue means that entry; anything else is the path of a manifest.
+    `options` say how to read and pair the videos, wherever a row or a rule of the entry does not.
     """
-    entries = read_catalogue(catalogue)
+    entries, options = read_catalogue(catalogue), parsed_values(options)
     if name_or_manifest not in entries:
-        path = Path(name_or_manifest)
-        manifest = path / "manifest.csv" if path.is_dir() else path
+        manifest = _manifest_at(Path(name_or_manifest))
         if not manifest.exists():
             raise InputError(f"{manifest} is neither a manifest nor one of the datasets {', '.join(entries)}")
-        return read_manifest(manifest, root=root)
+        return read_manifest(manifest, root=root, options=options)
     entry = entries[str(name_or_manifest)]
     if not entry.has_references:
         raise InputError(f"{entry.name} has no reference videos, so it serves for pretraining only")
-    folder = _root_of(entry, root)
+    folder, options = _root_of(entry, root), entry.options | options
     if isinstance(entry.source, Path):
-        items = read_manifest(folder / entry.source, scale=entry.scale, options=entry.options).items
+        items = read_manifest(folder / entry.source, scale=entry.scale, options=options).items
     else:
-        items = read_pairs(entry.source, folder, entry.options)
+        items = read_pairs(entry.source, folder, options)
     return Dataset(entry.name, items, entry.scale, entry.higher_is_better, entry.credit)
 
 
@@ -55,6 +64,18 @@ def list_videos(folder_or_name: str | Path, *, root: Path | None = None, catalog
     if not videos:
         raise InputError(f"{folder} has no videos; the endings looked for are {' '.join(sorted(_VIDEO_SUFFIXES))}")
     return videos
+
+
+def tables_of(source: str, *, root: Path | None, catalogue: Path | None) -> list[Path]:
+    """The files, other than videos, that `load_dataset` or `list_videos` reads."""
+    entry, own = read_catalogue(catalogue).get(source), [catalogue] if catalogue else []
+    if not entry or not (folder := root or entry.root):
+        return [*own, _manifest_at(Path(source))]
+    return [*own, *([folder / entry.source] if isinstance(entry.source, Path) else score_files(entry.source, folder))]
+
+
+def _manifest_at(path: Path) -> Path:
+    return path / "manifest.csv" if path.is_dir() else path
 
 
 def _root_of(entry: Entry, root: Path | None) -> Path:

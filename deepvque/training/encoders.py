@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from deepvque.errors import InputError
 from deepvque.features.architecture import Backbone
+from deepvque.files import as_utf8
 from deepvque.model import Description, Model, load_model
 
 
@@ -26,6 +27,6 @@ def backbone_encoder(backbone: Backbone, weights: Path) -> Model:
     from deepvque.features.backbones import architecture_of, read_weights
 
     description = Description(
-        name=backbone, architecture=architecture_of(backbone), training={"backbone_weights": weights.name}
+        name=backbone, architecture=architecture_of(backbone), training={"backbone_weights": as_utf8(weights.name)}
     )
     return Model(description, read_weights(backbone, weights))

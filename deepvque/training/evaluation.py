@@ -8,15 +8,15 @@ from typing import Literal
 import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.files import as_utf8
 from deepvque.model import Model, Scale, load_model
 from deepvque.scoring import STANDARD_DISTANCE, regressor_of, viewing_gains
 from deepvque.training import history
 from deepvque.training.cache import Cache
-from deepvque.training.extraction import Extraction
+from deepvque.training.extraction import Extraction, Job, as_inputs
 from deepvque.training.items import Dataset
 from deepvque.training.peers import PEERS, peer_scores
-from deepvque.training.protocol import agreement_on, human_scores
-from deepvque.training.statistics import Agreement, Difference, bootstrap_srocc
+from deepvque.training.statistics import Agreement, Difference, agreement_on, bootstrap_srocc
 
 SIGNIFICANCE = 0.05
 
@@ -74,18 +74,18 @@ def evaluate(
     seed: int = 0,
     extraction: Extraction | None = None,
 ) -> Evaluation:
-    extraction, items, human = extraction or Extraction(), dataset.items, human_scores(dataset)
+    extraction, items, human = extraction or Extraction(), dataset.items, dataset.human_scores()
     named = _named(models)
     regressors = {name: regressor_of(model) for name, model in named.items()}
     gains = {name: viewing_gains(model, viewing_distance) for name, model in named.items()}
+    jobs = [extraction.encoding(items, model) for model in named.values()]
+    *encoded, measured = extraction.run(items, [*jobs, Job("peers", peer_scores)])
     scores = {
-        name: regressors[name].predict(extraction.regressor_inputs(items, model) * gains[name])
-        for name, model in named.items()
+        name: regressors[name].predict(as_inputs(rows) * gains[name]) for name, rows in zip(named, encoded, strict=True)
     }
-    measured = extraction.measure(items, "peers", peer_scores)
     scores |= {name: np.array([row.values[name] for row in measured], float) for name in PEERS}
     unavailable = {
-        name: f"cannot run on {len(failed)} of {len(items)} videos, such as {items[failed[0]].distorted.name}"
+        name: f"cannot run on {len(failed)} of {len(items)} videos, such as {as_utf8(items[failed[0]].distorted.name)}"
         for name in PEERS
         if len(failed := np.flatnonzero(np.isnan(scores[name])))
     }
@@ -119,8 +119,7 @@ def evaluate(
         warnings.append("too few contents to resample: intervals and significance hold for these contents only")
     rows = [
         Row(
-            str(item.reference),
-            str(item.distorted),
+            *item.names,
             item.content,
             item.distortion,
             item.human_score,
@@ -131,7 +130,7 @@ def evaluate(
     return Evaluation(
         dataset=dataset.name,
         credit=dataset.credit,
-        scale=Scale(dataset.scale.upper(), dataset.higher_is_better),
+        scale=dataset.human_scale,
         videos=len(items),
         contents=len(set(contents)),
         resampled=bootstrap.resampled,

@@ -1,9 +1,10 @@
 """Measuring every pair of a dataset: from the cache where possible, otherwise one pair per core."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,50 +19,80 @@ from deepvque.workers import Placement
 Measure = Callable[[Item, int], Measured]  # from a pair and a number of threads; it is sent to other processes
 
 
+class Job(NamedTuple):
+    purpose: str  # stands for `function` in the cache
+    function: Measure
+    device: str = CPU
+
+
+class _Task(NamedTuple):
+    job: Job
+    item: Item
+    entry: Path  # in the cache
+
+    def run(self, threads: int) -> Measured:
+        return self.job.function(self.item, threads)
+
+
 @dataclass(frozen=True)
 class Extraction:
     """How to measure. `threads` is the number of cores to keep busy, and `cache` replaces the user's cache folder."""
 
     threads: int | None = None
     cache: Path | None = None
-    progress: Callable[[int, int], None] = field(default=lambda done, total: None)
-    warn: Callable[[str], None] = field(default=lambda message: None)
+    progress: Callable[[int, int], None] = lambda done, total: None
+    warn: Callable[[str], None] = lambda message: None
     device: str = AUTO
     scheduler: str | None = None  # of a Dask cluster, which then does the measuring
 
     def regressor_inputs(self, items: Sequence[Item], encoder: Model) -> np.ndarray:
         """A row for each pair: the inputs averaged over its frames, as `score` averages them."""
+        return as_inputs(self.measure(items, *self.encoding(items, encoder)))
+
+    def encoding(self, items: Sequence[Item], encoder: Model) -> Job:
         device = Placement(self.threads, self.scheduler).device(self.device, encoder, (one.distorted for one in items))
         purpose = f"encoder {encoder.encoder_hash} {device_kind(device)}"
-        rows = self.measure(items, purpose, partial(_mean_inputs, encoder, device), device)
-        return np.array([list(row.values.values()) for row in rows], float)
+        return Job(purpose, partial(_mean_inputs, encoder, device), device)
 
     def measure(self, items: Sequence[Item], purpose: str, function: Measure, device: str = CPU) -> list[Measured]:
-        """`purpose` stands for `function` in the cache. A pair that fails is named after the others are done."""
+        return self.run(items, [Job(purpose, function, device)])[0]
+
+    def run(self, items: Sequence[Item], jobs: Sequence[Job]) -> list[list[Measured]]:
+        """For each job, a measurement of each pair. A pair that fails is named after the others are done."""
         cache = Cache(self.cache)
-        entries = [cache.entry(purpose, (item.reference, item.distorted), item.options) for item in items]
-        done = {index: found for index, entry in enumerate(entries) if (found := read_entry(entry, Measured))}
-        problems = {}
-        if missing := [(index, item) for index, item in enumerate(items) if index not in done]:
+        entries = [[cache.entry(job.purpose, (i.reference, i.distorted), i.options) for i in items] for job in jobs]
+        tasks = {
+            entry: _Task(job, item, entry)
+            for job, of_job in zip(jobs, entries, strict=True)
+            for item, entry in zip(items, of_job, strict=True)
+        }
+        done = {entry: found for entry in tasks if (found := read_entry(entry, Measured))}
+        failed = {}
+        missing = [task for entry, task in tasks.items() if entry not in done]
+        # The jobs of one device share their workers, each of which takes a second to start.
+        for device in dict.fromkeys(task.job.device for task in missing):
             cache.prepare()
-            with Placement(self.threads, self.scheduler).workers(len(missing), device) as workers:
-                for (index, item), outcome in workers.map(partial(_run, function), missing):
+            own = [task for task in missing if task.job.device == device]
+            with Placement(self.threads, self.scheduler).workers(len(own), device) as workers:
+                for task, outcome in workers.map(_Task.run, own):
                     if isinstance(outcome, InputError):
-                        problems[index] = f"{item.origin}: {outcome}"
+                        failed[task.entry] = f"{task.item.origin}: {outcome}"
                     else:
-                        done[index] = outcome
-                        write_entry(entries[index], outcome)
-                    self.progress(len(done) + len(problems), len(items))
-        if problems:
-            raise BadRowsError([problems[index] for index in sorted(problems)])
-        for index, item in enumerate(items):
-            for warning in done[index].warnings:
-                self.warn(f"{item.origin}: {warning}")
-        return [done[index] for index in range(len(items))]
+                        done[task.entry] = outcome
+                        write_entry(task.entry, outcome)
+                    self.progress(len(done) + len(failed), len(tasks))
+        # Every job reads a pair alike, so each problem and warning is given once.
+        if failed:
+            raise BadRowsError(list(dict.fromkeys(failed[entry] for entry in tasks if entry in failed)))
+        warnings = (f"{task.item.origin}: {text}" for entry, task in tasks.items() for text in done[entry].warnings)
+        for warning in dict.fromkeys(warnings):
+            self.warn(warning)
+        return [[done[entry] for entry in of_job] for of_job in entries]
 
 
-def _run(function: Measure, task: tuple[int, Item], threads: int) -> Measured:
-    return function(task[1], threads)
+def as_inputs(rows: Sequence[Measured]) -> np.ndarray:
+    """From the measurements of an `encoding` job."""
+    return np.array([list(row.values.values()) for row in rows], float)
 
 
 def _mean_inputs(encoder: Model, device: str, item: Item, threads: int) -> Measured:

@@ -5,18 +5,23 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import av
+import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.files import as_utf8
+from deepvque.model import Scale
 from deepvque.tables import FirstSpelling, fold
 from deepvque.video import VideoOptions
+from deepvque.video.options import InputSettings, parse_options
 from deepvque.video.probing import is_raw
 from deepvque.video.raw import DEFAULT_PIX_FMT, count_raw_frames
+from deepvque.written_options import RAW_ONLY_OPTIONS
 
-Scale = Literal["mos", "dmos"]
-SCALES: tuple[Scale, ...] = ("mos", "dmos")
+ScaleName = Literal["mos", "dmos"]
+SCALES: tuple[ScaleName, ...] = ("mos", "dmos")
 RowT = TypeVar("RowT")
 
 _PROBLEMS_SHOWN = 5
@@ -34,14 +39,33 @@ class Item:
     options: VideoOptions
     origin: str
 
+    @property
+    def names(self) -> tuple[str, str]:
+        """Of the two files, as a report gives them."""
+        return as_utf8(str(self.reference)), as_utf8(str(self.distorted))
+
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     items: tuple[Item, ...]
-    scale: Scale
+    scale: ScaleName
     higher_is_better: bool
     credit: str
+
+    @property
+    def human_scale(self) -> Scale:
+        return Scale(self.scale.upper(), self.higher_is_better)
+
+    def human_scores(self) -> np.ndarray:
+        scores = np.array([item.human_score for item in self.items])
+        if np.ptp(scores) == 0:
+            raise InputError(f"every {self.scale} of {self.name} is {scores[0]:g}, so there is nothing to predict")
+        return scores
+
+    def distortion_rows(self) -> dict[str, np.ndarray]:
+        labels = np.array([item.distortion or "" for item in self.items])
+        return {label: np.flatnonzero(labels == label) for label in sorted(set(labels.tolist()) - {""})}
 
 
 class BadRowsError(InputError):
@@ -76,9 +100,10 @@ def collect_items(
         except InputError as error:
             problems.append(str(error))
             continue
-        for path in (item.reference, item.distorted):
+        settings = parse_options(item.options)
+        for path, its_settings in (item.reference, settings.reference), (item.distorted, settings.distorted):
             if path not in file_problems:
-                file_problems[path] = file_problem(path, item.options, frames.get(path) if frames else None)
+                file_problems[path] = file_problem(path, its_settings, frames.get(path) if frames else None)
                 if file_problems[path]:
                     problems.append(f"{item.origin}: {file_problems[path]}")
         if file_problems[item.reference] or file_problems[item.distorted]:
@@ -106,7 +131,7 @@ def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tupl
     if unnamed := {reference for reference, _ in items} - set(named):
         levels = zip(*(reference.parent.parts for reference in unnamed), strict=False)
         shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-        contents |= {reference: Path(*reference.parts[shared:]).as_posix() for reference in unnamed}
+        contents |= {reference: as_utf8(Path(*reference.parts[shared:]).as_posix()) for reference in unnamed}
     spelling = FirstSpelling()
     return tuple(
         replace(item, content=spelling(contents[reference]), distortion=item.distortion and spelling(item.distortion))
@@ -114,7 +139,7 @@ def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tupl
     )
 
 
-def file_problem(path: Path, options: Mapping[str, Any], frames: int | None = None) -> str | None:
+def file_problem(path: Path, settings: InputSettings, frames: int | None = None) -> str | None:
     """What is wrong with a video, as far as that shows without opening it."""
     try:
         size_bytes = path.stat().st_size
@@ -131,9 +156,9 @@ def file_problem(path: Path, options: Mapping[str, Any], frames: int | None = No
     if not size_bytes:
         return f"{path} is empty"
     if is_raw(path):
-        if "size" not in options:
-            return f"{path.name} is raw video and needs a size, such as 768x432"
-        (width, height), pix_fmt = options["size"], options.get("pix_fmt", DEFAULT_PIX_FMT)
+        if not settings.raw_size:
+            return f"{path.name} is raw video and needs a size column or --size, such as 768x432"
+        (width, height), pix_fmt = settings.raw_size, settings.raw_pix_fmt or DEFAULT_PIX_FMT
         wrong, form = f"{path} has the wrong size: {size_bytes} bytes are", f"frames of {width}x{height} {pix_fmt}"
         try:
             count = count_raw_frames(
@@ -147,7 +172,9 @@ def file_problem(path: Path, options: Mapping[str, Any], frames: int | None = No
 
 
 def _length_problem(item: Item) -> str | None:
-    if item.options.get("shortest") or not (is_raw(item.reference) and is_raw(item.distorted)):
+    """Two raw files of one form must be of one length, unless an option may make up for it."""
+    may_differ = any(value for name, value in item.options.items() if name not in RAW_ONLY_OPTIONS)
+    if may_differ or not (is_raw(item.reference) and is_raw(item.distorted)):
         return None
     reference_bytes, distorted_bytes = item.reference.stat().st_size, item.distorted.stat().st_size
     if reference_bytes == distorted_bytes:

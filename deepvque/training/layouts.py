@@ -15,6 +15,7 @@ from deepvque.tables import Row, Table, column_key, portable_path, read_headerle
 from deepvque.training.catalogue import Layout, Rule, ScoreFile
 from deepvque.training.items import BadRowsError, Item, collect_items, file_problem
 from deepvque.video import VideoOptions
+from deepvque.video.options import parse_options
 
 
 class _Download:
@@ -37,6 +38,9 @@ class _Download:
             if paths:
                 return paths[0]
         return self.root / portable_path(names[0])
+
+    def score_files(self, layout: Layout) -> list[Path]:
+        return [self.find(score_file.file_names) for score_file in layout.score_files]
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ def read_videos(layout: Layout, root: Path) -> list[Path]:
     for listing in _listings(layout, download):
         try:
             videos.append(listing.file(layout.distorted, layout.names, download))
-            if problem := file_problem(videos[-1], {}):
+            if problem := file_problem(videos[-1], parse_options({}).distorted):
                 raise listing.row.error(problem)
         except InputError as error:
             problems.append(str(error))
@@ -121,8 +125,12 @@ def read_videos(layout: Layout, root: Path) -> list[Path]:
     return sorted(videos)
 
 
+def score_files(layout: Layout, root: Path) -> list[Path]:
+    return _Download(root).score_files(layout)
+
+
 def _listings(layout: Layout, download: _Download) -> list[_Listing]:
-    paths = [download.find(score_file.file_names) for score_file in layout.score_files]
+    paths = download.score_files(layout)
     if missing := [file for file, path in zip(layout.score_files, paths, strict=True) if not path.is_file()]:
         raise BadRowsError([f"{' or '.join(file.file_names)} is missing below {download.root}" for file in missing])
     tables = [_rows(path, score_file) for path, score_file in zip(paths, layout.score_files, strict=True)]

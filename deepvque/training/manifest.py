@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from deepvque.errors import InputError
+from deepvque.files import as_utf8
 from deepvque.tables import Row, Table, read_table
-from deepvque.training.items import SCALES, Dataset, Item, Scale, collect_items
+from deepvque.training.items import SCALES, Dataset, Item, ScaleName, collect_items
 from deepvque.video import VideoOptions
 from deepvque.written_options import row_pair
 
 
 def read_manifest(
-    path: Path, *, root: Path | None = None, scale: Scale | None = None, options: VideoOptions | None = None
+    path: Path, *, root: Path | None = None, scale: ScaleName | None = None, options: VideoOptions | None = None
 ) -> Dataset:
     """Read and check a manifest. `scale` picks the score column; `options` hold wherever a row gives none."""
     table = read_table(path, required=["reference", "distorted", *([scale] if scale else [])])
@@ -33,10 +34,10 @@ def read_manifest(
     if not items:
         raise InputError(f"{path.name} has no rows below its header")
     name = path.absolute().parent.name if path.stem.lower() == "manifest" else path.stem
-    return Dataset(name, items, score_column, higher_is_better=score_column == "mos", credit="")
+    return Dataset(as_utf8(name), items, score_column, higher_is_better=score_column == "mos", credit="")
 
 
-def _only_scale(table: Table) -> Scale:
+def _only_scale(table: Table) -> ScaleName:
     scales = [scale for scale in SCALES if scale in table.columns]
     if len(scales) != 1:
         raise InputError(

@@ -1,7 +1,5 @@
 """The usual metrics, on the frames that our reader paired: each on luma at native size, averaged over frames."""
 
-import math
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 
@@ -9,7 +7,8 @@ import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.features.ms_ssim import ms_ssim, ssim
-from deepvque.features.resample import LEVELS_PER_UNIT, resample
+from deepvque.features.psnr import psnr_y
+from deepvque.features.resample import resample
 from deepvque.features.workspace import Workspace
 from deepvque.training.cache import Measured
 from deepvque.training.items import Item
@@ -18,11 +17,6 @@ from deepvque.vmaf import VERSIONS, versions_for, vmaf_per_frame
 
 PEERS = ("psnr", "ssim", "ms_ssim", *VERSIONS)
 _MAX_PSNR = 60.0  # libvmaf's cap for 8 bits, so that one untouched frame does not decide the mean
-
-
-def psnr(squared_error: float) -> float:
-    """From the mean squared error of two signals."""
-    return 10 * math.log10((255 / LEVELS_PER_UNIT) ** 2 / max(squared_error, 1e-12))
 
 
 def peer_scores(item: Item, threads: int, *, every: int = 1) -> Measured:
@@ -44,14 +38,13 @@ def _one_pass(item: Item, threads: int, every: int, *, with_vmaf: bool) -> Measu
             signals = workspace.array("peers", 2, pair.reference.height, pair.reference.width)
             reference = resample(pair.reference.y, signals[0], workspace)
             distorted = resample(pair.distorted.y, signals[1], workspace)
-            decibels = min(psnr(float(np.square(reference - distorted).mean())), _MAX_PSNR)
-            rows.append((decibels, ssim(reference, distorted, workspace), ms_ssim(reference, distorted, workspace)))
+            psnr = min(psnr_y(pair.reference, pair.distorted), _MAX_PSNR)
+            rows.append((psnr, ssim(reference, distorted, workspace), ms_ssim(reference, distorted, workspace)))
 
     with PairedVideos(item.reference, item.distorted, threads=threads, **item.options) as videos:
         pictures = measured(videos)
         first = next(pictures)
         versions = versions_for(first[0]) if with_vmaf else []
-        vmaf = vmaf_per_frame(chain([first], pictures), versions, every=every) if versions else {}
-        deque(pictures, maxlen=0)
+        vmaf = vmaf_per_frame(chain([first], pictures), versions, every=every)
     means = dict(zip(PEERS, np.mean(rows, axis=0), strict=False)) | {name: vmaf[name].mean() for name in vmaf}
     return Measured({name: float(means[name]) if np.isfinite(means.get(name, np.nan)) else None for name in PEERS})

@@ -1,7 +1,9 @@
 """The evaluation protocol: repeated 80/20 splits, with everything chosen inside each training part."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, fields
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -9,16 +11,12 @@ import numpy as np
 from deepvque.errors import InputError
 from deepvque.training.fitting import Kernel, fit_regressor
 from deepvque.training.items import Dataset
-from deepvque.training.statistics import (
-    MIN_LOGISTIC_POINTS,
-    MIN_TRAIN_CONTENTS,
-    Agreement,
-    agreement,
-    content_splits,
-)
+from deepvque.training.statistics import MIN_LOGISTIC_POINTS, Agreement, agreement
 
 SplitBy = Literal["content", "video"]
 DEFAULT_SPLITS = 100
+_TEST_SHARE = 0.2
+_MIN_CONTENTS = 3  # one to test, and choosing hyperparameters holds out one more inside the training part
 
 
 @dataclass(frozen=True)
@@ -45,14 +43,16 @@ class Protocol:
         self, dataset: Dataset, *, split_by: SplitBy = "content", splits: int = DEFAULT_SPLITS, seed: int = 0
     ) -> None:
         self.dataset, self.split_by = dataset, split_by
-        self.scores = human_scores(dataset)
+        self.scores = dataset.human_scores()
         names = [item.content if split_by == "content" else str(row) for row, item in enumerate(dataset.items)]
         self.groups = np.array(names)
-        if (count := len(set(names))) <= MIN_TRAIN_CONTENTS:
+        if (count := len(set(names))) < _MIN_CONTENTS:
             raise InputError(
-                f"splitting by {split_by} needs at least {MIN_TRAIN_CONTENTS + 1} {split_by}s, and {dataset.name} has "
+                f"splitting by {split_by} needs at least {_MIN_CONTENTS} {split_by}s, and {dataset.name} has "
                 f"{count}: add more, or use this set only for testing, with --test-on or `deepvque evaluate`"
             )
+        if splits < 1:
+            raise InputError(f"splits must be 1 or more, not {splits}")
         self._splits = content_splits(names, repeats=splits, seed=seed)
 
     def run(
@@ -62,7 +62,7 @@ class Protocol:
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> HeldOut:
         overall, without_fit = [], 0
-        labels = distortion_rows(self.dataset)
+        labels = self.dataset.distortion_rows()
         by_distortion: dict[str, list[Agreement]] = {label: [] for label in labels}
         for train, test in self._splits:
             regressor = fit_regressor(
@@ -87,26 +87,20 @@ class Protocol:
         )
 
 
-def human_scores(dataset: Dataset) -> np.ndarray:
-    scores = np.array([item.human_score for item in dataset.items])
-    if np.ptp(scores) == 0:
-        raise InputError(f"every {dataset.scale} of {dataset.name} is {scores[0]:g}, so there is nothing to predict")
-    return scores
-
-
-def distortion_rows(dataset: Dataset) -> dict[str, np.ndarray]:
-    labels = np.array([item.distortion or "" for item in dataset.items])
-    return {label: np.flatnonzero(labels == label) for label in sorted(set(labels.tolist()) - {""})}
-
-
-def agreement_on(
-    dataset: Dataset, predicted: np.ndarray, *, higher_is_better: bool
-) -> tuple[Agreement, dict[str, Agreement]]:
-    """On a whole set and on each distortion type, for predictions whose direction may differ from the set's."""
-    human = human_scores(dataset)
-    aligned = predicted if higher_is_better == dataset.higher_is_better else -predicted
-    by_distortion = {label: agreement(aligned[rows], human[rows]) for label, rows in distortion_rows(dataset).items()}
-    return agreement(aligned, human), by_distortion
+def content_splits(contents: Sequence[str], *, repeats: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Distinct (train, test) rows that keep each content on one side; all of them if fewer than `repeats` exist."""
+    names, content_of = np.unique(contents, return_inverse=True)
+    count = len(names)
+    tested = round(_TEST_SHARE * count)
+    if math.comb(count, tested) <= repeats:
+        choices = dict.fromkeys(combinations(range(count), tested))
+    else:
+        random = np.random.default_rng(seed)
+        choices = {}
+        while len(choices) < repeats:
+            choices[tuple(np.sort(random.choice(count, tested, replace=False)))] = None
+    masks = (np.isin(content_of, choice) for choice in choices)
+    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in masks]
 
 
 def _agreement_or_zero(predicted: np.ndarray, human: np.ndarray) -> Agreement:

@@ -1,9 +1,9 @@
-"""How well predictions agree with human scores, on which splits, and with how much certainty."""
+"""How well predictions agree with human scores, and with how much certainty."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import permutations
 from typing import Literal
 
 import numpy as np
@@ -12,12 +12,12 @@ from scipy import optimize, special, stats
 
 from deepvque.errors import InputError
 from deepvque.pooling.correlation import resampled_spearman
+from deepvque.pooling.significance import intervals
+from deepvque.training.items import Dataset
 
 Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 MIN_LOGISTIC_POINTS = 5  # four parameters pass through any four points
-MIN_TRAIN_CONTENTS = 2  # choosing hyperparameters holds out one more content inside the training part
 MIN_BOOTSTRAP_CONTENTS = 5  # fewer have too few distinct resamples for a 95% interval
 _BOOTSTRAP_BLOCK_CELLS = 1_000_000
 
@@ -61,6 +61,16 @@ def agreement(predicted: ArrayLike, human: ArrayLike) -> Agreement:
     return Agreement(srocc, krocc, math.copysign(plcc, logistic.rise), rmse)
 
 
+def agreement_on(
+    dataset: Dataset, predicted: np.ndarray, *, higher_is_better: bool
+) -> tuple[Agreement, dict[str, Agreement]]:
+    """On a whole set and on each distortion type, for predictions whose direction may differ from the set's."""
+    human = dataset.human_scores()
+    aligned = predicted if higher_is_better == dataset.higher_is_better else -predicted
+    by_distortion = {label: agreement(aligned[rows], human[rows]) for label, rows in dataset.distortion_rows().items()}
+    return agreement(aligned, human), by_distortion
+
+
 def fit_logistic(predicted: ArrayLike, human: ArrayLike) -> Logistic | None:
     """The least-squares logistic, or None if the points cannot settle one."""
     x, y = _paired(predicted, human)
@@ -92,30 +102,6 @@ def fit_logistic(predicted: ArrayLike, human: ArrayLike) -> Logistic | None:
     centre, width, shape = curve(*found)
     rise = float(regress(shape)[0])
     return Logistic(float(y.mean() - rise * shape.mean()), rise, float(low + span * centre), float(span * width))
-
-
-def content_splits(
-    contents: Sequence[str], *, repeats: int, test_share: float = 0.2, seed: int
-) -> list[tuple[Indices, Indices]]:
-    """Distinct (train, test) splits that keep each content on one side; all of them if fewer than `repeats` exist."""
-    if repeats < 1 or not 0 < test_share < 1:
-        raise InputError(f"splits need at least 1 repeat and a test share between 0 and 1: got {repeats}, {test_share}")
-    names, content_of = np.unique(contents, return_inverse=True)
-    count = len(names)
-    if count <= MIN_TRAIN_CONTENTS:
-        raise InputError(
-            f"splitting by content needs at least {MIN_TRAIN_CONTENTS + 1} source contents, and this set has {count}"
-        )
-    tested = min(max(round(test_share * count), 1), count - MIN_TRAIN_CONTENTS)
-    if math.comb(count, tested) <= repeats:
-        choices = dict.fromkeys(combinations(range(count), tested))
-    else:
-        random = np.random.default_rng(seed)
-        choices = {}
-        while len(choices) < repeats:
-            choices[tuple(np.sort(random.choice(count, tested, replace=False)))] = None
-    masks = (np.isin(content_of, choice) for choice in choices)
-    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in masks]
 
 
 @dataclass(frozen=True)
@@ -171,10 +157,8 @@ def bootstrap_srocc(
 
 
 def _estimate(draws: Floats) -> Estimate | None:
-    resampled = draws[1:][~np.isnan(draws[1:])]
-    if np.isnan(draws[0]) or not len(resampled):
-        return None
-    return Estimate(float(draws[0]), *np.percentile(resampled, [2.5, 97.5]).tolist())
+    (figures,) = intervals(draws[None])
+    return None if np.isnan(figures).any() else Estimate(*figures.tolist())
 
 
 def _difference(draws: Floats) -> Difference | None:

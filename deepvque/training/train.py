@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from deepvque.errors import InputError
-from deepvque.files import staged
+from deepvque.files import as_utf8, staged
 from deepvque.model import Model, Regressor, Scale, load_model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
 from deepvque.result import ModelInfo
@@ -18,8 +18,8 @@ from deepvque.training.cache import Cache
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import Kernel, check_direction, fit_regressor
 from deepvque.training.items import Dataset
-from deepvque.training.protocol import DEFAULT_SPLITS, HeldOut, Protocol, SplitBy, agreement_on, human_scores
-from deepvque.training.statistics import Agreement
+from deepvque.training.protocol import DEFAULT_SPLITS, HeldOut, Protocol, SplitBy
+from deepvque.training.statistics import Agreement, agreement_on
 
 _MIN_USEFUL_SROCC = 0.25
 
@@ -79,18 +79,18 @@ def train(
     _check_folder(folder, overwrite)
     protocol = Protocol(dataset, split_by=split_by, splits=splits, seed=seed)
     if test_on:
-        human_scores(test_on)
+        test_on.human_scores()  # a set of equal scores is refused before the long work
     extraction, encoder = extraction or Extraction(), load_model(encoder)
     measured = extraction.regressor_inputs(dataset.items + (test_on.items if test_on else ()), encoder)
     inputs, test_inputs = np.split(measured, [len(dataset.items)])
-    scale = Scale(dataset.scale.upper(), dataset.higher_is_better)
+    scale = dataset.human_scale
     check_direction(inputs, protocol.scores, higher_is_better=scale.higher_is_better)
     held_out = protocol.run(inputs, kernel, extraction.progress)
     regressor = fit_regressor(
         inputs, protocol.scores, protocol.groups.tolist(), higher_is_better=scale.higher_is_better, kernel=kernel
     )
     cache = Cache(extraction.cache)
-    model = fitted_model(encoder, regressor, [dataset], name=folder.resolve().name, scale=scale, cache=cache)
+    model = fitted_model(encoder, regressor, [dataset], name=as_utf8(folder.resolve().name), scale=scale, cache=cache)
     predicted = regressor.predict(inputs)
     encoder_saw = history.overlap(history.encoder_history(encoder), dataset, cache)
     test = _cross_test(model, test_on, regressor.predict(test_inputs), cache) if test_on else None
@@ -161,7 +161,7 @@ def _cross_test(model: Model, dataset: Dataset, predicted: np.ndarray, cache: Ca
 
 def _predictions(dataset: Dataset, predicted: np.ndarray) -> list[Prediction]:
     return [
-        Prediction(str(item.reference), str(item.distorted), item.content, item.human_score, value)
+        Prediction(*item.names, item.content, item.human_score, value)
         for item, value in zip(dataset.items, predicted.tolist(), strict=True)
     ]
 

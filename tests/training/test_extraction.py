@@ -12,6 +12,7 @@ from deepvque.training import extraction
 from deepvque.training.datasets import load_dataset
 from deepvque.training.encoders import with_distance
 from deepvque.training.extraction import Extraction
+from deepvque.workers import Placement
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 PAPER = load_model("paper")
@@ -85,3 +86,15 @@ def test_a_raw_item_measures_as_its_container_does(tmp_path):
     raw, encoded = inputs(load_dataset(tmp_path).items)
     assert raw.min() > 0
     assert raw == pytest.approx(encoded)
+
+
+def test_several_jobs_start_workers_once_and_name_a_bad_pair_once(items, measured, monkeypatch):
+    started, workers = [], Placement.workers
+    monkeypatch.setattr(Placement, "workers", lambda *given: started.append(given[1]) or workers(*given))
+    how = Extraction(threads=1)
+    jobs = [how.encoding(items, encoder) for encoder in (PAPER, with_distance(PAPER, "l1"), PAPER)]
+    l2, l1, again = how.run(items, jobs)
+    assert (started, len(measured), l2 == again, l2 == l1) == ([6], 6, True, False)
+    items[0].distorted.write_text("not a picture")
+    with pytest.raises(InputError, match=r"^manifest\.csv line 2"):
+        how.run(items, jobs)

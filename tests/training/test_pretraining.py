@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 
 from deepvque import load_model
 from deepvque.errors import DeepvqueError
-from deepvque.training import pretraining, volumes
+from deepvque.training import pretraining, trainer, volumes
 from deepvque.training.architectures import ARCHITECTURES
 from tests.clips import moving_frames, write_clip
 from tests.training.processes import wait_until
@@ -116,7 +118,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(clips, tmp_path, mon
         run(clips, tmp_path, progress=interrupt)
     with pytest.raises(DeepvqueError, match="other videos or options"):
         run(clips, tmp_path, steps=STEPS + 1)
-    monkeypatch.setattr(pretraining, "CHECKPOINT_FORMAT", pretraining.CHECKPOINT_FORMAT - 1)
+    monkeypatch.setattr(trainer, "CHECKPOINT_FORMAT", trainer.CHECKPOINT_FORMAT - 1)
     with pytest.raises(DeepvqueError, match="upgrade deepvque"):
         run(clips, tmp_path)
     checkpoint = tmp_path / pretraining.CHECKPOINT_FILE
@@ -142,3 +144,10 @@ def test_the_command_takes_a_device_and_writes_json(command, tmp_path, no_figure
     code, _, errors = command(*options, "--device", "cuda:99")
     assert (code, "there is no device cuda:99" in errors, (tmp_path / "new").exists()) == (1, True, False)
     assert json.loads(command(*options, "--device", "cpu", "--json", "-")[1])["clips"] == 1
+
+
+def test_a_clip_whose_name_is_not_utf8_is_trained_on(clips, tmp_path, no_figures):
+    for number in range(2):
+        shutil.copy(clips / f"{number}.mp4", tmp_path / os.fsdecode(b"%d\xe9.mp4" % number))
+    run(tmp_path, tmp_path / "new", steps=1)
+    assert load_model(tmp_path / "new").description.training["pretraining"]["held_out"] in (["0?.mp4"], ["1?.mp4"])

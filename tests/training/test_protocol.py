@@ -1,14 +1,17 @@
+import math
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.svm import SVR
 
 from deepvque.errors import InputError
 from deepvque.training import fitting, protocol
 from deepvque.training.items import Dataset, Item
-from deepvque.training.protocol import Protocol
+from deepvque.training.protocol import Protocol, content_splits
 
 RANDOM = np.random.default_rng(0)
 DAMAGE = RANDOM.uniform(0.05, 1, 120)
@@ -62,3 +65,22 @@ def test_the_stored_rbf_predicts_as_scikit_learn_does(monkeypatch):
     monkeypatch.setattr(fitting, "SVR", lambda **settings: made.append(SVR(**settings)) or made[-1])
     stored = fitting.fit_rbf(INPUTS, 80 * DAMAGE, CONTENTS)
     assert stored.predict(INPUTS) == pytest.approx(made[-1].predict(INPUTS**stored.powers / stored.widths))
+
+
+@given(st.integers(3, 30), st.integers(1, 60), st.integers(0, 2**32 - 1))
+def test_splits_are_distinct_complete_and_keep_contents_apart(count, repeats, seed):
+    contents = np.array([f"scene{index % count}" for index in range(3 * count + 1)])
+    splits = content_splits(contents, repeats=repeats, seed=seed)
+    tested = round(count / 5)
+    assert len({tuple(test) for _, test in splits}) == len(splits) == min(repeats, math.comb(count, tested))
+    for train, test in splits:
+        assert sorted([*train, *test]) == list(range(len(contents)))
+        assert not set(contents[train]) & set(contents[test])
+        assert len(set(contents[test])) == tested
+
+
+def test_splits_follow_the_seed():
+    def tested(seed):
+        return [test.tolist() for _, test in content_splits(list("abcdefghij"), repeats=5, seed=seed)]
+
+    assert tested(1) == tested(1) != tested(2)

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from deepvque.errors import InputError
-from deepvque.training.statistics import Agreement, agreement, bootstrap_srocc, content_splits, fit_logistic
+from deepvque.training.statistics import Agreement, agreement, bootstrap_srocc, fit_logistic
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -75,30 +74,6 @@ def test_an_infinite_psnr_ranks_first_and_maps_to_the_asymptote():
     x = np.array([20, 25, 30, 35, 40, np.inf])
     result = agreement(x, logistic(x, 1, 4, 30, 5))
     assert (result.srocc, result.rmse) == pytest.approx((1, 0), abs=1e-4)
-
-
-@given(st.integers(3, 30), st.integers(1, 60), seeds)
-def test_splits_are_distinct_complete_and_keep_contents_apart(count, repeats, seed):
-    contents = np.array([f"scene{index % count}" for index in range(3 * count + 1)])
-    splits = content_splits(contents, repeats=repeats, seed=seed)
-    tested = round(count / 5)
-    assert len({tuple(test) for _, test in splits}) == len(splits) == min(repeats, special.comb(count, tested))
-    for train, test in splits:
-        assert sorted([*train, *test]) == list(range(len(contents)))
-        assert not set(contents[train]) & set(contents[test])
-        assert len(set(contents[test])) == tested
-
-
-def test_splits_follow_the_seed():
-    def tested(seed):
-        return [test.tolist() for _, test in content_splits(list("abcdefghij"), repeats=5, seed=seed)]
-
-    assert tested(1) == tested(1) != tested(2)
-
-
-def test_too_few_contents():
-    with pytest.raises(InputError, match="at least 3 source contents, and this set has 2"):
-        content_splits(["a", "a", "b"], repeats=10, seed=0)
 
 
 @pytest.mark.parametrize(("content_count", "resampled", "units"), [(6, "contents", 6), (2, "videos", 60)])

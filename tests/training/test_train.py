@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -167,3 +169,12 @@ main()
     ran = subprocess.run([sys.executable, "-c", script, name, ".", "-o", tmp_path / "a.html"], capture_output=True)
     assert (ran.returncode, ran.stderr.count(b"\n")) == (1, 1)
     assert b"install the train extra" in ran.stderr
+
+
+def test_names_that_are_not_utf8_reach_the_reports(rated_pictures, command, tmp_path):
+    folder = shutil.copytree(rated_pictures, tmp_path / os.fsdecode(b"caf\xe9"))
+    model, shared = folder / folder.name, ("--cache", tmp_path, "--threads=1", "--json=-")
+    trained = json.loads(command("train", folder, "-o", model, "--encoder=paper", "--splits=1", *shared)[1])
+    evaluated = json.loads(command("evaluate", folder, "--model", model, *shared)[1])
+    assert trained["dataset"] == trained["model"]["name"] == evaluated["dataset"] == "caf?"
+    assert evaluated["rows"][0]["reference"] == trained["predictions"][0]["reference"] == f"{tmp_path}/caf?/0.png"
