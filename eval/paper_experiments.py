@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from deepvque.cli import common, figures
+from deepvque.cli import figures, options, rated
+from deepvque.cli.options import EXISTING_FILE, FOLDER
 from deepvque.errors import DeepvqueError
 from deepvque.model import Model, load_model
 from deepvque.training.architectures import ARCHITECTURES
@@ -17,8 +18,6 @@ from deepvque.training.protocol import DEFAULT_SPLITS, Protocol
 Variants = dict[str, tuple[Model, slice]]  # a row's title, its encoder, and the inputs that its SVR reads
 
 BOTH, MS_SSIM_ALONE, DISTANCE_ALONE = slice(None), slice(0, 1), slice(1, None)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_WEIGHTS = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.group(context_settings={"show_default": True})
@@ -28,11 +27,11 @@ def experiments() -> None:
 
 def experiment(function: Callable[..., None]) -> click.Command:
     for option in (
-        click.option("--data", required=True, type=_FOLDER, help="Has a folder for each set, under the set's name."),
+        click.option("--data", required=True, type=FOLDER, help="Has a folder for each set, under the set's name."),
         click.option("--set", "sets", multiple=True, default=("live_images", "tid2013"), help="A dataset; repeatable."),
         click.option("--splits", type=click.IntRange(1), default=DEFAULT_SPLITS),
-        common.threads_option,
-        figures.cache_option,
+        options.threads,
+        options.cache,
     ):
         function = option(function)
     return experiments.command()(function)
@@ -48,7 +47,7 @@ def compare(
     for title, (encoder, columns) in variants.items():
         cells = [title]
         for protocol in protocols:
-            with figures.extraction_with_progress(threads, cache) as extraction:
+            with rated.extraction_with_progress(threads=threads, cache=cache) as extraction:
                 inputs = extraction.regressor_inputs(protocol.dataset.items, encoder)
             found = protocol.run(inputs[:, columns])
             cells += [figures.number(found.srocc) + figures.interval(found.spread["srocc"]), figures.number(found.plcc)]
@@ -56,8 +55,8 @@ def compare(
 
 
 @experiment
-@click.option("--work", required=True, type=_FOLDER, help="For the three encoders, which a second run reuses.")
-def volumes(work: Path, **options: Any) -> None:
+@click.option("--work", required=True, type=FOLDER, help="For the three encoders, which a second run reuses.")
+def volumes(work: Path, **shared: Any) -> None:
     """Three volume sizes, each with its own autoencoder, pretrained on DATA/konvid as the paper model's was."""
     from train.paper import STEPS
     from train.recipe import pretrained_encoder
@@ -66,29 +65,29 @@ def volumes(work: Path, **options: Any) -> None:
     for name in ("model-1", "model-2", "model-3"):
         shape = ARCHITECTURES[name]
         size = f"{shape.volume_side}x{shape.volume_side}x{shape.volume_frames}"
-        encoder = pretrained_encoder(name, options["data"], work, steps=STEPS)
+        encoder = pretrained_encoder(name, shared["data"], work, steps=STEPS)
         variants[f"{name.title()}: {size}, {len(shape.streams[0].layers)} layers"] = encoder, BOTH
-    compare(variants, **options)
+    compare(variants, **shared)
 
 
 @experiment
-def distances(**options: Any) -> None:
+def distances(**shared: Any) -> None:
     """l1 against l2, on the paper model's encoder."""
-    compare({"l1": (with_distance("paper", "l1"), BOTH), "l2": (with_distance("paper", "l2"), BOTH)}, **options)
+    compare({"l1": (with_distance("paper", "l1"), BOTH), "l2": (with_distance("paper", "l2"), BOTH)}, **shared)
 
 
 @experiment
-def branches(**options: Any) -> None:
+def branches(**shared: Any) -> None:
     """Each branch of the paper model alone, against their fusion."""
     paper = load_model("paper")
     columns = {"MS-SSIM alone": MS_SSIM_ALONE, "Feature distance alone": DISTANCE_ALONE, "Fusion": BOTH}
-    compare({title: (paper, chosen) for title, chosen in columns.items()}, **options)
+    compare({title: (paper, chosen) for title, chosen in columns.items()}, **shared)
 
 
 @experiment
-@click.option("--c3d", type=_WEIGHTS, help="Sports-1M weights.")
-@click.option("--r3d-18", type=_WEIGHTS, help="Kinetics-400 weights, from torchvision.")
-def backbones(c3d: Path | None, r3d_18: Path | None, **options: Any) -> None:
+@click.option("--c3d", type=EXISTING_FILE, help="Sports-1M weights.")
+@click.option("--r3d-18", type=EXISTING_FILE, help="Kinetics-400 weights, from torchvision.")
+def backbones(c3d: Path | None, r3d_18: Path | None, **shared: Any) -> None:
     """Other networks in the autoencoder's place."""
     variants = {"Autoencoder": (load_model("paper"), BOTH)}
     if c3d:
@@ -97,7 +96,7 @@ def backbones(c3d: Path | None, r3d_18: Path | None, **options: Any) -> None:
         variants[f"R3D-18 ({r3d_18.name})"] = backbone_encoder("r3d-18", r3d_18), BOTH
     if len(variants) == 1:
         raise click.UsageError("give --c3d or --r3d-18: deepvque ships no weights for them")
-    compare(variants, **options)
+    compare(variants, **shared)
 
 
 if __name__ == "__main__":

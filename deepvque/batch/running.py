@@ -11,7 +11,7 @@ from deepvque.batch.planning import Pair, planned_rows
 from deepvque.batch.writing import ADDED_COLUMNS, writer_for
 from deepvque.devices import AUTO, device_kind
 from deepvque.errors import DeepvqueError, InputError
-from deepvque.files import staged
+from deepvque.files import check_outputs, staged
 from deepvque.ladder import score_ladder
 from deepvque.measuring import Progress
 from deepvque.model import Model, load_model
@@ -86,10 +86,11 @@ def score_batch(
     `warn` gets a line for each failed or doubtful row. `dry_run` checks the rows, and scores and writes nothing.
     """
     manifest, output, model = Path(manifest), Path(output), load_model(model)
+    check_outputs([output], [manifest])
     write, placement = writer_for(output), Placement(threads, scheduler)
     scorer(model, pool, viewing_distance)
     parse_options(options)
-    table = _read_manifest(manifest, output)
+    table = _read_manifest(manifest)
     folder = Path(root or manifest.parent).absolute()
     # Lazily, because the rows are looked at only on a machine with a GPU.
     videos = (row.pair.distorted for row in planned_rows(table, folder, options, "", output) if row.pair)
@@ -107,10 +108,8 @@ def score_batch(
         return BatchReport(journal.row_count, reused, sum(_failures(journal, manifest, warn)))
 
 
-def _read_manifest(manifest: Path, output: Path) -> Table:
+def _read_manifest(manifest: Path) -> Table:
     table = read_table(manifest, required=["reference", "distorted"])
-    if output.exists() and output.samefile(manifest):
-        raise InputError(f"cannot write {output}: it is an input")
     if taken := [name for name in ADDED_COLUMNS if name in table.columns]:
         raise InputError(f"{manifest.name} has a column {taken[0]!r}, which the output adds: rename or remove it")
     return table

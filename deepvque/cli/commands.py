@@ -17,7 +17,10 @@ from deepvque.cli.train import train
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__)
 def deepvque() -> None:
-    """Full-reference video quality: how bad an encode looks beside its source."""
+    """Full-reference video quality: how bad an encode looks beside its source.
+
+    Start with `deepvque demo`, or `deepvque score SOURCE ENCODE`.
+    """
 
 
 for command in (score, batch, heatmap, demo, datasets, pretrain, train, evaluate, pooling):

@@ -1,38 +1,22 @@
 """`deepvque datasets`: list the known datasets, describe one, or check a download."""
 
 import textwrap
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from deepvque.cli import options
 from deepvque.errors import InputError
 
 if TYPE_CHECKING:
     from deepvque.training.catalogue import Entry
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-def dataset_options(command: Command) -> Command:
-    """Add `root` and `catalogue`, as `load_dataset` and `list_videos` take them."""
-    root = click.option(
-        "--root",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        help="The folder that holds the dataset's files.",
-    )
-    catalogue = click.option(
-        "--catalogue",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A YAML file that describes datasets of your own.",
-    )
-    return root(catalogue(command))
-
 
 @click.command()
 @click.argument("name", required=False)
-@dataset_options
+@options.root
+@options.catalogue
 def datasets(name: str | None, root: Path | None, catalogue: Path | None) -> None:
     """List the known datasets, describe one, or check its files.
 

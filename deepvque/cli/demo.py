@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 
+from deepvque.cli import options
 from deepvque.cli.score import score
 
 
 @click.command()
-@click.option(
-    "--keep", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Leave the two clips here."
-)
+@click.option("--keep", type=options.FOLDER, metavar="DIR", help="Leave the two clips here.")
 @click.pass_context
 def demo(context: click.Context, keep: Path | None) -> None:
     """Generate a clip, encode it, and score the encode."""

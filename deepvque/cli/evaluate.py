@@ -1,28 +1,32 @@
 """`deepvque evaluate`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from deepvque.cli import common, figures
-from deepvque.cli.datasets import dataset_options
+from deepvque.cli import figures, options, outputs, rated
+from deepvque.cli.video_options import VideoCommand
+from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
     from deepvque.training.evaluation import Evaluation
 
 
-@click.command()
+@click.command(cls=VideoCommand, short_help="Compare models with PSNR, SSIM and VMAF on human scores.")
 @click.argument("dataset")
 @click.option(
-    "--model", "models", multiple=True, default=["default"], metavar="NAME|DIR", help="Repeat it for several."
+    "--model",
+    "models",
+    multiple=True,
+    default=["default"],
+    metavar="NAME|DIR",
+    help=f"{options.MODEL_HELP} Repeatable.",
 )
-@common.viewing_option
-@common.page_option
-@common.json_option
-@common.seed_option
-@figures.extraction_options
-@dataset_options
+@options.viewing_distance
+@options.page
+@options.json_path
+@options.seed
+@rated.dataset_options
 def evaluate(
     dataset: str,
     models: tuple[str, ...],
@@ -30,32 +34,20 @@ def evaluate(
     output: str | None,
     json_path: str | None,
     seed: int,
-    threads: int | None,
-    device: str,
-    scheduler: str | None,
-    cache: Path | None,
-    root: Path | None,
-    catalogue: Path | None,
+    **chosen: Any,
 ) -> None:
     """Set models beside PSNR, SSIM, MS-SSIM and VMAF on the human scores of DATASET, a manifest or a name."""
     from deepvque.training import evaluation
-    from deepvque.training.datasets import load_dataset
     from deepvque.training.evaluation_page import evaluation_page
 
-    rated = load_dataset(dataset, root=root, catalogue=catalogue)
-    inputs = [*figures.files_of(dataset, rated), *common.model_files(*models), catalogue or ""]
-    common.check_outputs([output, json_path], inputs)
-    viewing = common.given({"viewing_distance": viewing_distance})
-    with figures.extraction_with_progress(threads, cache, device, scheduler) as extraction:
-        report = evaluation.evaluate(rated, models, seed=seed, extraction=extraction, **viewing)
-    for warning in report.warnings:
-        common.warn(warning)
-    texts = {common.STDOUT: _summary(report)}
-    if json_path:
-        texts[json_path] = figures.json_line(report)
-    if output:
-        texts[output] = evaluation_page(report)
-    common.write_outputs(texts)
+    measuring, loading = rated.split_options(chosen)
+    loaded, inputs = rated.load(dataset, **loading)
+    check_outputs([output, json_path], [*inputs, *outputs.model_files(*models)])
+    viewing = options.given(viewing_distance=viewing_distance)
+    with rated.extraction_with_progress(**measuring) as extraction:
+        report = evaluation.evaluate(loaded, models, seed=seed, extraction=extraction, **viewing)
+    files = {json_path: lambda: outputs.json_line(report), output: lambda: evaluation_page(report)}
+    outputs.write_results(_summary(report), files, report.warnings)
 
 
 def _summary(report: "Evaluation") -> str:

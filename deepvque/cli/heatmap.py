@@ -4,41 +4,39 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deepvque.cli import common
+from deepvque.cli import options, outputs
+from deepvque.cli.common import progress_bar
 from deepvque.cli.summary import summary
-from deepvque.cli.video_options import video_options
+from deepvque.cli.video_options import VideoCommand, video_options
+from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
     from deepvque.localisation.heatmap import Heatmap
 
 
-@click.command()
+@click.command(cls=VideoCommand, short_help="Show where and when an encode is damaged.")
 @click.argument("reference")
 @click.argument("distorted")
-@click.option("-o", "--output", multiple=True, metavar="PATH", help="Write an .npz, .mp4, .png or .html. May repeat.")
+@click.option("-o", "--output", multiple=True, metavar="PATH", help="Write an .npz, .mp4, .png or .html. Repeatable.")
 @click.option("--side-by-side", is_flag=True, help="Put the reference beside the overlay in an .mp4.")
 @click.option("--window", type=int, metavar="N", help="Side of the squares compared, in reference pixels.")
 @click.option("--overlap", type=int, metavar="N", help="Reference pixels that neighbouring windows share.")
 @click.option("--colour-limit", type=float, metavar="X", help="Distortion that gets the brightest colour.")
-@common.model_option
-@common.viewing_option
-@common.json_option
-@common.threads_option
-@common.device_option
+@options.model
+@options.viewing_distance
+@options.json_path
+@options.threads
+@options.device
 @video_options
-def heatmap(reference: str, distorted: str, json_path: str | None, **options: Any) -> None:
+def heatmap(reference: str, distorted: str, json_path: str | None, **chosen: Any) -> None:
     """Show where and when DISTORTED is damaged. Window, overlap and colour limit come from the model unless set."""
-    common.check_outputs([*options["output"], json_path], [reference, distorted, *common.model_files(options["model"])])
+    check_outputs([*chosen["output"], json_path], [reference, distorted, *outputs.model_files(chosen["model"])])
     from deepvque.localisation import locating
 
-    with common.progress_bar("frames") as progress:
-        found = locating.heatmap(reference, distorted, progress=progress, **common.given(options))
-    for warning in found.result.warnings:
-        common.warn(warning)
-    texts = {common.STDOUT: summary(found.result) + _regions(found)}
-    if json_path:
-        texts[json_path] = found.to_json() + "\n"
-    common.write_outputs(texts)
+    with progress_bar("frames") as progress:
+        found = locating.heatmap(reference, distorted, progress=progress, **options.given(**chosen))
+    files = {json_path: lambda: found.to_json() + "\n"}
+    outputs.write_results(summary(found.result) + _regions(found), files, found.result.warnings)
 
 
 def _regions(found: "Heatmap") -> str:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from deepvque.cli import common, figures
-from deepvque.cli.datasets import dataset_options
+from deepvque.cli import options, outputs
+from deepvque.cli.common import progress_bar, warn
 
 
-@click.command()
+@click.command(short_help="Train an encoder on videos without scores.")
 @click.argument("videos")
-@click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
+@options.model_folder
 @click.option(
     "--architecture",
     type=click.Choice(["model-1", "model-2", "model-3"], case_sensitive=False),
@@ -19,11 +19,12 @@ from deepvque.cli.datasets import dataset_options
 )
 @click.option("--steps", type=click.IntRange(1), default=1200, metavar="N", help="Batches to train on.")
 @click.option("--batch-size", type=click.IntRange(1, 1024), default=8, metavar="N", help="Volumes in a batch.")
-@common.seed_option
-@common.threads_option
-@common.device_option
-@common.json_option
-@dataset_options
+@options.seed
+@options.threads
+@options.device
+@options.json_path
+@options.root
+@options.catalogue
 def pretrain(
     videos: str,
     output: Path,
@@ -43,13 +44,13 @@ def pretrain(
     from deepvque.measuring import usable_cores
     from deepvque.training import pretraining
     from deepvque.training.architectures import ARCHITECTURES
-    from deepvque.training.datasets import list_videos
+    from deepvque.training.datasets import list_videos, tables_of
 
     clips = list_videos(videos, root=root, catalogue=catalogue)
-    figures.check_report_path(json_path, output, [*clips, catalogue or ""])
-    threads = threads or usable_cores()
-    torch.set_num_threads(max(threads // 2, 1))  # decoding takes the other half
-    with common.progress_bar("steps") as progress:
+    outputs.check_report_path(json_path, output, [*clips, *tables_of(videos, root=root, catalogue=catalogue)])
+    half = max((threads or usable_cores()) // 2, 1)
+    torch.set_num_threads(half)  # decoding takes the other half
+    with progress_bar("steps") as progress:
         model = pretraining.pretrain(
             clips,
             output,
@@ -57,17 +58,16 @@ def pretrain(
             steps=steps,
             batch_size=batch_size,
             seed=seed,
-            threads=min(max(threads // 2, 1), 8),
+            threads=min(half, 8),
             device=device,
             progress=progress,
-            warn=common.warn,
+            warn=warn,
         )
     record = model.description.training["pretraining"]
     quality = ", ".join(f"{name} {decibels:.2f} dB" for name, decibels in record["held_out_psnr"].items())
-    texts = {
-        common.STDOUT: f"Trained on {record['clips']} clips. PSNR on {len(record['held_out'])} held out: {quality}.\n"
+    summary = (
+        f"Trained on {record['clips']} clips. PSNR on {len(record['held_out'])} held out: {quality}.\n"
         f"Saved the encoder, loss.png and reconstructions.png in {output}\n"
-    }
-    if json_path:
-        texts[json_path] = figures.json_line(record)
-    common.write_outputs(texts)
+        f"Fit a model on it with: deepvque train DATASET --encoder {output} -o DIR\n"
+    )
+    outputs.write_results(summary, {json_path: lambda: outputs.json_line(record)})

@@ -1,14 +1,17 @@
 """`deepvque score`."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from deepvque.cli import common
+from deepvque.cli import options, outputs
+from deepvque.cli.common import progress_bar, warn
 from deepvque.cli.summary import ladder_table, summary
-from deepvque.cli.video_options import video_options
+from deepvque.cli.video_options import VideoCommand, video_options
+from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
     from deepvque.ladder import Rung
@@ -22,21 +25,21 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
     return value
 
 
-@click.command()
+@click.command(cls=VideoCommand, short_help="Score one or more encodes against their source.")
 @click.argument("reference")
 @click.argument("distorted", nargs=-1, required=True)
-@common.model_option
-@common.viewing_option
-@common.json_option
+@options.model
+@options.viewing_distance
+@options.json_path
 @click.option("--csv", "csv_path", metavar="PATH|-", help="Write a row for each frame.")
 @click.option("--plot", type=Path, metavar="PATH", help="Draw score against bitrate, as .png, .svg, .pdf or .html.")
-@common.pool_option
+@options.pool
 @click.option("--fail-below", type=float, callback=_finite, metavar="X", help="Exit with 3 if a score is below X.")
 @click.option(
     "--fail-above", type=float, callback=_finite, metavar="X", help="The same, for a model that predicts DMOS."
 )
-@common.threads_option
-@common.device_option
+@options.threads
+@options.device
 @video_options
 def score(
     reference: str,
@@ -47,10 +50,10 @@ def score(
     plot: Path | None,
     fail_below: float | None,
     fail_above: float | None,
-    **options: Any,
+    **chosen: Any,
 ) -> None:
     """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
-    common.check_outputs([json_path, csv_path, plot], [reference, *distorted, *common.model_files(model)])
+    check_outputs([json_path, csv_path, plot], [reference, *distorted, *outputs.model_files(model)])
     from deepvque import ladder, ladder_plot
     from deepvque.model import load_model
 
@@ -61,19 +64,18 @@ def score(
     if (fail_above if higher_is_better else fail_below) is not None:
         better, gate = ("higher", "--fail-below") if higher_is_better else ("lower", "--fail-above")
         raise click.UsageError(f"{better} is better for the model {model}, so its gate is {gate}")
-    with common.progress_bar("frames") as progress:
-        rungs = ladder.score_ladder(reference, distorted, model=loaded, progress=progress, **common.given(options))
+    with progress_bar("frames") as progress:
+        rungs = ladder.score_ladder(reference, distorted, model=loaded, progress=progress, **options.given(**chosen))
     _report_problems(rungs, plot)
     if any(rung.result for rung in rungs):
         only = rungs[0].result if len(rungs) == 1 else None
-        outputs: dict[str, str | bytes] = {common.STDOUT: summary(only) if only else ladder_table(rungs)}
-        if json_path:
-            outputs[json_path] = "".join(rung.to_json() + "\n" for rung in rungs)
-        if csv_path:
-            outputs[csv_path] = only.to_csv() if only else ladder.frames_csv(rungs)
+        files: dict[str | None, Callable[[], str | bytes]] = {
+            json_path: lambda: "".join(rung.to_json() + "\n" for rung in rungs),
+            csv_path: lambda: only.to_csv() if only else ladder.frames_csv(rungs),
+        }
         if plot and any(rung.bitrate for rung in rungs):
-            outputs[str(plot)] = ladder_plot.plot_bytes(rungs, plot)
-        common.write_outputs(outputs)
+            files[str(plot)] = lambda: ladder_plot.plot_bytes(rungs, plot)
+        outputs.write_results(summary(only) if only else ladder_table(rungs), files)
     has_passed = _passes_gate(rungs, fail_below, fail_above)
     if any(rung.error for rung in rungs) or (plot and not any(rung.bitrate for rung in rungs)):
         raise click.exceptions.Exit(1)
@@ -91,7 +93,7 @@ def _report_problems(rungs: list["Rung"], plot: Path | None) -> None:
         if plot and rung.result and not rung.bitrate:
             lines.append(f"{rung.name} has no bitrate to plot: only an encoded video file has one")
     for line in dict.fromkeys(lines):  # what is wrong with the reference is said once
-        common.warn(line)
+        warn(line)
 
 
 def _passes_gate(rungs: list["Rung"], below: float | None, above: float | None) -> bool:
@@ -99,5 +101,5 @@ def _passes_gate(rungs: list["Rung"], below: float | None, above: float | None) 
     scores = [(rung.name, rung.result.score) for rung in rungs if rung.result]
     failed = [(name, value) for name, value in scores if limit is not None and sign * value < sign * limit]
     for name, value in failed:
-        common.warn(f"the score {value:.4f}{f' of {name}' * (len(rungs) > 1)} is {side} {limit:g}")
+        warn(f"the score {value:.4f}{f' of {name}' * (len(rungs) > 1)} is {side} {limit:g}")
     return not failed

@@ -34,16 +34,17 @@ def summary(result: "Result") -> str:
 
 def ladder_table(rungs: list["Rung"]) -> str:
     """A row for each encode, and then how any of them had to be aligned."""
-    rows, notes = [["Encode", "Size", "MB", "kb/s", "Score", "Worst frame", "Frames"]], []
+    rows, notes = [["Encode", "Size", "MB", "kb/s", "Score", "Worst frame", "Frames", "Meaning"]], []
     for rung in rungs:
         if not (result := rung.result):
-            rows.append([rung.name, "-", "-", "-", "failed", "-", "-"])
+            rows.append([rung.name, "-", "-", "-", "failed", "-", "-", ""])
             continue
         size = f"{result.distorted.width}x{result.distorted.height}"
         megabytes = f"{rung.file.stat().st_size / 1e6:.2f}" if rung.file else "-"
         rate = f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-"
         scores = f"{result.score:.2f}", f"{result.worst.score:.2f} at {result.worst.time:.2f} s"
-        rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames)])
+        meaning = result.scale.meaning(result.score).removeprefix("of 100, ")
+        rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames), meaning])
         notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
     return table(rows) + "".join(notes)
 

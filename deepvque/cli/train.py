@@ -5,24 +5,25 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from deepvque.cli import common, figures
-from deepvque.cli.datasets import dataset_options
+from deepvque.cli import figures, options, outputs, rated
+from deepvque.cli.video_options import VideoCommand
 
 if TYPE_CHECKING:
     from deepvque.features.architecture import Backbone
-    from deepvque.training.protocol import Summary
+    from deepvque.training.fitting import Kernel
+    from deepvque.training.protocol import SplitBy, Summary
     from deepvque.training.train import TrainingReport
 
 
-@click.command()
+@click.command(cls=VideoCommand, short_help="Fit a model to human scores.")
 @click.argument("dataset")
-@click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
+@options.model_folder
 @click.option("--encoder", metavar="NAME|DIR", help="default, paper, or a folder from pretrain.  [default: default]")
 @click.option("--distance", type=click.Choice(["l1", "l2"]), help="In place of a plain encoder's own distance.")
 @click.option("--backbone", type=click.Choice(["c3d", "r3d-18"]), help="This network in the encoder's place.")
 @click.option(
     "--backbone-weights",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.EXISTING_FILE,
     help="Its weights: a torch state dict, or safetensors.",
 )
 @click.option(
@@ -33,12 +34,11 @@ if TYPE_CHECKING:
     "--split-by", type=click.Choice(["content", "video"]), default="content", help="By video flatters the figures."
 )
 @click.option("--test-on", metavar="DATASET", help="Also test the saved model on this set.")
-@click.option("--test-root", type=click.Path(exists=True, file_okay=False, path_type=Path), help="--root of that set.")
+@click.option("--test-root", type=options.EXISTING_FOLDER, metavar="DIR", help="--root of that set.")
 @click.option("--overwrite", is_flag=True, help="Replace a model that is already in DIR.")
-@common.json_option
-@common.seed_option
-@figures.extraction_options
-@dataset_options
+@options.json_path
+@options.seed
+@rated.dataset_options
 def train(
     dataset: str,
     output: Path,
@@ -46,16 +46,15 @@ def train(
     distance: Literal["l1", "l2"] | None,
     backbone: "Backbone | None",
     backbone_weights: Path | None,
+    kernel: "Kernel",
+    splits: int,
+    split_by: "SplitBy",
     test_on: str | None,
     test_root: Path | None,
+    overwrite: bool,
     json_path: str | None,
-    threads: int | None,
-    device: str,
-    scheduler: str | None,
-    cache: Path | None,
-    root: Path | None,
-    catalogue: Path | None,
-    **options: Any,
+    seed: int,
+    **chosen: Any,
 ) -> None:
     """Fit a model to the human scores of DATASET, a manifest or a name. Run it again to resume."""
     if bool(backbone) != bool(backbone_weights):
@@ -66,29 +65,31 @@ def train(
         raise click.UsageError("--test-root needs --test-on")
     from deepvque.model import load_model
     from deepvque.training import train as training
-    from deepvque.training.datasets import load_dataset
     from deepvque.training.encoders import backbone_encoder, with_distance
 
-    rated = load_dataset(dataset, root=root, catalogue=catalogue)
-    inputs = [*figures.files_of(dataset, rated), *filter(None, (catalogue, backbone_weights))]
-    inputs += common.model_files(encoder or "default")
-    test_set = None
-    if test_on:
-        test_set = load_dataset(test_on, root=test_root, catalogue=catalogue)
-        inputs += figures.files_of(test_on, test_set)
-    figures.check_report_path(json_path, output, inputs)
+    measuring, loading = rated.split_options(chosen)
+    loaded, inputs = rated.load(dataset, **loading)
+    test_set, test_inputs = rated.load(test_on, **loading | {"root": test_root}) if test_on else (None, [])
+    inputs += [*test_inputs, *([backbone_weights] if backbone_weights else outputs.model_files(encoder or "default"))]
+    outputs.check_report_path(json_path, output, inputs)
     model = backbone_encoder(backbone, backbone_weights) if backbone and backbone_weights else None
     model = model or load_model(encoder or "default")
     if distance:
         model = with_distance(model, distance)
-    with figures.extraction_with_progress(threads, cache, device, scheduler) as extraction:
-        report = training.train(rated, output, encoder=model, test_on=test_set, extraction=extraction, **options)
-    for warning in report.warnings:
-        common.warn(warning)
-    texts = {common.STDOUT: _summary(report, output)}
-    if json_path:
-        texts[json_path] = figures.json_line(report)
-    common.write_outputs(texts)
+    with rated.extraction_with_progress(**measuring) as extraction:
+        report = training.train(
+            loaded,
+            output,
+            encoder=model,
+            kernel=kernel,
+            split_by=split_by,
+            splits=splits,
+            seed=seed,
+            test_on=test_set,
+            overwrite=overwrite,
+            extraction=extraction,
+        )
+    outputs.write_results(_summary(report, output), {json_path: lambda: outputs.json_line(report)}, report.warnings)
 
 
 def _summary(report: "TrainingReport", output: Path) -> str:
@@ -103,6 +104,8 @@ def _summary(report: "TrainingReport", output: Path) -> str:
     )
     held_out = [("all", report), *report.by_distortion.items()]
     text += figures.table([header, *([label, *with_spread(found)] for label, found in held_out)])
+    if report.plcc is None:
+        text += "PLCC and RMSE need at least five videos in a test part.\n"
     if report.splits_without_fit:
         text += f"In {report.splits_without_fit} splits no feature followed the scores; they count as 0.\n"
     if test := report.test:

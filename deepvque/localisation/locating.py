@@ -20,7 +20,7 @@ from deepvque.localisation.regions import RegionFinder, Snapshot
 from deepvque.localisation.spool import Spool
 from deepvque.measuring import Progress, measure
 from deepvque.model import Model, load_model
-from deepvque.scoring import STANDARD_DISTANCE, regressor_of, result_of
+from deepvque.scoring import STANDARD_DISTANCE, scorer
 from deepvque.video import FramePair, Source, VideoOptions
 from deepvque.video.options import Crop, parse_options
 
@@ -60,7 +60,7 @@ def heatmap(
     check_outputs(paths, [Path(source) for source in (reference, distorted) if isinstance(source, str | os.PathLike)])
     model = load_model(model)
     distance = LocalDistance(model, viewing_distance, window, overlap)
-    regressor = regressor_of(model)
+    to_result = scorer(model, None, viewing_distance)
     limit = colour_limit or distance.colour_limit()
     with ExitStack() as cleanup:
         drafts = [(path.suffix.lower(), cleanup.enter_context(staged(path))) for path in paths]
@@ -88,7 +88,7 @@ def heatmap(
             overlap=grid.x.window - grid.x.step,
             colour_limit=limit,
             regions=tuple(region for region, _ in worst),
-            result=result_of(features, model, regressor, viewing_distance),
+            result=to_result(features),
         )
         for kind, draft in drafts:
             _write(kind, draft, found, spool, grid, [snapshot for _, snapshot in worst])

@@ -4,6 +4,7 @@ from pathlib import PurePath
 
 from PIL import Image, ImageDraw
 
+from deepvque.files import as_utf8
 from deepvque.localisation import drawing
 from deepvque.localisation.drawing import INK, MARK, MUTED, font
 from deepvque.localisation.grid import Grid
@@ -57,5 +58,5 @@ def _panels(snapshot: Snapshot, grid: Grid, limit: float) -> dict[str, Image.Ima
 
 
 def _short(path: str) -> str:
-    name = " ".join(PurePath(path).name.encode(errors="replace").decode().split())
+    name = " ".join(as_utf8(PurePath(path).name).split())
     return name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}"

@@ -1,145 +1,170 @@
-"""Per-frame scores of videos that the table names by their files."""
+"""Per-frame scores of videos that the table names by their files, with a pair on each core."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from deepvque.devices import AUTO, CPU
 from deepvque.errors import InputError
+from deepvque.features.psnr import psnr_y
+from deepvque.measuring import Progress
+from deepvque.model import Model, load_model
 from deepvque.pooling.rules import frame_rate
 from deepvque.pooling.traces import Series, Traces
 from deepvque.pooling.videos import Video
+from deepvque.scoring import STANDARD_DISTANCE, score, scorer
+from deepvque.video import PairedVideos, Picture, VideoOptions
+from deepvque.vmaf import vmaf_per_frame
+from deepvque.workers import Placement
+from deepvque.written_options import parsed_values, row_pair
 
 if TYPE_CHECKING:
-    from deepvque.measuring import Progress
-    from deepvque.video import Picture, VideoOptions
+    from deepvque.pooling.cvvdp import ColorVideoVDP
 
 _VMAF_VERSIONS = {"vmaf": "vmaf_v0.6.1", "vmaf_v1": "vmaf_v1"}
 _METRICS = ("deepvque", *_VMAF_VERSIONS, "psnr_y", "cvvdp")
+_USUAL_METRICS = ("deepvque", "vmaf", "psnr_y")
 
 
 @dataclass(frozen=True)
 class Computing:
-    """How to score. The video stack is imported only once this is used."""
+    """How to score. A row's own cells override `options`."""
 
     model: str = "default"
     threads: int | None = None
-    device: str = "auto"
-    viewing_distance: float | None = None
+    device: str = AUTO
+    viewing_distance: float = STANDARD_DISTANCE
     cvvdp_display: str = "standard_4k"
-    progress: "Progress | None" = None
-    options: "VideoOptions | None" = None  # a row's own cells override them
+    progress: Progress = lambda done, total: None
+    options: VideoOptions = field(default_factory=VideoOptions)
 
 
-def files_of(video: Video) -> tuple[Path, Path]:
-    row = video.row
-    reference, distorted = (row.path(column, row.table.path.parent) for column in ("reference", "distorted"))
-    for path in (reference, distorted):
-        if not path.exists():
-            raise row.error(f"{path} does not exist")
-    return reference, distorted
+class _Pair(NamedTuple):
+    name: str
+    reference: Path
+    distorted: Path
+    options: VideoOptions
 
 
-def compute_traces(videos: Sequence[Video], metrics: Sequence[str], how: Computing) -> Traces:
+class _Scored(NamedTuple):
+    scores: dict[str, np.ndarray]
+    fps: float
+    warnings: tuple[str, ...]
+
+
+def compute_traces(videos: Sequence[Video], folder: Path, metrics: Sequence[str], how: Computing) -> Traces:
     """Without `metrics`: deepvque, VMAF v0.6.1, PSNR-Y, and ColorVideoVDP if it is installed."""
+    traces = Traces()
+    metrics = _chosen(metrics, traces.notes)
+    pairs = [_pair(video, folder, how.options) for video in videos]
+    placement, scoring = Placement(how.threads), _Scoring(metrics, how.viewing_distance)
+    if "deepvque" in metrics:
+        scoring.model = load_model(how.model)
+        scorer(scoring.model, None, how.viewing_distance)
+        scoring.device = placement.device(how.device, scoring.model, (pair.distorted for pair in pairs))
+        if not scoring.model.description.scale.higher_is_better:
+            traces.lower_is_better.add("deepvque")
+    if "cvvdp" in metrics:
+        from deepvque.pooling.cvvdp import ColorVideoVDP
+
+        scoring.cvvdp = ColorVideoVDP(how.cvvdp_display)
+    outcomes = {}
+    # ColorVideoVDP takes every core, or the GPU, for one video.
+    with placement.workers(1 if scoring.cvvdp else len(pairs), scoring.device) as workers:
+        for pair, outcome in workers.map(scoring, pairs):
+            outcomes[pair.name] = outcome
+            how.progress(len(outcomes), len(pairs))
+    for video in videos:
+        _add(traces, video, outcomes[video.name], metrics)
+    return traces
+
+
+def _chosen(metrics: Sequence[str], notes: list[str]) -> Sequence[str]:
     if unknown := [metric for metric in metrics if metric not in _METRICS]:
         raise InputError(f"cannot compute {unknown[0]}; choose from {', '.join(_METRICS)}, or give --frames")
-    wants_cvvdp = "cvvdp" in metrics if metrics else find_spec("pycvvdp") is not None
-    problem = _cvvdp_problem() if wants_cvvdp else ""
-    if problem and metrics:
-        raise InputError(f"cannot compute cvvdp: {problem}")
-    scorer = _Scorer(
-        videos, metrics or ["deepvque", "vmaf", "psnr_y", *(["cvvdp"] if wants_cvvdp and not problem else [])], how
-    )
-    if problem:
-        scorer.traces.notes.append(f"cvvdp is not computed: {problem}.")
-    options = [_reader_options(video, how.options or {}) for video in videos]  # a bad cell stops the run at once
-    for done, (video, its_options) in enumerate(zip(videos, options, strict=True), start=1):
-        try:
-            scorer.add(video, its_options)
-        except InputError as error:  # the scores of the others may have taken hours
-            scorer.traces.notes.append(f"Left out, {video.row.error(str(error))}.")
-        if how.progress:
-            how.progress(done, len(videos))
-    return scorer.traces
-
-
-def _cvvdp_problem() -> str:
+    if not ("cvvdp" in metrics if metrics else find_spec("pycvvdp")):
+        return metrics or _USUAL_METRICS
     try:
         import_module("pycvvdp")
     except (ImportError, RuntimeError) as error:  # the second from a torchvision that does not suit its torch
-        return f"the package (pip install cvvdp) cannot be imported: {error}"
-    return ""
+        problem = f"the package (pip install cvvdp) cannot be imported: {error}"
+        if metrics:
+            raise InputError(f"cannot compute cvvdp: {problem}") from error
+        notes.append(f"cvvdp is not computed: {problem}.")
+        return _USUAL_METRICS
+    return metrics or (*_USUAL_METRICS, "cvvdp")
 
 
-class _Scorer:
-    def __init__(self, videos: Sequence[Video], metrics: Sequence[str], how: Computing) -> None:
-        from deepvque.devices import choose_device
-        from deepvque.model import load_model
-        from deepvque.scoring import STANDARD_DISTANCE, scorer
+def _pair(video: Video, folder: Path, defaults: VideoOptions) -> _Pair:
+    reference, distorted, options = row_pair(video.row, folder, defaults)
+    if video.fps:  # also for a bare stream, which has no timestamps
+        options["fps"] = video.fps
+    return _Pair(video.name, reference, distorted, parsed_values(options))
 
-        self.traces, self._metrics, self._how = Traces(), metrics, how
-        self._model = load_model(how.model) if "deepvque" in metrics else None
-        if self._model:
-            distance = STANDARD_DISTANCE if how.viewing_distance is None else how.viewing_distance
-            self._to_result = scorer(self._model, None, distance)
-            self._device = choose_device(how.device, self._model, (files_of(video)[1] for video in videos))
-            if not self._model.description.scale.higher_is_better:
-                self.traces.lower_is_better.add("deepvque")
-        if "cvvdp" in metrics:
-            from deepvque.pooling.cvvdp import ColorVideoVDP
 
-            self._cvvdp = ColorVideoVDP(how.cvvdp_display)
+def _add(traces: Traces, video: Video, outcome: _Scored | InputError, metrics: Sequence[str]) -> None:
+    if isinstance(outcome, InputError):  # no reason to stop: the scores of the others may have taken hours
+        traces.notes.append(f"Left out, {video.row.error(str(outcome))}.")
+        return
+    scores, fps, warnings = outcome
+    traces.series[video.name] = {name: Series(np.arange(len(scores[name])), scores[name]) for name in metrics}
+    traces.fps[video.name] = fps
+    if video.fps and not math.isclose(video.fps, fps, rel_tol=0.01):
+        traces.notes.append(f"{video.name} is scored at {fps:.4g} fps, not at the table's {video.fps:.4g}.")
+    traces.notes += (f"{video.name}: {warning}" for warning in warnings)
 
-    def add(self, video: Video, options: "VideoOptions") -> None:
-        from deepvque.measuring import measure
-        from deepvque.video import PairedVideos
-        from deepvque.vmaf import vmaf_per_frame
 
-        files = files_of(video)
+@dataclass
+class _Scoring:
+    """It goes to the worker with every pair."""
+
+    metrics: Sequence[str]
+    viewing_distance: float
+    model: Model | None = None
+    device: str = CPU
+    cvvdp: "ColorVideoVDP | None" = None
+
+    def __call__(self, pair: _Pair, threads: int) -> _Scored:
+        passes = [self._by_model(self.model, pair, threads)] if self.model else []
+        if set(self.metrics) != {"deepvque"}:
+            passes.append(self._by_peers(pair, threads))
+        return passes[0]._replace(scores=passes[0].scores | passes[-1].scores)
+
+    def _by_model(self, model: Model, pair: _Pair, threads: int) -> _Scored:
+        result = score(
+            pair.reference,
+            pair.distorted,
+            model=model,
+            viewing_distance=self.viewing_distance,
+            threads=threads,
+            device=self.device,
+            **pair.options,
+        )
+        fps = frame_rate(result.per_frame["time"], result.reference.fps)
+        return _Scored({"deepvque": result.per_frame["score"]}, fps, result.warnings)
+
+    def _by_peers(self, pair: _Pair, threads: int) -> _Scored:
         seconds, decibels = [], []
-        with PairedVideos(*files, threads=self._how.threads or 1, **options) as pairs:
+        versions = {name: version for name, version in _VMAF_VERSIONS.items() if name in self.metrics}
+        with PairedVideos(pair.reference, pair.distorted, threads=threads, **pair.options) as frames:
 
-            def pictures() -> Iterator[tuple["Picture", "Picture"]]:
-                for pair in pairs:
-                    seconds.append(pair.seconds)
-                    decibels.append(psnr_y(pair.reference, pair.distorted))
-                    yield pair.reference, pair.distorted
+            def pictures() -> Iterator[tuple[Picture, Picture]]:
+                for frame in frames:
+                    seconds.append(frame.seconds)
+                    decibels.append(psnr_y(frame.reference, frame.distorted))
+                    yield frame.reference, frame.distorted
 
-            versions = {name: version for name, version in _VMAF_VERSIONS.items() if name in self._metrics}
             vmaf = vmaf_per_frame(pictures(), list(versions.values()))
-            report = pairs.report
+            report = frames.report
         scores = {"psnr_y": np.array(decibels)} | {name: vmaf[version] for name, version in versions.items()}
-        self.traces.fps[video.name] = fps = frame_rate(np.array(seconds), report.reference.fps)
-        if video.fps and not math.isclose(video.fps, fps, rel_tol=0.01):
-            self.traces.notes.append(f"{video.name} is scored at {fps:.4g} fps, not at the table's {video.fps:.4g}.")
-        if self._model:
-            features = measure(*files, self._model, threads=self._how.threads, device=self._device, **options)
-            scores["deepvque"] = self._to_result(features).per_frame["score"]
-        if "cvvdp" in self._metrics:
-            with PairedVideos(*files, **options) as pairs:
-                scores["cvvdp"] = self._cvvdp.per_frame(iter(pairs), len(seconds), fps)
-        self.traces.series[video.name] = {name: Series(np.arange(len(seconds)), scores[name]) for name in self._metrics}
-        self.traces.notes += (f"{video.name}: {warning}" for warning in report.warnings)
-
-
-def psnr_y(reference: "Picture", distorted: "Picture") -> float:
-    """With the peak at 255 levels of 8 bits, whatever the depth."""
-    error = float(np.square(reference.y.levels() - distorted.y.levels()).mean(dtype=float))
-    return 10 * math.log10(255**2 / error) if error else math.inf
-
-
-def _reader_options(video: Video, defaults: "VideoOptions") -> "VideoOptions":
-    from deepvque.video.options import parse_options
-    from deepvque.written_options import row_pair
-
-    options = row_pair(video.row, video.row.table.path.parent, defaults)[2]
-    if fps := video.fps or defaults.get("fps"):  # also for a bare stream, which has no timestamps
-        options["fps"] = fps
-    parse_options(options)
-    return options
+        fps = frame_rate(np.array(seconds), report.reference.fps)
+        if self.cvvdp:  # on a pass of its own, because it must know the length and the rate first
+            with PairedVideos(pair.reference, pair.distorted, **pair.options) as frames:
+                scores["cvvdp"] = self.cvvdp.per_frame(iter(frames), len(seconds), fps)
+        return _Scored(scores, fps, report.warnings)

@@ -1,4 +1,4 @@
-"""A study as JSON and as CSV tables."""
+"""A study as CSV tables."""
 
 import csv
 import io
@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
-
-import msgspec
 
 from deepvque.pooling.inputs import Inputs, LeftOut
 from deepvque.pooling.screening import Participant
@@ -30,27 +28,26 @@ TABLE_FILES = (*_ROW_TABLES, "values.csv")
 FRAMES_FILE = "frames.csv"
 
 
-def to_json(study: Study) -> str:
-    """One line of strict JSON, with null for what is undefined."""
-    return msgspec.json.encode(study).decode()
+def to_csv(file_name: str, study: Study, inputs: Inputs) -> str:
+    """The text of `FRAMES_FILE`, or of one of `TABLE_FILES`."""
+    if file_name not in _ROW_TABLES:
+        return _frames(inputs) if file_name == FRAMES_FILE else _values(study)
+    attribute, row_type = _ROW_TABLES[file_name]
+    header = [field.name for field in fields(row_type)]
+    return _csv(header, map(attrgetter(*header), getattr(study, attribute)))
 
 
-def to_csv_tables(study: Study) -> dict[str, str]:
-    """The text of each of `TABLE_FILES`."""
-    tables = {}
-    for name, (attribute, row_type) in _ROW_TABLES.items():
-        header = [field.name for field in fields(row_type)]
-        tables[name] = _csv(header, map(attrgetter(*header), getattr(study, attribute)))
-    values = (
+def _values(study: Study) -> str:
+    rows = (
         (metric, rule, video.video, value)
         for metric, by_rule in study.values.items()
         for rule, column in by_rule.items()
         for video, value in zip(study.videos, column, strict=True)
     )
-    return tables | {"values.csv": _csv(["metric", "rule", "video", "value"], values)}
+    return _csv(["metric", "rule", "video", "value"], rows)
 
 
-def frames_csv(inputs: Inputs) -> str:
+def _frames(inputs: Inputs) -> str:
     """Computed traces as the long table that `--frames` reads."""
     rows = (
         (video.name, frame, *scores)

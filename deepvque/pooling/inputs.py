@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from deepvque.errors import InputError, listed
-from deepvque.pooling.computing import Computing, compute_traces, files_of
+from deepvque.files import as_utf8
 from deepvque.pooling.correlation import MIN_VIDEOS
 from deepvque.pooling.logs import log_files, read_logs
 from deepvque.pooling.ratings import read_ratings
@@ -17,6 +17,9 @@ from deepvque.pooling.screening import Opinions, screen
 from deepvque.pooling.traces import Series, Traces, read_long_table
 from deepvque.pooling.videos import NameMatcher, Video, choose_videos, rows_by_name
 from deepvque.tables import column_key, read_table
+
+if TYPE_CHECKING:
+    from deepvque.pooling.computing import Computing
 
 _MAX_PSNR = 100  # dB; identical frames have an infinite one, which can be neither plotted nor correlated
 _LOWER_IS_BETTER = ("cambi", "feature_distance")
@@ -63,11 +66,13 @@ class Sources:
         *,
         frames: Path | None = None,
         ratings: Path | None = None,
+        root: Path | None = None,
         scene_column: str = "scene",
         only: Sequence[str] = (),
     ) -> None:
         self._path, self._frames, self._ratings = videos, frames, ratings
-        table = read_table(videos, required=["video", scene_column, *(["fps"] if frames else [])])
+        self._folder = root or videos.parent
+        table = read_table(videos, required=["video", scene_column, "fps"] if frames else [scene_column])
         if not frames and not table.columns.keys() >= {"reference", "distorted"}:
             raise InputError(f"give --frames, or the columns reference and distorted in {videos.name}")
         if not ratings and "mos" not in table.columns:
@@ -83,7 +88,7 @@ class Sources:
     def files(self) -> list[Path]:
         """Everything that will be read."""
         if self._frames is None:
-            return [*self._tables, *(path for video in self.videos for path in files_of(video))]
+            return [*self._tables, *(path for video in self.videos for path in video.files(self._folder))]
         return [*self._tables, *(log_files(self._frames) if self._frames.is_dir() else [self._frames])]
 
     def load(
@@ -92,7 +97,7 @@ class Sources:
         metrics: Sequence[str] = (),
         lower_is_better: Sequence[str] = (),
         screening: str = "bt500",
-        computing: Computing | None = None,
+        computing: "Computing | None" = None,
     ) -> Inputs:
         self._left_out, self._notes = [], []
         opinions, row_of = self._opinions(self._ratings, screening) if self._ratings else (None, {})
@@ -107,7 +112,9 @@ class Sources:
         if self._frames is None:
             if flagged:
                 raise InputError("--lower-is-better is for --frames: the direction of a computed metric is known")
-            traces = compute_traces(videos, wanted, computing or Computing())
+            from deepvque.pooling.computing import Computing, compute_traces  # late, for it loads the video stack
+
+            traces = compute_traces(videos, self._folder, wanted, computing or Computing())
         elif self._frames.is_dir():
             traces = read_logs(self._frames, wanted, other_inputs=self._tables)
         else:
@@ -120,7 +127,7 @@ class Sources:
             rows = [row_of[video.name] for video in videos]
             opinions = replace(opinions, ratings=opinions.ratings[rows], weights=opinions.weights[rows])
         found = self._metrics(videos, traces, flagged)
-        notes = list(dict.fromkeys(map(_encodable, self._notes)))
+        notes = list(dict.fromkeys(map(as_utf8, self._notes)))
         return Inputs(videos, found, screening if opinions else None, opinions, self._left_out, notes)
 
     def _opinions(self, path: Path, screening: str) -> tuple[Opinions, dict[str, int]]:
@@ -164,7 +171,7 @@ class Sources:
         return kept
 
     def _leave_out(self, names: list[str], reason: str) -> None:
-        self._left_out += (LeftOut(_encodable(name), _encodable(reason)) for name in names)
+        self._left_out += (LeftOut(as_utf8(name), as_utf8(reason)) for name in names)
         if names:
             self._notes.append(f"Left out, {reason}: {listed(names)}.")
 
@@ -199,8 +206,3 @@ class Sources:
         if (steps != step).any():
             self._notes.append(f"{video.name} lacks frames after {frames[steps.argmax()]:.0f}; the gaps are closed up.")
         return Trace(scores, (video.fps or 0) / step)
-
-
-def _encodable(text: str) -> str:
-    """A file's name need not be UTF-8, and the outputs are."""
-    return text.encode(errors="replace").decode()

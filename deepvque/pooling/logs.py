@@ -11,11 +11,12 @@ import numpy as np
 
 from deepvque.errors import InputError, listed
 from deepvque.files import files_below
-from deepvque.pooling.traces import Series, Traces, read_frame_table
+from deepvque.pooling.traces import Series, Traces, read_frame_table, series_by_video
 from deepvque.tables import column_key, read_table
 
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
 _LIBVMAF_NAMES = {"psnr": "psnr_y", "float_ssim": "ssim", "float_ms_ssim": "ms_ssim"}  # old and current logs mix
+_FFMPEG_STARTS = ("n:", "psnr_log_version:")
 _FFMPEG_SSIM_NAMES = {"y": "ssim_y", "u": "ssim_u", "v": "ssim_v", "all": "ssim_all"}
 _OWN_NAMES = {"score": "deepvque", "ms_ssim": "deepvque_ms_ssim", "feature_distance": "feature_distance"}
 # VMAF's features and error bars, and single colour planes: dozens of columns that are studied only if asked for.
@@ -65,12 +66,14 @@ def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Pa
 
 
 def _read_logs_in(path: Path, name: str, lower_is_better: set[str]) -> list[tuple[str, dict[str, Series]]]:
-    """A file holds one log, except that `deepvque score` writes a line for each of several distorted videos."""
+    """A file holds one log, except that `deepvque score` writes those of several distorted videos to one."""
     text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     if re.match(r"\{.*\}\n\{", text):
         results = (result for result in map(json.loads, text.split("\n")) if "per_frame" in result)
         return [(result["distorted"]["name"], _from_result(result, lower_is_better)) for result in results]
-    return [(name, _read_log(path, text, lower_is_better))]
+    if text.startswith(("{", "<", *_FFMPEG_STARTS)):  # the content decides, because libvmaf writes XML under any name
+        return [(name, _from_text(text, lower_is_better))]
+    return _from_table(path, name)
 
 
 def _from_result(result: dict[str, Any], lower_is_better: set[str]) -> dict[str, Series]:
@@ -80,8 +83,7 @@ def _from_result(result: dict[str, Any], lower_is_better: set[str]) -> dict[str,
     return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
 
 
-def _read_log(path: Path, text: str, lower_is_better: set[str]) -> dict[str, Series]:
-    """Empty for a file of another kind. The content decides, because libvmaf writes XML under any name."""
+def _from_text(text: str, lower_is_better: set[str]) -> dict[str, Series]:
     if text.startswith("{"):
         log = json.loads(text)
         if "per_frame" in log:
@@ -90,15 +92,20 @@ def _read_log(path: Path, text: str, lower_is_better: set[str]) -> dict[str, Ser
     if text.startswith("<"):
         frames = ElementTree.fromstring(text).iter("frame")
         return _from_rows(((frame.attrib.pop("frameNum"), frame.attrib) for frame in frames), _LIBVMAF_NAMES)
-    if text.startswith(("n:", "psnr_log_version:")):
-        rows = (dict(re.findall(r"(\w+):(\S+)", line)) for line in text.splitlines() if line.startswith("n:"))
-        return _from_rows(((row.pop("n"), row) for row in rows), _FFMPEG_SSIM_NAMES)
+    rows = (dict(re.findall(r"(\w+):(\S+)", line)) for line in text.splitlines() if line.startswith("n:"))
+    return _from_rows(((row.pop("n"), row) for row in rows), _FFMPEG_SSIM_NAMES)
+
+
+def _from_table(path: Path, name: str) -> list[tuple[str, dict[str, Series]]]:
+    """A file of another kind has no series."""
     try:
         table = read_table(path, required=["frame"])
     except InputError:
-        return {}
-    names = _OWN_NAMES if "feature_distance" in table.columns else _LIBVMAF_NAMES
-    return _renamed(read_frame_table(table), names)
+        return [(name, {})]
+    if "feature_distance" not in table.columns:
+        return [(name, _renamed(read_frame_table(table), _LIBVMAF_NAMES))]
+    logs = series_by_video(table, "distorted", []) if "distorted" in table.columns else {name: read_frame_table(table)}
+    return [(video, _renamed(series, _OWN_NAMES)) for video, series in logs.items()]
 
 
 def _from_rows(rows: Iterable[tuple[Any, Mapping[str, Any]]], names: Mapping[str, str]) -> dict[str, Series]:

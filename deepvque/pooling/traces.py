@@ -39,19 +39,22 @@ class Traces:
 
 def read_long_table(path: Path, metrics: Sequence[str]) -> Traces:
     """A row for each video and frame. Without `metrics`, every other column of numbers is one."""
-    table = read_table(path, required=["video", "frame", *metrics])
+    return Traces(series_by_video(read_table(path, required=["video", "frame", *metrics]), "video", metrics))
+
+
+def series_by_video(table: Table, name_column: str, metrics: Sequence[str]) -> dict[str, dict[str, Series]]:
     numbering: dict[str, int] = defaultdict(lambda: len(numbering))
     video_blocks, blocks = [], []
     for block in blocks_of(table):
-        metrics = metrics or metric_columns(block)
-        video_blocks.append(np.fromiter(map(numbering.__getitem__, block.texts("video")), int))
-        blocks.append(frames_and_scores(block, metrics))
+        metrics = metrics or _metric_columns(block)
+        video_blocks.append(np.fromiter(map(numbering.__getitem__, block.texts(name_column)), int))
+        blocks.append(_frames_and_scores(block, metrics))
     if not blocks:
-        raise InputError(f"{path.name} has no rows")
+        raise InputError(f"{table.path.name} has no rows")
     video_of = np.concatenate(video_blocks)
     columns = np.concatenate(blocks, axis=1)[:, np.argsort(video_of, kind="stable")]
     parts = np.split(columns, np.bincount(video_of).cumsum()[:-1], axis=1)
-    return Traces({name: as_series(part, metrics) for name, part in zip(numbering, parts, strict=True)})
+    return {name: _as_series(part, metrics) for name, part in zip(numbering, parts, strict=True)}
 
 
 def read_frame_table(table: Table) -> dict[str, Series]:
@@ -59,25 +62,25 @@ def read_frame_table(table: Table) -> dict[str, Series]:
     blocks = list(blocks_of(table))
     if not blocks:
         return {}
-    metrics = metric_columns(blocks[0])
-    return as_series(np.concatenate([frames_and_scores(block, metrics) for block in blocks], axis=1), metrics)
+    metrics = _metric_columns(blocks[0])
+    return _as_series(np.concatenate([_frames_and_scores(block, metrics) for block in blocks], axis=1), metrics)
 
 
-def metric_columns(block: Block) -> list[str]:
+def _metric_columns(block: Block) -> list[str]:
     candidates = (column for column in block.table.columns if not _NOT_A_METRIC.fullmatch(column))
     if metrics := [column for column in candidates if any(map(_is_score, block.cells(column)))]:
         return metrics
     raise InputError(f"{block.table.path.name} has no column of scores beside its frame numbers")
 
 
-def frames_and_scores(block: Block, metrics: Sequence[str]) -> np.ndarray:
+def _frames_and_scores(block: Block, metrics: Sequence[str]) -> np.ndarray:
     frames = block.numbers("frame")
     if len(bad := np.flatnonzero(~np.isfinite(frames) | (frames != frames.round()))):
         raise block.rows[bad[0]].error(f"frame {block.cells('frame')[bad[0]]!r} is not a whole number")
     return np.stack([frames, *map(block.numbers, metrics)])
 
 
-def as_series(columns: np.ndarray, metrics: Sequence[str]) -> dict[str, Series]:
+def _as_series(columns: np.ndarray, metrics: Sequence[str]) -> dict[str, Series]:
     return {metric: Series(columns[0], scores) for metric, scores in zip(metrics, columns[1:], strict=True)}
 
 

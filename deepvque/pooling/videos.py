@@ -26,12 +26,19 @@ class Video:
     ci: float | None  # half the width of the 95% interval
     row: Row
 
+    def files(self, folder: Path) -> list[Path]:
+        """The reference and the distorted video, where the table names them."""
+        paths = [self.row.path(column, folder) for column in ("reference", "distorted")]
+        if missing := [path for path in paths if not path.exists()]:
+            raise self.row.error(f"{missing[0]} does not exist")
+        return paths
+
 
 def rows_by_name(table: Table) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     for row in table:
-        if (first := rows.setdefault(row.text("video"), row)) is not row:
-            raise row.error(f"the video {row.text('video')!r} is also on line {first.line}")
+        if (first := rows.setdefault(_name(row), row)) is not row:
+            raise row.error(f"the video {_name(row)!r} is also on line {first.line}")
     if not rows:
         raise InputError(f"{table.path.name} has no rows")
     return rows
@@ -56,6 +63,11 @@ def choose_videos(table: Table, rows: Iterable[Row], scene_column: str, only: Se
     return [_video(row, scenes(row.text(column_key(scene_column))), shots(row.get("shot"))) for row in rows]
 
 
+def _name(row: Row) -> str:
+    """A manifest for `train` names a video by its file alone."""
+    return row.text("video" if "video" in row.table.columns else "distorted")
+
+
 def _holds(row: Row, column: str, value: str) -> bool:
     cell = row.get(column)
     if is_number(cell) and is_number(value):
@@ -70,7 +82,7 @@ def _video(row: Row, scene: str, shot: str) -> Video:
         raise row.error(f"fps {row.get('fps')!r} is not a frame rate")
     if ci is not None and ci < 0:
         raise row.error(f"ci {ci:g} is negative; it is half the width of the interval")
-    return Video(row.text("video"), scene, shot, fps, _optional(row, "mos"), ci, row)
+    return Video(_name(row), scene, shot, fps, _optional(row, "mos"), ci, row)
 
 
 def _optional(row: Row, column: str) -> float | None:

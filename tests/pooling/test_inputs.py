@@ -8,6 +8,7 @@ import pytest
 
 import deepvque
 from deepvque import InputError
+from deepvque.ladder import Rung, frames_csv
 from deepvque.pooling.computing import Computing
 from deepvque.pooling.inputs import Sources
 from deepvque.pooling.logs import read_logs
@@ -110,21 +111,24 @@ def test_computed_scores_equal_the_logs_of_ffmpeg_and_of_score(clips, tmp_path, 
     Path("own.json").write_text(result.to_json())
     Path("own.csv").write_text(result.to_csv())
     Path("ladder.json").write_text(f"{result.to_json()}\n{result.to_json().replace('a.mp4', 'b.mp4')}\n")
+    Path("ladder.csv").write_text(frames_csv([Rung(name, result, None, None) for name in ("x.mp4", "y.mp4")]))
     logs = read_logs(tmp_path, []).series
     metrics = ["deepvque", "vmaf", "psnr_y"]
-    computed = Sources(clips / "videos.csv").load(metrics=metrics, computing=Computing("paper"))
+    computed = Sources(clips / "videos.csv").load(metrics=metrics, computing=Computing("paper", threads=2))
     own, vmaf, psnr = (metric.traces[2].scores for metric in computed.metrics)
     assert computed.videos[2].fps == 25
     assert logs["a.psnr.log"]["psnr_y"].scores == pytest.approx(psnr, abs=0.006)
     assert list(logs["a_ssim.txt"]) == ["ssim_y", "ssim_all"]
     for name in ("json.log", "xml.log", "csv.log"):
         assert (list(logs[name]), logs[name]["vmaf"].scores) == (["vmaf"], pytest.approx(vmaf, abs=0.05))
-    for name in ("own.json", "own.csv", result.distorted.name, result.distorted.name.replace("a.mp4", "b.mp4")):
+    for name in ("own.json", "own.csv", str(clips / "a.mp4"), str(clips / "b.mp4"), "x.mp4", "y.mp4"):
         assert (list(logs[name]), logs[name]["deepvque"].scores) == (["deepvque"], pytest.approx(own))
 
 
 def test_computed_frames_are_kept_for_the_next_study(clips, tmp_path, command):
-    first = command("--videos", clips / "videos.csv", "--metric", "psnr_y", "--csv-dir", tmp_path, "--json", "-")
+    first = command(
+        "--videos", clips / "videos.csv", "--metric", "psnr_y", "--threads=1", "--csv-dir", tmp_path, "--json", "-"
+    )
     second = command("--videos", tmp_path / "mos.csv", "--frames", tmp_path / "frames.csv", "--json", "-")
     assert json.loads(first.stdout) == json.loads(second.stdout)
     assert json.loads(first.stdout)["rules"][0]["srcc_pooled"] == 1
@@ -136,7 +140,7 @@ def test_computing_takes_the_options_of_score_and_the_rate_of_the_scored_frames(
     files = {"a": clips / "a.mp4", "broken": "broken.mp4", "half": "half.mp4", "c": clips / "c.mp4"}
     rows = [[name, "s", mos, 12.5, clips / "source.mp4", file] for mos, (name, file) in enumerate(files.items())]
     write_table(tmp_path / "v.csv", ["video", "scene", "mos", "fps", "reference", "distorted"], rows)
-    options = "--metric", "deepvque", "--viewing-distance", 5, "--crop", "48:32:0:0", "--device", "cpu"
+    options = "--metric", "deepvque", "--viewing-distance", 5, "--crop", "48:32:0:0", "--device=cpu", "--threads=1"
     study = json.loads(command("--videos", tmp_path / "v.csv", *options, "--json", "-").stdout)
     alone = deepvque.score(clips / "source.mp4", clips / "a.mp4", viewing_distance=5, crop="48:32:0:0", pool="mean")
     assert study["values"]["deepvque"]["mean"][0] == pytest.approx(alone.score)

@@ -1,0 +1,54 @@
+"""The options that several commands take. Each is defined once, so that it means the same in all of them."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from deepvque.files import STDOUT
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+MODEL_HELP = "default, paper, or a model's folder."
+
+model = click.option("--model", default="default", metavar="NAME|DIR", help=MODEL_HELP)
+viewing_distance = click.option(
+    "--viewing-distance",
+    type=float,
+    metavar="H",
+    help="In picture heights: 3 unless set, 1.5 for a close 4K screen, 5 for a phone.",
+)
+threads = click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="CPU cores to keep busy.")
+device = click.option(
+    "--device", default="auto", metavar="auto|cpu|cuda[:N]", help="auto takes a usable GPU for a long job."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Measure on this Dask cluster.")
+pool = click.option("--pool", metavar="RULE[:P=V]", help="Pool the frames' scores by a rule, such as percentile:p=10.")
+seed = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of every random choice.")
+json_path = click.option("--json", "json_path", metavar="PATH|-", help="Write the whole result as JSON.")
+root = click.option(
+    "--root",
+    type=EXISTING_FOLDER,
+    metavar="DIR",
+    help="Where a table's paths start from, or a named dataset lies.",
+)
+catalogue = click.option("--catalogue", type=EXISTING_FILE, help="A YAML file that describes datasets of your own.")
+cache = click.option(
+    "--cache", type=FOLDER, metavar="DIR", help="Keep measurements here, and not in the user's cache folder."
+)
+model_folder = click.option("-o", "--output", required=True, type=FOLDER, metavar="DIR", help="Save the model here.")
+
+
+def _html_name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+    if name and name != STDOUT and not name.lower().endswith((".html", ".htm")):
+        raise click.BadParameter(f"it takes a page, and {name} does not end in .html; for data, use --json")
+    return name
+
+
+page = click.option("-o", "--output", metavar="PAGE.html", callback=_html_name, help="Write an offline page.")
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Those that the user set, as keywords for the function behind a command."""
+    return {name: value for name, value in values.items() if value is not None and value is not False}

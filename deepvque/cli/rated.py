@@ -1,0 +1,47 @@
+"""What the commands that measure a rated dataset share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from deepvque.cli import options
+from deepvque.cli.common import progress_bar, warn
+from deepvque.cli.video_options import Callback, video_options
+
+if TYPE_CHECKING:
+    from deepvque.training.extraction import Extraction
+    from deepvque.training.items import Dataset
+
+_MEASURING = ("threads", "device", "scheduler", "cache")
+
+
+def dataset_options(command: Callback) -> Callback:
+    """Add `root`, `catalogue`, the options of `extraction_with_progress`, and the video options."""
+    shared = options.root, options.catalogue, options.threads, options.device, options.scheduler, options.cache
+    for option in reversed((*shared, video_options)):
+        command = option(command)
+    return command
+
+
+def split_options(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords of `extraction_with_progress`, and those of `load`."""
+    measuring = {name: values[name] for name in _MEASURING}
+    return measuring, {name: value for name, value in values.items() if name not in measuring}
+
+
+def load(source: str, *, root: Path | None, catalogue: Path | None, **reading: Any) -> tuple["Dataset", list[Path]]:
+    """The dataset, and its files, which no output may replace."""
+    from deepvque.training.datasets import load_dataset, tables_of
+
+    dataset = load_dataset(source, root=root, catalogue=catalogue, **options.given(**reading))
+    videos = {path for item in dataset.items for path in (item.reference, item.distorted)}
+    return dataset, [*tables_of(source, root=root, catalogue=catalogue), *videos]
+
+
+@contextmanager
+def extraction_with_progress(**measuring: Any) -> Iterator["Extraction"]:
+    from deepvque.training.extraction import Extraction
+
+    with progress_bar("done") as progress:
+        yield Extraction(progress=progress, warn=warn, **measuring)
