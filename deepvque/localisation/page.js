@@ -1,7 +1,6 @@
 "use strict";
 
 const { trace, moments } = page.data;
-const byId = (id) => document.getElementById(id);
 const [chart, stage, viewport, wipe] = ["chart", "stage", "viewport", "wipe"].map(byId);
 const momentButtons = [...document.querySelectorAll("#moments button")];
 const zoomButtons = [...document.querySelectorAll("#zoom button")];

@@ -1,11 +1,19 @@
 "use strict";
 
 // What every page's own script builds on.
+const byId = (id) => document.getElementById(id);
 const page = {
-  data: JSON.parse(document.getElementById("page-data").textContent),
+  data: JSON.parse(byId("page-data").textContent),
 
   // Okabe and Ito's colours, which colour-blind readers can tell apart, without their faint yellow.
   colours: ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"],
+
+  // The look of one series among many: the colours, and then the colours again with the next shape.
+  mark(index) {
+    const shapes = [["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"]];
+    const [symbol, glyph] = shapes[Math.floor(index / page.colours.length) % shapes.length];
+    return { color: page.colours[index % page.colours.length], symbol, glyph };
+  },
 
   // Every user's name that goes to Plotly goes through this: it reads tags, entities and %{fields} in its labels.
   label: (text) => String(text).replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`),

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,19 @@ from deepvque import __version__
 _SHARED = Path(__file__).parent
 
 
-def render_page(template: Path, *, title: str, data: Any, charts: bool = True, **context: Any) -> str:
+def render_page(
+    template: Path, *, title: str, data: Any, parts: Sequence[str] = (), charts: bool = True, **context: Any
+) -> str:
     """The page of `template`, which extends "base.html", with the .css and .js files of the same name beside it.
 
     Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
-    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB.
+    gets `title` and `context`. `parts` names more scripts beside it, which run before its own. `charts=False` leaves
+    out plotly.js, which is nearly 5 MB.
     """
     library = [resources.files("plotly") / "package_data" / "plotly.min.js"] if charts else []
-    scripts = [file.read_text(encoding="utf-8") for file in (*library, *_with_own(_SHARED / "page.js", template))]
-    styles = [file.read_text(encoding="utf-8") for file in _with_own(_SHARED / "page.css", template)]
+    script_files = *library, _SHARED / "page.js", *map(template.with_name, parts), *_own(template, ".js")
+    scripts = [file.read_text(encoding="utf-8") for file in script_files]
+    styles = [file.read_text(encoding="utf-8") for file in (_SHARED / "page.css", *_own(template, ".css"))]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, _SHARED]),
         autoescape=True,
@@ -44,9 +49,9 @@ def render_page(template: Path, *, title: str, data: Any, charts: bool = True, *
     return page.encode(errors="replace").decode()  # a file name need not be UTF-8
 
 
-def _with_own(shared: Path, template: Path) -> list[Path]:
-    own = template.with_suffix(shared.suffix)
-    return [shared, own] if own.exists() else [shared]
+def _own(template: Path, suffix: str) -> list[Path]:
+    file = template.with_suffix(suffix)
+    return [file] if file.exists() else []
 
 
 def _policy(scripts: list[str]) -> str:

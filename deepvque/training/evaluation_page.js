@@ -1,6 +1,5 @@
 "use strict";
 
-const SYMBOLS = ["circle", "diamond", "square", "triangle-up", "cross"];
 const { scale, metrics, curves, rows } = page.data;
 const videos = rows.map(([file, distortion, human, scores]) => ({ file, distortion, human, scores }));
 const distortions = [...new Set(videos.map((video) => video.distortion))].sort();
@@ -14,13 +13,13 @@ function dots(column, distortion, index) {
     y: chosen.map((video) => video.human),
     text: chosen.map((video) => page.label(video.file)),
     hovertemplate: "%{text}<br>%{x:.4~g}, rated %{y:.4~g}<extra></extra>",
-    marker: { size: 6, opacity: 0.7, symbol: SYMBOLS[Math.floor(index / page.colours.length) % SYMBOLS.length] },
+    marker: { size: 6, opacity: 0.7, symbol: page.mark(index).symbol },
   };
 }
 
 const charts = metrics.map((metric) => {
   const chart = page.element("div");
-  document.getElementById("scatter").append(page.element("section", {}, page.element("h3", {}, metric), chart));
+  byId("scatter").append(page.element("section", {}, page.element("h3", {}, metric), chart));
   return chart;
 });
 

@@ -10,6 +10,7 @@ from deepvque.pooling.rules import RULES, Setting
 from deepvque.pooling.significance import LEVEL
 from deepvque.pooling.study import Study
 
+_SCRIPTS = ("study.js", "charts.js", "tuning.js", "ranking.js", "scenes.js", "videos.js")
 _SCREENING_TITLES = {"bt500": "BT.500", "correlation": "correlation", "p910": "P.910 soft rejection", "none": "none"}
 
 
@@ -18,7 +19,8 @@ def to_html(study: Study) -> str:
     fps = rates.most_common(1)[0][0] or 1
     described = {str(setting): describe_setting(setting, fps) for rule in RULES.values() for setting in rule.grid()}
     return render_page(
-        Path(__file__).with_suffix(".html"),
+        Path(__file__).with_name("page.html"),
+        parts=_SCRIPTS,
         title="Temporal pooling study",
         data={"study": study, "described": described, "level": LEVEL},
         study=study,
