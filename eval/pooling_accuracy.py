@@ -1,10 +1,11 @@
 """Check the pooling rules and P.910 against values worked out elsewhere: python -m eval.pooling_accuracy TRACES"""
 
-import sys
 from pathlib import Path
 
+import click
 import numpy as np
 
+from deepvque.cli.options import EXISTING_FOLDER
 from deepvque.pooling.correlation import spearman
 from deepvque.pooling.inputs import Sources
 from deepvque.pooling.ratings import read_ratings
@@ -53,15 +54,18 @@ def bias_errors(traces: Path) -> np.ndarray:
     return np.abs(np.subtract(ours, published)).max(axis=1)
 
 
-def main(traces: Path) -> bool:
+@click.command()
+@click.argument("traces", type=EXISTING_FOLDER)
+def main(traces: Path) -> None:
     srocc, (bias, inconsistency) = measured_srocc(traces), bias_errors(traces)
     print(f"{'SROCC (expected)':<24}" + "".join(f"{name:>16}" for name in SETS))
     for (rule, expected), row in zip(EXPECTED_SROCC.items(), srocc, strict=True):
         print(f"{rule:<24}" + "".join(f"{a:>8.4f} ({b:.3f})" for a, b in zip(row, expected, strict=True)))
     largest = np.abs(srocc - list(EXPECTED_SROCC.values())).max()
     print(f"Largest differences: SROCC {largest:.4f}, bias {bias:.1e}, inconsistency {inconsistency:.1e}")
-    return largest <= SROCC_TOLERANCE and bias <= BIAS_TOLERANCE
+    if not (largest <= SROCC_TOLERANCE and bias <= BIAS_TOLERANCE):
+        raise click.ClickException("a difference is above its tolerance")
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(Path(sys.argv[1])) else "a difference is above its tolerance")
+    main()

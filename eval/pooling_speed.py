@@ -4,17 +4,17 @@
 """
 
 import csv
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import click
 import numpy as np
 
+from deepvque.cli.options import EXISTING_FOLDER
 from deepvque.pooling.rules import RULES, pool
 from deepvque.tables import read_table
+from eval.timing import DEEPVQUE, run_process
 
 TIMES = 10
 TABLES = ("frames.csv.gz", "videos.csv", "ratings.csv")
@@ -35,12 +35,9 @@ def time_study(label: str, tables: list[Path], folder: Path) -> float:
     """The whole process, with its report and JSON. Returns its CPU seconds."""
     inputs = [f"--{name}={path}" for name, path in zip(("frames", "videos", "ratings"), tables, strict=True)]
     outputs = [f"--output={folder / 'report.html'}", f"--json={folder / 'study.json'}"]
-    before = os.times()
-    command = [sys.executable, "-m", "deepvque", "pooling", *inputs, "--scene-column=scene_in_test", *outputs]
-    subprocess.run(command, check=True, capture_output=True)
-    *_, user, system, clock = np.subtract(os.times(), before)
-    print(f"{label}: {user + system:.1f} s of CPU, {clock:.1f} s by the clock", flush=True)
-    return user + system
+    cost = run_process([*DEEPVQUE, "pooling", *inputs, "--scene-column=scene_in_test", *outputs])
+    print(f"{label}: {cost.cpu_seconds:.1f} s of CPU, {cost.seconds:.1f} s by the clock", flush=True)
+    return cost.cpu_seconds
 
 
 def enlarged(source: Path, folder: Path, how: str) -> Path:
@@ -65,7 +62,10 @@ def enlarged(source: Path, folder: Path, how: str) -> Path:
     return target
 
 
-def main(traces: Path, enlargements: list[str]) -> None:
+@click.command()
+@click.argument("traces", type=EXISTING_FOLDER)
+@click.argument("enlargements", nargs=-1, type=click.Choice(["longer", "more"]))
+def main(traces: Path, enlargements: tuple[str, ...]) -> None:
     time_rules()
     tables = [traces / "avt_uhd1" / name for name in TABLES]
     with tempfile.TemporaryDirectory() as scratch:
@@ -77,4 +77,4 @@ def main(traces: Path, enlargements: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main()

@@ -1,7 +1,5 @@
 """`train` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.training_speed"""
 
-import os
-import subprocess
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from deepvque.measuring import usable_cores
-from eval.timing import DEEPVQUE, ffmpeg_command
+from eval.timing import DEEPVQUE, ffmpeg_command, run_process
 from tests.clips import texture
 
 WIDTH, HEIGHT, CONTENTS = 768, 432, 10
@@ -57,11 +55,10 @@ def vmaf_command(reference: Path, distorted: Path) -> list[str | Path]:
 
 def timed(title: str, commands: Sequence[Sequence[str | Path]]) -> None:
     """One command on each core at a time."""
-    before, start = os.times(), time.perf_counter()
+    start = time.perf_counter()
     with ThreadPoolExecutor(usable_cores()) as pool:
-        list(pool.map(lambda command: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), commands))
-    clock, after = time.perf_counter() - start, os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+        cpu = sum(cost.cpu_seconds for cost in pool.map(run_process, commands))
+    clock = time.perf_counter() - start
     click.echo(f"{title:26}{clock:7.1f} s by the clock{cpu:7.1f} s of CPU")
 
 
