@@ -37,6 +37,7 @@ def test_every_command_that_pairs_videos_takes_the_readers_options(name, command
     assert options_of(name).keys() >= flags | {"--threads", "--device"} | ({"--root"} if has_table else set())
     own, _, video = command(name, "--help")[1].partition("Reading and pairing")
     assert ("--threads" in own, "--crop" in own, "--crop" in video) == (True, False, True)
+    assert own.partition("Options:")[2].lstrip().startswith("-")
 
 
 @pytest.fixture(scope="module")

@@ -17,8 +17,9 @@ class VideoCommand(click.Command):
     """Its help keeps the command's own few options apart from the reader's many."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
         for heading, is_video in ("Options", False), ("Reading and pairing the videos", True):
-            chosen = (one for one in self.get_params(ctx) if isinstance(one, VideoFlag) == is_video)
+            chosen = (one for one in flags if isinstance(one, VideoFlag) == is_video)
             with formatter.section(heading):
                 formatter.write_dl([record for one in chosen if (record := one.get_help_record(ctx))])
 
