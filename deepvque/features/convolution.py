@@ -1,9 +1,11 @@
 """One encoder layer on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from deepvque.features.architecture import Layer
-from deepvque.features.lanes import LANES, TILE, dot_tile, kernel, load, maximum, splat, store
+from deepvque.features.lanes import LANES, TILE, dot_tile, inlined, kernel, load, maximum, splat, store
 from deepvque.features.workspace import Workspace, aligned_zeros
 
 
@@ -35,9 +37,8 @@ class Convolution:
             first = t * layer.stride[0] - layer.padding_before(0)
             window = (min(max(first + k, 0), frames - 1) for k in range(layer.kernel[0]))
             _convolve(
-                volume.reshape(frames * planes, height, width * channels),
+                volume.reshape(frames * planes, height, width, channels),
                 np.array([frame * planes + plane for frame in window for plane in range(planes)]),
-                channels,
                 (layer.kernel[1], layer.stride[1], layer.padding_before(1)),
                 (layer.kernel[2], layer.stride[2], layer.padding_before(2)),
                 self._weights,
@@ -52,7 +53,6 @@ class Convolution:
 def _convolve(
     images: np.ndarray,
     chosen: np.ndarray,
-    depth: int,
     vertical: tuple[int, int, int],
     horizontal: tuple[int, int, int],
     weights: np.ndarray,
@@ -60,35 +60,48 @@ def _convolve(
     negative_slope: float,
     out: np.ndarray,
 ) -> None:
-    """A 2D convolution over the `chosen` images, whose rows hold `depth` values for each column."""
+    """A 2D convolution over the `chosen` images, each of which is (rows, columns, 1 or a multiple of LANES)."""
     kernel_y, stride_y, above = vertical
     kernel_x, stride_x, before = horizontal
+    _, height, width, depth = images.shape
     rows, columns, channels = out.shape
-    row_size = images.shape[2]
-    step, run = stride_x * depth, kernel_x * depth
-    # Each output row reads a padded copy of its input rows, so the inner loop has no edges to think of.
-    band = np.empty((len(chosen) * kernel_y, (columns + TILE) * step + run), np.float32)
-    offsets = np.empty(weights.shape[1], np.int64)
-    for k in range(len(offsets)):
-        offsets[k] = k // run * band.shape[1] + k % run
+    run, taps = kernel_x * depth, weights.shape[1]
+    offsets, in_order, patches = np.empty(taps, np.int64), np.arange(taps), np.empty(TILE * taps, np.float32)
     for y in range(rows):
-        for line in range(len(band)):
-            source = images[
-                chosen[line // kernel_y], min(max(y * stride_y - above + line % kernel_y, 0), images.shape[1] - 1)
-            ]
-            padded = band[line]
-            middle = padded[before * depth :]
-            for x in range(row_size):
-                middle[x] = source[x]
-            for x in range(before * depth):
-                padded[x] = source[x % depth]
-            after, last = middle[row_size:], middle[row_size - depth :]
-            for x in range(len(after)):
-                after[x] = last[x]
+        for line in range(len(chosen) * kernel_y):
+            row = min(max(y * stride_y - above + line % kernel_y, 0), height - 1)
+            start = (chosen[line // kernel_y] * height + row) * width * depth
+            for k in range(run):
+                offsets[line * run + k] = start + k
         for x in range(0, columns, TILE):
+            left = x * stride_x - before
+            is_inside = left >= 0 and left + (TILE - 1) * stride_x + kernel_x <= width
+            if not is_inside:
+                _copy_patches(images, offsets, left, stride_x, kernel_x, patches)
             for block in range(len(weights)):
-                sums = dot_tile(band, x * step, step, offsets, weights, block, load(bias, block * LANES))
+                initial = load(bias, block * LANES)
+                if is_inside:
+                    sums = dot_tile(images, left * depth, stride_x * depth, offsets, weights, block, initial)
+                else:
+                    sums = dot_tile(patches, 0, taps, in_order, weights, block, initial)
                 for p in range(TILE):
                     if x + p < columns:
                         activated = maximum(sums[p], sums[p] * splat(negative_slope))
                         store(out, (y * columns + x + p) * channels + block * LANES, activated)
+
+
+@inlined
+def _copy_patches(images: Any, offsets: Any, left: int, stride: int, extent: int, patches: Any) -> None:
+    """What each cell of a tile reads, where some of it lies beyond the left or right edge."""
+    _, _, width, depth = images.shape
+    at = 0
+    for p in range(TILE):
+        for line in range(0, len(offsets), extent * depth):
+            for column in range(left + p * stride, left + p * stride + extent):
+                start = offsets[line] + min(max(column, 0), width - 1) * depth
+                if depth == 1:
+                    patches[at] = images.flat[start]
+                else:
+                    for channel in range(0, depth, LANES):
+                        store(patches, at + channel, load(images, start + channel))
+                at += depth

@@ -40,6 +40,9 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
 
 def resample_rows(plane: Plane, height: int, chosen: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with only the `chosen` rows of the plane's signal, resized bicubically to `height` rows."""
+    if (plane.height, plane.width) == (height, out.shape[1]):
+        _convert(plane.samples[chosen], *to_signal(plane), out)
+        return
     rows, row_weights = bicubic_taps(plane.height, plane.height, height)
     columns = _column_bands(plane.width, plane.width, out.shape[1])
     _resize(plane.samples, plane.width, *to_signal(plane), rows[chosen], row_weights[chosen], *columns, out)
