@@ -6,7 +6,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Unpack
@@ -73,7 +73,7 @@ def score_ladder(
     encodes, model = list(encodes), load_model(model)
     to_result = scorer(model, pool, viewing_distance)
     device = choose_device(device, model, encodes)
-    outcomes = _measure_all(reference, encodes, model, threads=threads, device=device, progress=progress, **options)
+    outcomes = _Ladder(reference, encodes, model, thread_count(threads), device, progress, options).measure()
     return [_rung(encode, outcome, to_result) for encode, outcome in zip(encodes, outcomes, strict=True)]
 
 
@@ -87,83 +87,67 @@ def _rung(encode: Source, outcome: Features | InputError, to_result: Callable[[F
         return Rung(name, None, str(error), file)
 
 
-def _measure_all(
-    reference: Source,
-    encodes: Sequence[Source],
-    model: Model,
-    *,
-    threads: int | None,
-    device: str,
-    progress: Progress | None = None,
-    **options: Unpack[VideoOptions],
-) -> list[Features | InputError]:
-    threads = thread_count(threads)
-    if sum(isinstance(source, str) and source == "-" for source in (reference, *encodes)) > 1:
-        raise InputError("standard input can be read only once, so it can be only one of the inputs")
-    if len(encodes) == 1:
+@dataclass
+class _Ladder:
+    reference: Source
+    encodes: list[Source]
+    model: Model
+    threads: int
+    device: str
+    progress: Progress | None
+    options: VideoOptions
+
+    def __post_init__(self) -> None:
+        if sum(isinstance(source, str) and source == "-" for source in (self.reference, *self.encodes)) > 1:
+            raise InputError("standard input can be read only once, so it can be only one of the inputs")
+        self._done, self._reporting = [0] * len(self.encodes), threading.Lock()
+
+    def measure(self) -> list[Features | InputError]:
+        if len(self.encodes) == 1:
+            return [self._alone()]
+        numbers = range(len(self.encodes))
+        at_once = ENCODES_AT_ONCE if regular_file(self.reference) else len(numbers) + 1  # a pipe allows one pass only
+        return [one for first in numbers[::at_once] for one in self._one_pass(numbers[first : first + at_once])]
+
+    def _alone(self) -> Features | InputError:
+        pair = self.reference, self.encodes[0]
         try:
-            return [measure(reference, encodes[0], model, threads=threads, device=device, progress=progress, **options)]
+            return measure(
+                *pair, self.model, threads=self.threads, device=self.device, progress=self.progress, **self.options
+            )
         except InputError as error:
-            return [error]
-    at_once = ENCODES_AT_ONCE if regular_file(reference) else max(len(encodes), 1)  # a pipe allows one pass only
-    tally = _Tally(len(encodes), progress)
-    numbered = list(enumerate(encodes))
-    any_raw = any(is_raw(file) for encode in encodes if (file := regular_file(encode)))
-    passes = (numbered[first : first + at_once] for first in range(0, len(encodes), at_once))
-    return [
-        one for some in passes for one in _one_pass(reference, some, model, threads, device, tally, options, any_raw)
-    ]
+            return error
 
+    def _one_pass(self, numbers: range) -> list[Features | InputError]:
+        """Each encode is paired on a thread of its own, so that it may look ahead, lag or fail without the others."""
+        from deepvque.features.extractor import Extractor  # late, so that a lone pair decodes while Numba loads
+        from deepvque.features.sharing import SharingExtractor
 
-class _Tally:
-    """Adds up the progress of encodes that report from their own threads."""
+        extractor = extractor_of(self.model, self.device)
+        sharing = SharingExtractor(extractor) if isinstance(extractor, Extractor) else None
 
-    def __init__(self, encodes: int, progress: Progress | None) -> None:
-        self._done, self._progress, self._lock = [0] * encodes, progress, threading.Lock()
+        def follow(number: int, place: SharedReference) -> Features | InputError:
+            try:
+                with PairedVideos(self.reference, self.encodes[number], shared=place, **self.options) as pairs:
+                    shared = (lambda volume: sharing.measure(volume, pairs.reference_form)) if sharing else None
+                    meter = meter_of(self.model, self.device, measuring, (self.threads - 1) // len(numbers), shared)
+                    return features_of(pairs, meter, partial(self._report, number))
+            except InputError as error:
+                return InputError(str(error))  # without the traceback, which holds frames
+            finally:
+                place.frames.stop()
 
-    def report(self, number: int, done: int, expected: int | None) -> None:
-        with self._lock:
-            self._done[number] = done
-            if self._progress:
-                self._progress(sum(self._done), expected and expected * len(self._done))
-
-
-def _one_pass(
-    reference: Source,
-    encodes: list[tuple[int, Source]],
-    model: Model,
-    threads: int,
-    device: str,
-    tally: _Tally,
-    options: VideoOptions,
-    any_raw: bool,
-) -> list[Features | InputError]:
-    """Each encode is paired on a thread of its own, so that it may look ahead, lag or fail without the others."""
-    from deepvque.features.extractor import Extractor  # late, so that a lone pair decodes while Numba loads
-    from deepvque.features.sharing import SharingExtractor
-
-    extractor = extractor_of(model, device)
-    sharing = SharingExtractor(extractor) if isinstance(extractor, Extractor) else None
-
-    def follow(numbered: tuple[int, Source], place: SharedReference) -> Features | InputError:
-        number, encode = numbered
+        any_raw = any(is_raw(file) for encode in self.encodes if (file := regular_file(encode)))
+        places = share_reference(self.reference, len(numbers), self.threads, self.options, any_encode_is_raw=any_raw)
         try:
-            with PairedVideos(reference, encode, shared=place._replace(any_encode_is_raw=any_raw), **options) as pairs:
-                meter = meter_of(model, device, measuring, ahead=(threads - 1) // len(encodes))
-                if sharing:
-                    meter = replace(
-                        meter, measure_all=lambda volumes: [sharing.measure(v, pairs.reference_form) for v in volumes]
-                    )
-                return features_of(pairs, meter, partial(tally.report, number))
-        except InputError as error:
-            return InputError(str(error))  # without the traceback, which holds frames
+            with thread_pool(self.threads) as measuring, thread_pool(len(numbers)) as pairing:
+                return list(pairing.map(follow, numbers, places))
         finally:
-            place.frames.stop()
+            for place in places:
+                place.frames.stop()
 
-    places = share_reference(reference, len(encodes), threads=threads, **options)
-    try:
-        with thread_pool(threads) as measuring, thread_pool(len(encodes)) as pairing:
-            return list(pairing.map(follow, encodes, places))
-    finally:
-        for place in places:
-            place.frames.stop()
+    def _report(self, number: int, done: int, expected: int | None) -> None:
+        with self._reporting:
+            self._done[number] = done
+            if self.progress:
+                self.progress(sum(self._done), expected and expected * len(self._done))

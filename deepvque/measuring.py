@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -140,10 +141,23 @@ def thread_pool(workers: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def meter_of(model: Model, device: str, pool: Executor | None, ahead: int) -> Meter:
-    extractor: Any = extractor_of(model, device)
-    measure_all = (lambda volumes: [*map(extractor.measure, volumes)]) if device == CPU else extractor.measure_all
-    return Meter(measure_all, extractor.architecture.volume_frames, device, pool, ahead)
+def meter_of(
+    model: Model,
+    device: str,
+    pool: Executor | None,
+    ahead: int,
+    measure_one: Callable[[Volume], "Measurement"] | None = None,
+) -> Meter:
+    """`measure_one` takes the place of the model's own extractor."""
+    # Built for the first volume, so that the next ones are decoded and paired while Numba loads.
+    extractor: Callable[[], Any] = cache(partial(extractor_of, model, device))
+
+    def measure_all(volumes: list[Volume]) -> list["Measurement"]:
+        return (
+            [*map(measure_one or extractor().measure, volumes)] if device == CPU else extractor().measure_all(volumes)
+        )
+
+    return Meter(measure_all, model.description.architecture.volume_frames, device, pool, ahead)
 
 
 def measure(
@@ -159,7 +173,6 @@ def measure(
 ) -> Features:
     threads, device = thread_count(threads), choose_device(device, model, [distorted])
     workers = max(2, threads // 2)  # decoding takes the other half
-    # The videos open first, so that they decode while Numba loads.
     with PairedVideos(reference, distorted, threads=threads, **options) as pairs, thread_pool(workers) as pool:
         is_inline = threads == 1 and device == CPU
         return features_of(pairs, meter_of(model, device, None if is_inline else pool, workers), progress, observe)

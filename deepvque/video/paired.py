@@ -32,16 +32,16 @@ class SharedReference(NamedTuple):
 
     header: Header
     frames: Prefetched[Frame]
-    any_encode_is_raw: bool = False  # then --size has a use, if not in this pair
+    any_encode_is_raw: bool  # then --size has a use, if not in this pair
 
 
 def share_reference(
-    reference: Source, pairs: int, *, threads: int = 1, **options: Unpack[VideoOptions]
+    reference: Source, pairs: int, threads: int, options: VideoOptions, *, any_encode_is_raw: bool
 ) -> list[SharedReference]:
     """One for each of the pairs. Each is read on a thread of its own, or stopped: they wait for each other."""
     header, settings = Header(name_of(reference, "reference")), parse_options(options).reference
     decoder = _decoder(reference, header, settings, threads, readers=pairs, share=0.75)
-    return [SharedReference(header, frames) for frames in decoder.readers]
+    return [SharedReference(header, frames, any_encode_is_raw) for frames in decoder.readers]
 
 
 def _decoder(
