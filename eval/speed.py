@@ -19,7 +19,7 @@ from deepvque.measuring import usable_cores
 from deepvque.model import load_model
 from deepvque.video import PairedVideos
 from deepvque.vmaf import VERSIONS
-from eval.timing import DEEPVQUE, Command, benchmark_pair, ffmpeg, run_process, vmaf_command
+from eval.timing import DEEPVQUE, Command, benchmark_pair, repeated, run_process, vmaf_command
 
 
 def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
@@ -83,10 +83,7 @@ def main(source: Path, work: Path, runs: int, long: bool) -> None:
     for name, milliseconds in stage_milliseconds(*pair).items():
         click.echo(f"{name:22}{milliseconds:5.2f} ms of CPU a pair")
     if long:
-        looped = [
-            ffmpeg(path.with_stem(f"{path.stem}-long"), "-stream_loop", "9", "-i", path, "-c", "copy") for path in pair
-        ]
-        cost = run_process([*DEEPVQUE, "score", *looped])
+        cost = run_process([*DEEPVQUE, "score", *(repeated(video, 10) for video in pair)])
         click.echo(f"3,000 frames: {cost.seconds:.1f} s, peak {cost.peak_mb:.0f} MB")
 
 

@@ -26,8 +26,9 @@ class Cost:
 
 
 def run_process(command: Command, env: dict[str, str] | None = None) -> Cost:
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (env or {})  # an installed package has its bytecode
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | (env or {})) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
@@ -44,6 +45,10 @@ def ffmpeg(output: Path, *arguments: str | Path) -> Path:
         with staged(output) as draft:
             subprocess.run(ffmpeg_command(*arguments, draft), check=True, env=os.environ | {"SVT_LOG": "1"})
     return output
+
+
+def repeated(video: Path, times: int) -> Path:
+    return ffmpeg(video.with_stem(f"{video.stem}-x{times}"), "-stream_loop", str(times - 1), "-i", video, "-c", "copy")
 
 
 def vmaf_command(reference: Path, distorted: Path, version: str = "vmaf_v0.6.1", prepare: str = "null") -> Command:
