@@ -20,7 +20,7 @@ from deepvque.video.signatures import check_head, is_cut_jpeg, is_cut_short, is_
 from deepvque.video.unpack import Unpacker
 
 # With frame threads, the pixels of a damaged stream depend on timing, often with no error or flag to show it.
-# So a decoder gets more than one thread only where its slices are independent.
+# So a decoder gets more than one thread only where it can keep them to one frame at a time.
 _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
@@ -101,6 +101,9 @@ class _Decoder:
         codec.thread_type = "SLICE"
         codec.thread_count = threads if codec.name in _INDEPENDENT_SLICES else 1
         codec.options = {"max_pixels": str(MAX_SIDE**2)}
+        if codec.name == "libdav1d":  # its threads cost a fifth more work, so they need spare cores
+            codec.thread_count = max(threads // 2, 1)
+            codec.options["max_frame_delay"] = "1"
         if settings.no_film_grain and codec.name in ("libdav1d", "h264", "hevc", "vvc"):
             codec.options["export_side_data"] = "film_grain"
             header.notes += ("decoded without synthetic film grain",)

@@ -129,6 +129,19 @@ def test_damaged_pixels_depend_on_neither_threads_nor_timing(frames, tmp_path, c
     assert checksums(1, iter) == checksums(8, list) == checksums(3, iter)
 
 
+def test_av1_loses_the_same_frames_on_any_number_of_threads(frames, tmp_path, monkeypatch):
+    monkeypatch.setenv("SVT_LOG", "0")
+    source = write_clip(tmp_path / "a.ivf", frames[:40], codec="libsvtav1", options={"preset": "12", "g": "16"})
+    data = source.read_bytes()
+    with av.open(source) as container:  # no muxer takes these packets, so they are spoilt in place
+        for packet in [bytes(packet) for packet in container.demux() if packet.size > 20][2::5]:
+            data = data.replace(packet, scrambled(packet))
+    (damaged := tmp_path / "b.ivf").write_bytes(data)
+    one, many = (read_pair(source, damaged, threads=threads, shortest=True) for threads in (1, 8))
+    assert one.report.distorted.damaged_frames > 0
+    assert (many.report, many.indices, many.errors.tolist()) == (one.report, one.indices, one.errors.tolist())
+
+
 def test_a_live_matroska_file_cut_inside_a_cluster_is_refused(encode, tmp_path):
     data = ffmpeg("-i", encode, "-c", "copy", "-live", 1, tmp_path / "a.mkv").read_bytes()
     for whole in (io.BytesIO(data), Pipe(data)):
