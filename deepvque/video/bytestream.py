@@ -18,6 +18,7 @@ from deepvque.errors import InputError
 
 HEAD_BYTES = 1024
 TAIL_BYTES = 512
+_MOST_BYTES_A_READ = 1 << 20  # FFmpeg copies them, which is faster while they are in the cache
 
 
 class ByteStream:
@@ -45,7 +46,8 @@ class ByteStream:
             self.tail = file.read(TAIL_BYTES)
             self.seek(0)
 
-    def read(self, count: int = 1 << 16) -> bytes:
+    def read(self, count: int = _MOST_BYTES_A_READ) -> bytes:
+        count = min(count, _MOST_BYTES_A_READ)
         if self._seekable:
             data = self._file.read(count)
         else:

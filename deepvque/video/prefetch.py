@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 MAX_ITEMS = 16
-MAX_BYTES = 22 << 20
+MAX_BYTES = 11 << 20
 # A thread that waits on a stalled pipe cannot be interrupted. It is a daemon, and is left behind.
 STOP_SECONDS = 0.5
 
