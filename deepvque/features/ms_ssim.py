@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deepvque.features.lanes import LANES, inlined, kernel, load, multiply_add, splat, store, total
-from deepvque.features.resample import LEVELS_PER_UNIT, MID_LEVEL
+from deepvque.features.resample import LEVELS_PER_UNIT, MID_LEVEL, halve
 from deepvque.features.workspace import Workspace
 
 WINDOW = 11
@@ -36,8 +36,8 @@ def ms_ssim(reference: np.ndarray, distorted: np.ndarray, workspace: Workspace, 
             product *= max(_similarity(reference, distorted, False, _scratch(workspace)), 0.0) ** weight
         height, width = reference.shape
         smaller = workspace.array(("pyramid", scale), 2, (height + 1) // 2, (width + 1) // 2)
-        _next_scale(reference, smaller[0])
-        _next_scale(distorted, smaller[1])
+        _next_scale(reference, smaller[0], workspace)
+        _next_scale(distorted, smaller[1], workspace)
         reference, distorted = smaller
     return product * max(ssim(reference, distorted, workspace), 0.0) ** coarsest_weight
 
@@ -51,19 +51,15 @@ def _scratch(workspace: Workspace) -> tuple[np.ndarray, np.ndarray]:
     return workspace.array("ssim line", _MOMENTS, _LINE), workspace.array("ssim ring", WINDOW, _MOMENTS * _STRIP)
 
 
-@kernel
-def _next_scale(plane: np.ndarray, out: np.ndarray) -> None:
-    """2x2 means. An odd side first gains a leading line of level zero, as in pytorch-msssim."""
-    height, width = plane.shape
-    padding = np.full(width, np.float32(LEVEL_ZERO))
-    odd = width % 2
-    for y in range(len(out)):
-        below = 2 * y + 1 - height % 2
-        upper, lower = plane[below - 1] if below else padding, plane[below]
-        out[y, 0] = (upper[0] + lower[0] + 2 * LEVEL_ZERO) / 4
-        upper, lower, row = upper[odd:], lower[odd:], out[y, odd:]
-        for x in range(len(row)):
-            row[x] = ((upper[2 * x] + lower[2 * x]) + (upper[2 * x + 1] + lower[2 * x + 1])) * np.float32(0.25)
+def _next_scale(plane: np.ndarray, out: np.ndarray, workspace: Workspace) -> None:
+    """An odd side first gains a leading line of level zero, as in pytorch-msssim."""
+    top, left = plane.shape[0] % 2, plane.shape[1] % 2
+    if top or left:
+        padded = workspace.array("pyramid padding", 2 * out.shape[0], 2 * out.shape[1])
+        padded[0] = padded[:, 0] = LEVEL_ZERO
+        padded[top:, left:] = plane
+        plane = padded
+    halve(plane, plane.shape[1], 1.0, 0.0, out)
 
 
 @inlined

@@ -28,10 +28,10 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
     while extent_y >= 2 * out.shape[0] and extent_x >= 2 * out.shape[1]:
         extent_y, extent_x = extent_y / 2, extent_x / 2
         if (extent_y, extent_x) == out.shape:
-            _halve(samples, width, gain, offset, out)
+            halve(samples, width, gain, offset, out)
             return out
         half = workspace.array(("half", width), (len(samples) + 1) // 2, (width + 1) // 2)
-        _halve(samples, width, gain, offset, half)
+        halve(samples, width, gain, offset, half)
         samples, width, gain, offset = half, half.shape[1], 1.0, 0.0
     rows, row_weights = bicubic_taps(len(samples), extent_y, out.shape[0])
     _resize(samples, width, gain, offset, rows, row_weights, *_column_bands(width, extent_x, out.shape[1]), out)
@@ -85,7 +85,8 @@ def _convert(samples: np.ndarray, gain: float, offset: float, out: np.ndarray) -
 
 
 @kernel
-def _halve(samples: np.ndarray, width: int, gain: float, offset: float, out: np.ndarray) -> None:
+def halve(samples: np.ndarray, width: int, gain: float, offset: float, out: np.ndarray) -> None:
+    """2x2 means, times `gain` and plus `offset`."""
     scale, shift = np.float32(gain / 4), np.float32(offset)
     for y in range(out.shape[0]):
         upper, lower, row = samples[2 * y], samples[min(2 * y + 1, len(samples) - 1)], out[y]
