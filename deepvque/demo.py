@@ -24,7 +24,8 @@ def write_demo_pair(folder: Path) -> None:
     for name, crf in ((SOURCE, 12), (ENCODE, 34)):
         with staged(folder / name) as draft, draft.open("wb") as file, av.open(file, "w") as container:
             stream = container.add_stream("libx264", rate=_FPS, options={"crf": str(crf), "preset": "veryfast"})
-            stream.width, stream.height, stream.codec_context.thread_count = _WIDTH, _HEIGHT, 1
+            codec = stream.codec_context
+            codec.width, codec.height, codec.thread_count = _WIDTH, _HEIGHT, 1
             for frame in _flight():
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
             container.mux(stream.encode())

@@ -46,13 +46,14 @@ def write_clip(path, frames, *, fps=25, codec="libx264", crf=0, pix_fmt="yuv420p
     settings = {"crf": str(crf), "preset": "veryfast"} if codec == "libx264" else {}
     with open(path, "w+b") as file, av.open(file, "w") as container:  # noqa: PTH123
         stream = container.add_stream(codec, rate=rate, options=settings | (options or {}))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pix_fmt
-        stream.codec_context.time_base = time_base
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = pix_fmt
+        encoder.time_base = time_base
+        encoder.thread_count = 1
         for index, rgb in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
-            if not stream.format.is_rgb:
+            if not encoder.format.is_rgb:
                 frame = frame.reformat(format=pix_fmt, dst_colorspace="ITU601", dst_color_range="MPEG", threads=1)
             frame.time_base = time_base
             frame.pts = index if times is None else round(times[index] / time_base)

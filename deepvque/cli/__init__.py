@@ -1,6 +1,7 @@
 """The command line. Commands parse and print, and import their work late so that `--help` is instant."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ def main() -> NoReturn:
     """Run a command. Whatever a user can cause ends as one line on stderr and a non-zero exit."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that decoding needs
     gc.set_threshold(100_000)  # collections during the imports cost a tenth of a second
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # with no writable home it warns, and works all the same
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         code = _run()
