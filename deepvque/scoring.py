@@ -89,7 +89,7 @@ def result_of(features: Features, model: Model, regressor: Regressor, viewing_di
     scores, ms_ssim, distances = regressor.predict(seen), 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
     worst = scores.argmin() if scale.higher_is_better else scores.argmax()
     return Result(
-        score=float(regressor.predict(seen.mean(axis=0))),
+        score=float(regressor.predict(model.average(seen))),
         pool=None,
         pooled=summarise(scores),
         ms_ssim=float(ms_ssim.mean()),

@@ -62,7 +62,7 @@ def main(data: Path, work: Path) -> None:
         if not folder.exists():
             examples = material().examples
             in_fold = np.array([fold_of(content) == fold for content in examples.content])
-            save_model(material().fit(np.isnan(examples.quality) | ~in_fold)[0], folder)
+            save_model(material().fit(~(in_fold & material().is_of_rated_content))[0], folder)
         return scores(load_model(folder), items)
 
     for name in ("live_images", "tid2013", "inrs"):

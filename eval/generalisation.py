@@ -13,22 +13,38 @@ from deepvque.scoring import regressor_of
 from train.damage import ENCODES
 from train.default import Material, fold_of, gather, is_test_clip
 from train.distance_training import fit_svr, sampled_inputs, train_distance
-from train.labelled_clips import at_clip_size
+from train.labelled_clips import HEIGHT
+from train.labelled_stills import SIDE
 from train.recipe import folder_options
+from train.scenes import Clip, for_part_of_screen
 
 _KINDS = {
-    "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size"),
+    "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size", "smooth", "upscale_sharply"),
     "noise": ("wn", "gaussian_noise", "colour_noise", "grain", "heavy noise"),
-    "JPEG and JPEG 2000": ("jpeg", "jpeg2000"),
+    "JPEG and JPEG 2000": ("jpeg", "jpeg2000", "picture_codec"),
 }
 _SETS = "live_images", "tid2013"
 
 
+def inputs_of(model: Model, clips: list[Clip], folder: Path) -> np.ndarray:
+    pairs = ((folder / clip.reference, folder / clip.distorted) for clip in clips)
+    return np.array([model.average(measure(*pair, model, threads=1, offset=0).inputs) for pair in pairs])
+
+
+def agreement_on_stills(model: Model, material: Material, folder: Path) -> None:
+    stills = [still for still in material.stills if is_test_clip(still.content)]
+    scores = regressor_of(model).predict(inputs_of(for_part_of_screen(model, SIDE), stills, folder))
+    teachers = np.array([(still.vmaf_v1, -still.dists) for still in stills]).T
+    scenes = np.array([still.reference for still in stills])
+    click.echo(f"Mean SROCC with VMAF v1 and DISTS within each of {len(set(scenes))} scenes of stills")
+    for title, values in ("default", scores), ("VMAF v1", teachers[0]):
+        found = [[spearmanr(values[scenes == s], t[scenes == s]).statistic for t in teachers] for s in set(scenes)]
+        click.echo(f"  {title:24}" + "".join(f"{mean:8.3f}" for mean in np.mean(found, axis=0)))
+
+
 def teacher_agreement(model: Model, material: Material, folder: Path) -> None:
     clips = [clip for clip in material.clips if is_test_clip(clip.content) and clip.distortion in ENCODES]
-    model = at_clip_size(model)
-    pairs = ((folder / clip.reference, folder / clip.distorted) for clip in clips)
-    inputs = np.array([measure(*pair, model, threads=1, offset=0).inputs.mean(axis=0) for pair in pairs])
+    inputs = inputs_of(for_part_of_screen(model, HEIGHT), clips, folder)
     scores = regressor_of(model).predict(inputs)
     teachers = np.array([(clip.vmaf_v1, clip.cvvdp) for clip in clips]).T
     click.echo(
@@ -55,7 +71,7 @@ def left_out(material: Material, title: str, unseen: np.ndarray, *, ablate: bool
     distance = train_distance(material.encoder.description.architecture, examples, usable)
     regressor = fit_svr(distance, examples, usable)
     for name in _SETS:
-        if (rows := unseen & (examples.source == name)).any():
+        if (rows := unseen & (examples.kind == name)).any():
             inputs = sampled_inputs(distance, examples, rows)
             columns = {"default": regressor.predict(inputs), "MS-SSIM alone": -inputs[:, 0]}
             columns |= {"distance alone": -inputs[:, 1:].sum(axis=1)} if ablate else {}
@@ -71,10 +87,11 @@ def main(data: Path, work: Path) -> None:
     material = gather(data, work)
     examples = material.examples
     teacher_agreement(load_model("default"), material, work / "clips")
+    agreement_on_stills(load_model("default"), material, work / "stills")
     in_folds = np.isin([fold_of(content) for content in examples.content], (0, 3))
-    left_out(material, "two folds of contents", in_folds & np.isin(examples.source, _SETS), ablate=True)
+    left_out(material, "two folds of contents", in_folds & material.is_of_rated_content, ablate=True)
     for name in _SETS:
-        left_out(material, name, examples.source == name)
+        left_out(material, name, examples.kind == name)
     for title, kinds in _KINDS.items():
         left_out(material, title, np.isin(examples.distortion, kinds))
 

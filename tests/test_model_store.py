@@ -41,6 +41,8 @@ def test_more_distortion_never_scores_better(name, seed):
         (lambda d: d["regressor"]["weights"].__setitem__(0, -1), "damaged.*>= 0"),
         (lambda d: d["architecture"]["streams"][0]["layers"][0].update(channels=64), "damaged.*shape"),
         (lambda d: d["architecture"]["streams"].pop(), "damaged"),
+        (lambda d: d["architecture"]["textures"][0].update(source="luma.9"), "damaged.*source"),
+        (lambda d: d["architecture"].update(distance="l2"), "damaged.*masked"),
         (lambda d: d.pop("architecture"), "damaged.*architecture"),
     ],
 )
@@ -50,6 +52,32 @@ def test_a_description_that_cannot_be_trusted_is_refused(folder, edit, message):
     (folder / "model.json").write_text(json.dumps(description))
     with pytest.raises(ModelError, match=message):
         load_model(folder)
+
+
+def test_a_masked_model_with_no_textures_and_no_norm_over_time_opens_and_averages_plainly(folder):
+    description = json.loads((folder / "model.json").read_bytes())
+    del description["architecture"]["textures"], description["architecture"]["time_norm"]
+    description["viewing_exponents"] = []
+    description["regressor"].update(powers=[1] * 8, weights=[1] * 8)
+    (folder / "model.json").write_text(json.dumps(description))
+    weights = safetensors.numpy.load_file(folder / "weights.safetensors")
+    safetensors.numpy.save_file(
+        {k.replace("0.texture", "0"): v for k, v in weights.items()}, folder / "weights.safetensors"
+    )
+    model, inputs = load_model(folder), np.random.default_rng(0).random((5, 8))
+    assert model.description.architecture.input_names()[1:3] == ["luma.0", "luma.1"]
+    assert (model.average(inputs) == inputs.mean(axis=0)).all()
+
+
+@given(st.integers(0, 999))
+def test_the_average_over_time_keeps_a_steady_input_and_lets_a_burst_count(seed):
+    model = load_model("default")
+    inputs = np.random.default_rng(seed).random((9, model.description.regressor.input_count))
+    average = model.average(inputs)
+    np.testing.assert_allclose(model.average(inputs[[0, 0, 0]]), inputs[0])
+    assert (inputs.mean(axis=0) - 1e-12 <= average).all()
+    assert (average < inputs.max(axis=0)).all()
+    assert average.sum() > 1.01 * inputs.mean(axis=0).sum()
 
 
 def test_weights_that_are_not_finite_are_refused(folder):

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepvque.features.architecture import Architecture
 from deepvque.features.encoder import Encoder
 from deepvque.features.ms_ssim import ms_ssim
 from deepvque.features.workspace import Workspace
+from deepvque.model import Model
 from deepvque.video import Picture
 
-_CELLS = (384, 256, 128, 64, 192, 96, 256)  # for each tap
+_CELLS = (320, 128, 64, 192, 96, 256, 160, 96, 128)  # for each tap
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,9 @@ class Sample:
 class Sampler:
     """Of pairs that share a reference."""
 
-    def __init__(
-        self, architecture: Architecture, weights: dict[str, np.ndarray], reference: Sequence[Picture]
-    ) -> None:
-        self._encode, self._workspace = Encoder(architecture, weights), Workspace()
+    def __init__(self, encoder: Model, reference: Sequence[Picture]) -> None:
+        architecture = encoder.description.architecture
+        self._encode, self._workspace = Encoder(architecture, encoder.weights), Workspace()
         self._coarse = architecture.coarse_ms_ssim
         self._reference = self._encode(reference, self._workspace, "reference")
         self._cells = [tap.reshape(-1, tap.shape[-1]) for tap in self._reference.taps]

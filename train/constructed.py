@@ -5,12 +5,17 @@ VMAF rewards the first kind, is blind to several of the second and overrates hel
 
 from collections.abc import Iterator, Sequence
 
+import av
 import numpy as np
-from scipy.ndimage import convolve1d, gaussian_filter
+from scipy.ndimage import gaussian_filter
 
 from deepvque.video import Picture, Plane
+from train.damage import round_trip
 
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]  # Y, U and V, each (frames, rows, columns) of 8-bit levels
+
+_COST_OF_A_REPEAT = 0.08
+_VISIBLE_MOTION = 0.7  # levels of change in three frames
 
 
 def planes_of(pictures: Sequence[Picture]) -> Planes:
@@ -38,14 +43,17 @@ def enhancements(encode: Planes, random: np.random.Generator) -> Iterator[tuple[
     yield "sharpened", (y + random.uniform(0.3, 1.5) * (y - blurred), u, v)
 
 
-def lower_frame_rate(encode: Planes, random: np.random.Generator) -> tuple[Planes, float]:
-    """Each frame held for two to four, and the share of the encode's score that this should keep.
+def lower_frame_rate(video: Planes, random: np.random.Generator) -> tuple[Planes, tuple[float, float]]:
+    """Each frame shown two to four times, and the least and most of the video's score that this should keep.
 
     Halving the rate costs VMAF about 40% of its score on AVT-VQDB-UHD-1, and the viewers there under 10% of theirs.
     """
     length = int(random.integers(2, 5))
-    y, u, v = (plane[np.arange(len(plane)) // length * length] for plane in encode)
-    return (y, u, v), 1 - 0.12 * (length - 1)
+    first = random.integers(length)
+    shown = ((np.arange(len(video[0])) + length // 2 - first) // length * length + first).clip(0, len(video[0]) - 1)
+    moves = np.abs(gaussian_filter(video[0][3, ::2, ::2] - video[0][0, ::2, ::2], 1)).mean() > _VISIBLE_MOTION
+    share = 1 - _COST_OF_A_REPEAT * (length - 1)
+    return (video[0][shown], video[1][shown], video[2][shown]), (share - 0.02, share + 0.02 if moves else 1.0)
 
 
 def gross_faults(source: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes, float]]:
@@ -60,21 +68,26 @@ def gross_faults(source: Planes, random: np.random.Generator) -> Iterator[tuple[
         yield "wrong colours", (y, v, u), 62
     yield "heavy noise", (y + random.uniform(40, 60) * random.standard_normal(y.shape, np.float32), u, v), 22
     yield "banding", (y // 16 * 16 + 8, u, v), 79
-    softened = _half_size_and_back(y)
-    if (softened - y).std() > 0.7:
-        yield "half size", (softened, u, v), 92
-    side = round(np.sqrt(0.01 * y[0].size))
-    top, left = random.integers(np.subtract(y.shape[1:], side))
-    covered, level = y.copy(), random.uniform(16, 235)
-    covered[:, top : top + side, left : left + side] = level
-    if np.abs(y[:, top : top + side, left : left + side] - level).mean() > 20:
+    grey = [av.VideoFrame.from_ndarray(frame.astype(np.uint8), "gray") for frame in y]
+    softened = np.stack([frame.to_ndarray() for frame in round_trip(grey, 2)]).astype(np.float32)
+    if (softened - y).std() > 0.6:
+        yield "half size", (softened, u, v), 91
+    covered, level, square = y.copy(), random.uniform(16, 235), _square(y, 0.01, random)
+    covered[:, *square] = level
+    if np.abs(y[:, *square] - level).mean() > 20:
         yield "solid patch", (covered, u, v), 85
 
 
-def _half_size_and_back(luma: np.ndarray) -> np.ndarray:
-    bicubic = np.array([-3, -9, 29, 111, 111, 29, -9, -3], np.float32) / 256
-    for axis in (1, 2):
-        halved = convolve1d(luma, bicubic, axis, mode="wrap")
-        np.moveaxis(halved, axis, 0)[1::2] = 0
-        luma = 2 * convolve1d(halved, bicubic, axis, mode="wrap", origin=-1)
-    return luma
+def stains(source: Planes, random: np.random.Generator) -> tuple[Planes, Planes]:
+    """A square of the wrong hue in two frames, and the same in all frames, which may not score better."""
+    y, u, v = source
+    shift, square = random.uniform(12, 24) * np.exp(2j * np.pi * random.random()), _square(u, 0.04, random)
+    brief, lasting = np.zeros((2, *u.shape), np.complex64)
+    brief[3:5, *square] = lasting[:, *square] = shift
+    return (y, u + brief.real, v + brief.imag), (y, u + lasting.real, v + lasting.imag)
+
+
+def _square(plane: np.ndarray, share_of_area: float, random: np.random.Generator) -> tuple[slice, slice]:
+    side = round(np.sqrt(share_of_area * plane[0].size))
+    top, left = random.integers(np.subtract(plane.shape[1:], side))
+    return slice(top, top + side), slice(left, left + side)

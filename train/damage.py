@@ -29,8 +29,12 @@ def resized(frames: Frames, width: int, height: int, scaler: str = "BICUBIC") ->
     return [frame.reformat(width, height, interpolation=scaler, threads=1) for frame in frames]
 
 
-def _shrunk(frames: Frames, factor: float) -> Frames:
+def shrunk(frames: Frames, factor: float) -> Frames:
     return resized(frames, 2 * round(frames[0].width / factor / 2), 2 * round(frames[0].height / factor / 2))
+
+
+def round_trip(frames: Frames, factor: float, scaler: str = "BICUBIC") -> Frames:
+    return resized(shrunk(frames, factor), frames[0].width, frames[0].height, scaler)
 
 
 def _packets(frames: Frames, codec: str, crf: int, **options: str) -> list[bytes]:
@@ -69,8 +73,9 @@ def encode(codec: str, frames: Frames, random: Random, *, strength: float | None
     factor = random.choice([f for f in (1, 1, 1, 1, 1.5, 1.5, 2, 3) if frames[0].height / f >= 120])
     low, high = _CODECS[codec][2]
     crf = round(low + (high - low) * (random.uniform(0, 1.1 - 0.1 * factor) if strength is None else strength))
+    crf = min(crf, 51 if codec.startswith("x") else 63)
     scaler = random.choice(_UPSCALERS)
-    small = _decoded(_packets(_shrunk(frames, factor), codec, crf), codec)
+    small = _decoded(_packets(shrunk(frames, factor), codec, crf), codec)
     return resized(small, frames[0].width, frames[0].height, scaler), f"{codec} crf {crf} 1/{factor:g} {scaler.lower()}"
 
 
@@ -80,9 +85,7 @@ def _light_encode(frames: Frames, random: Random) -> tuple[Frames, str]:
 
 def rescale(frames: Frames, random: Random) -> tuple[Frames, str]:
     factor, scaler = 2 ** random.uniform(0.3, 2.4), random.choice([*_UPSCALERS, "POINT"])
-    return resized(
-        _shrunk(frames, factor), frames[0].width, frames[0].height, scaler
-    ), f"1/{factor:.2f} {scaler.lower()}"
+    return round_trip(frames, factor, scaler), f"1/{factor:.2f} {scaler.lower()}"
 
 
 def denoise(frames: Frames, random: Random) -> tuple[Frames, str]:

@@ -7,20 +7,34 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from deepvque.features.architecture import FINE_TAP, Texture
 from deepvque.model import Model, MonotoneRegressor, save_model
 from deepvque.model.scale import QUALITY_SCALE
 from deepvque.training.datasets import Dataset
 from deepvque.training.train import fitted_model
-from train.distance_training import Examples, fit_svr, train_distance
-from train.examples import cached, clip_examples, picture_examples
+from train.distance_training import fit_svr, train_distance
+from train.examples import cached, clip_examples, picture_examples, still_examples
 from train.human_scores import load_pictures
-from train.labelled_clips import Clip, build_clips, load_clips
+from train.labelled_clips import labelled_clips
+from train.labelled_stills import labelled_stills
+from train.labels import Examples
 from train.recipe import pretrained_encoder, recipe
+from train.scenes import Clip
 from train.viewing import viewing_exponents
 
 FOLDS = 5
 LAW_CONTENTS = ("bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster")
-_FINE_STEP = 11  # odd, so that the bands fall on every part of a codec's blocks
+_DISTANCE = {
+    "distance": "masked",
+    "fine_step": 11,  # odd, so that the bands fall on every part of a codec's blocks
+    "coarse_ms_ssim": True,
+    "textures": (
+        Texture("luma.0", (2, 4, 4), alone=True),  # its own tap would be the slowest, and would add no accuracy
+        Texture("luma.1", (1, 4, 4)),
+        Texture(FINE_TAP, (2, 1, 16)),
+    ),
+    "time_norm": 1.5,
+}
 
 
 def fold_of(content: str) -> int:
@@ -37,8 +51,14 @@ class Material:
     encoder: Model  # with the architecture to train, and as yet no weights for its distance
     datasets: list[Dataset]
     clips: list[Clip]
+    stills: list[Clip]
     examples: Examples
-    trainable: np.ndarray  # marks every example but the test clips
+    trainable: np.ndarray  # marks every example but the test clips and stills
+
+    @property
+    def is_of_rated_content(self) -> np.ndarray:
+        """Marks the human-scored pictures, and the stills that were cut from their references."""
+        return np.isin(self.examples.content, [item.content for dataset in self.datasets for item in dataset.items])
 
     def fit(self, usable: np.ndarray) -> tuple[Model, MonotoneRegressor]:
         usable = usable & self.trainable
@@ -50,17 +70,18 @@ class Material:
 
 def gather(data: Path, work: Path) -> Material:
     plain = pretrained_encoder("default", data, work, steps=0)
-    architecture = replace(plain.description.architecture, distance="masked", fine_step=_FINE_STEP, coarse_ms_ssim=True)
+    architecture = replace(plain.description.architecture, **_DISTANCE)
     encoder = Model(replace(plain.description, architecture=architecture), plain.weights)
-    build_clips(data, work)
-    clips = load_clips(work)
     rated = [load_pictures(name, data) for name in ("live_images", "tid2013")]
+    datasets = [dataset for dataset, _ in rated]
+    clips, stills = labelled_clips(data, work / "clips"), labelled_stills(data, work / "stills", datasets)
     examples = Examples(
         cached(work / "picture-cells", (example for pair in rated for example in picture_examples(*pair, encoder)))
         + cached(work / "clip-cells", clip_examples(clips, work / "clips", encoder))
+        + cached(work / "still-cells", still_examples(stills, work / "stills", encoder))
     )
     is_test = np.isnan(examples.quality) & np.array([is_test_clip(content) for content in examples.content])
-    return Material(encoder, [dataset for dataset, _ in rated], clips, examples, ~is_test)
+    return Material(encoder, datasets, clips, stills, examples, ~is_test)
 
 
 @recipe
@@ -72,6 +93,7 @@ def default(data: Path, work: Path, output: Path) -> None:
     training = description.training | {
         "encoder_fitted_on": description.training["fitted_on"],
         "model_labelled_clips": len(clips),
+        "model_labelled_stills": sum(not is_test_clip(still.content) for still in material.stills),
     }
     exponents = viewing_exponents(model, regressor, clips, work / "clips")
     save_model(Model(replace(description, viewing_exponents=exponents, training=training), model.weights), output)

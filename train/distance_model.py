@@ -16,7 +16,7 @@ from train.cells import Sample
 MS_SSIM_POWER = 0.5
 _MASK_POOLS = 2  # the masking matrix is a diagonal plus this many outer products, which keeps it from overfitting
 _NORMS = {"luma.1": 4.0, FINE_TAP: 4.0}  # 2 elsewhere; 4 lets the worst regions count for more
-_START_EXPONENTS = {"luma.0": 2.5, "luma.3": 2.0, FINE_TAP: 0.5}  # the first two learn to answer to gross faults alone
+_START_EXPONENTS = {"luma.3": 2.0, FINE_TAP: 0.5, f"{FINE_TAP}.texture": 0.6}  # the first answers to gross faults alone
 _MAX_EXPONENT = 3.0  # a larger one would let one ruined moment decide a long video's score
 
 
@@ -42,13 +42,14 @@ class Samples:
 class TapDistance(nn.Module):
     """Parameters are logarithms of factors on a plain starting point, so all stay positive and shrink towards it."""
 
-    def __init__(self, tap: Tap, typical: Tensor) -> None:
+    def __init__(self, tap: Tap, source: Tap, typical: Tensor) -> None:
+        """`source` is the tap itself, or for a texture the one that it sums up."""
         super().__init__()
         self.name, self._typical = tap.name, typical
         # The leading components are a block's mean level, one for each plane. A mean masks nothing.
         self._is_mean = (torch.arange(tap.channels) < (2 if tap.name.startswith("chroma") else 1)).float()
         self._has_no_direction = self._is_mean * (not tap.name.startswith("chroma"))  # darker is not "lost"
-        self._rounding = 0.15 if tap.name == FINE_TAP else 0.3 / tap.cell[1]  # in levels
+        self._rounding = 0.15 if source.name == FINE_TAP else 0.3 / source.cell[1]  # in levels
         self._start_exponent = _START_EXPONENTS.get(tap.name, 1.0)
         names = "weight", "added", "own_mask", "floor", "damping", "threshold"
         self.channels = nn.ParameterDict({name: torch.zeros(tap.channels) for name in names})
@@ -66,10 +67,9 @@ class TapDistance(nn.Module):
         read = (self.pools["read"] + overall["pools"]).exp() * pooled
         own = (each["own_mask"] + overall["own_mask"]).exp() * (1 - 0.9 * is_mean)
         damping = (each["damping"] + overall["damping"]).exp() * (1 - 0.999 * is_mean) * 0.2 / count
-        # The fine tap's is fixed: left free it turns into a detector of noise, and stops seeing lost detail.
-        exponent = (self._start_exponent * (overall["exponent"] * (self.name != FINE_TAP)).exp()).clamp(
-            max=_MAX_EXPONENT
-        )
+        # The fine taps' are fixed: left free they turn into detectors of noise, and stop seeing lost detail.
+        learned = overall["exponent"] * (not self.name.startswith(FINE_TAP))
+        exponent = (self._start_exponent * learned.exp()).clamp(max=_MAX_EXPONENT)
         lost = (each["weight"] + overall["lost"] * (1 - is_mean)).exp() / count**0.5
         added = (each["weight"] + each["added"] * (1 - self._has_no_direction)).exp() / count**0.5
         # Rounding averages out over a block, but a conversion can shift its mean by half a level.
@@ -103,7 +103,10 @@ class DistanceModel(nn.Module):
     def __init__(self, architecture: Architecture, typical: Sequence[Tensor]) -> None:
         """`typical` is each tap's usual activity."""
         super().__init__()
-        self.taps = [TapDistance(tap, activity) for tap, activity in zip(architecture.taps(), typical, strict=True)]
+        sources = architecture.layer_taps()
+        sources |= {texture.name: sources[texture.source] for texture in architecture.textures}
+        taps = zip(architecture.taps(), typical, strict=True)
+        self.taps = [TapDistance(tap, sources[tap.name], activity) for tap, activity in taps]
         self._registered = nn.ModuleList(self.taps)
         self.log_steepness = nn.Parameter(torch.tensor(0.4))
 

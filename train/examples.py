@@ -1,6 +1,5 @@
 """Everything that the default model learns from, as sampled cells with labels."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,24 +13,40 @@ from deepvque.model import Model
 from deepvque.training.datasets import Dataset
 from deepvque.video import PairedVideos, read_pictures
 from train.cells import Sample, Sampler
-from train.constructed import enhancements, gross_faults, lower_frame_rate, pictures_of, planes_of, rounded_again
+from train.constructed import (
+    enhancements,
+    gross_faults,
+    lower_frame_rate,
+    pictures_of,
+    planes_of,
+    rounded_again,
+    stains,
+)
 from train.damage import ENCODES
-from train.labelled_clips import Clip, at_clip_size
+from train.labelled_clips import HEIGHT
+from train.labelled_stills import SIDE
+from train.scenes import Clip, for_part_of_screen, seeded
 
 
 @dataclass(frozen=True)
 class Example:
-    """Each has one kind of label: a human score, the teachers' scores, an example it may not beat, or a ceiling."""
+    """`kind` says which label it has.
 
-    source: str  # a human-scored set's name, "teachers", "constructed" or "invisible"
+    A human-scored set's name: `quality`. "clips" and "stills": `teachers`, VMAF's score and the other teacher's.
+    "ceiling": `ceiling`. "no better" and "held": `shares`, the least and most that it may keep of the score of the
+    example named `plain`. "invisible" and "plain": none.
+    """
+
+    kind: str
     name: str
     content: str
     distortion: str
     sample: Sample
     quality: float = np.nan
     teachers: tuple[float, float] = (np.nan, np.nan)
-    no_better_than: str = ""
-    least_share: float = 0.0  # of the score of that other example
+    scene: str = ""
+    plain: str = ""
+    shares: tuple[float, float] = (0.0, 1.0)
     ceiling: float = np.nan
 
 
@@ -47,52 +62,51 @@ def cached(path: Path, examples: Iterable[Example]) -> list[Example]:
     )
 
 
-def _random(name: str) -> np.random.Generator:
-    return np.random.default_rng(zlib.crc32(name.encode()))
-
-
 def picture_examples(dataset: Dataset, quality: np.ndarray, encoder: Model) -> Iterator[Example]:
-    sampler, sampled = None, None
-    for item, target in sorted(zip(dataset.items, quality, strict=True), key=lambda pair: pair[0].reference):
-        with PairedVideos(item.reference, item.distorted) as pairs:
-            (pair,) = pairs
-        if sampler is None or item.reference != sampled:
-            sampler, sampled = (
-                Sampler(encoder.description.architecture, encoder.weights, [pair.reference]),
-                item.reference,
-            )
-        name = item.distorted.name
-        sample = sampler([pair.distorted], _random(name))
-        yield Example(dataset.name, name, item.content, item.distortion or "", sample, quality=float(target))
+    rated = sorted(zip(dataset.items, quality, strict=True), key=lambda pair: pair[0].reference)
+    for _, group in groupby(rated, key=lambda pair: pair[0].reference):
+        sampler = None
+        for item, target in group:
+            with PairedVideos(item.reference, item.distorted) as pairs:
+                (pair,) = pairs
+            sampler, name = sampler or Sampler(encoder, [pair.reference]), item.distorted.name
+            sample = sampler([pair.distorted], seeded(name))
+            yield Example(dataset.name, name, item.content, item.distortion or "", sample, quality=float(target))
+
+
+def still_examples(stills: list[Clip], folder: Path, encoder: Model) -> Iterator[Example]:
+    for reference, group in groupby(stills, key=lambda still: still.reference):
+        sampler = Sampler(for_part_of_screen(encoder, SIDE), list(read_pictures(folder / reference)))
+        for still in group:
+            sample = sampler(list(read_pictures(folder / still.distorted)), seeded(still.distorted))
+            about = f"still {still.distorted}", still.content, still.distortion
+            yield Example("stills", *about, sample, teachers=(still.vmaf_v1, still.dists), scene=reference)
 
 
 def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[Example]:
-    architecture = at_clip_size(encoder).description.architecture
+    """The labelled clips, and the changes to them and to their references whose effect is known."""
     for reference, group in groupby(clips, key=lambda clip: clip.reference):
-        scene, random, source = list(group), _random(reference), list(read_pictures(folder / reference))
-        sampler, content = Sampler(architecture, encoder.weights, source), scene[0].content
-        # Sharpening an upscaled encode does restore some of the source, so only full-size ones are enhanced.
-        enhanced = [clip for clip in scene if clip.distortion in ENCODES and " 1/1 " in clip.recipe][:2]
+        scene, random, source = list(group), seeded(reference), list(read_pictures(folder / reference))
+        sampler, content = Sampler(for_part_of_screen(encoder, HEIGHT), source), scene[0].content
+        # Sharpening an upscaled encode does restore some of the source, so only full-size ones are changed.
+        changed = [clip for clip in scene if clip.distortion in ENCODES and " 1/1 " in clip.recipe][:2]
         for clip in scene:
-            pictures = list(read_pictures(folder / clip.distorted))
+            pictures, name = list(read_pictures(folder / clip.distorted)), clip.distorted
             # One draw for a clip and its variants, so that their differences are not sampling noise.
-            sample = sampler(pictures, _random(clip.distorted))
-            yield Example(
-                "teachers", clip.distorted, content, clip.distortion, sample, teachers=(clip.vmaf_v1, clip.cvvdp)
-            )
-            for kind, planes in enhancements(planes_of(pictures), random) if clip in enhanced else ():
-                sample = sampler(pictures_of(planes), _random(clip.distorted))
-                yield Example(
-                    "constructed", f"{clip.distorted} {kind}", content, kind, sample, no_better_than=clip.distorted
-                )
-            if enhanced and clip is enhanced[0]:
-                planes, share = lower_frame_rate(planes_of(pictures), random)
-                sample, name = sampler(pictures_of(planes), random), f"{clip.distorted} held"
-                yield Example(
-                    "constructed", name, content, "held", sample, no_better_than=clip.distorted, least_share=share
-                )
-        sample = sampler(rounded_again(planes_of(source), _random(content)), _random(content))
+            sample = sampler(pictures, seeded(name))
+            yield Example("clips", name, content, clip.distortion, sample, teachers=(clip.vmaf_v1, clip.cvvdp))
+            if clip in changed:
+                for change, planes in enhancements(planes_of(pictures), random):
+                    sample = sampler(pictures_of(planes), seeded(name))
+                    yield Example("no better", f"{name} {change}", content, change, sample, plain=name)
+                planes, shares = lower_frame_rate(planes_of(pictures), random)
+                sample = sampler(pictures_of(planes), seeded(name))
+                yield Example("held", f"{name} held", content, "held", sample, plain=name, shares=shares)
+        sample = sampler(rounded_again(planes_of(source), seeded(content)), seeded(content))
         yield Example("invisible", f"{reference} rounded", content, "rounded", sample)
-        for kind, planes, ceiling in gross_faults(planes_of(source), random):
+        for fault, planes, ceiling in gross_faults(planes_of(source), random):
             sample = sampler(pictures_of(planes), random)
-            yield Example("constructed", f"{reference} {kind}", content, kind, sample, ceiling=ceiling)
+            yield Example("ceiling", f"{reference} {fault}", content, fault, sample, ceiling=ceiling)
+        brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(planes_of(source), random))
+        yield Example("plain", f"{reference} brief stain", content, "stain", brief)
+        yield Example("no better", f"{reference} stain", content, "stain", lasting, plain=f"{reference} brief stain")

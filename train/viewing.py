@@ -12,7 +12,8 @@ from scipy.optimize import least_squares
 from deepvque.measuring import measure
 from deepvque.model import Model, MonotoneRegressor
 from train.damage import ENCODES
-from train.labelled_clips import Clip, at_clip_size
+from train.labelled_clips import HEIGHT
+from train.scenes import Clip, for_part_of_screen
 
 _ZOOMS = (2.0, 0.5)  # half and twice the distance
 _EVERY = 7
@@ -23,9 +24,9 @@ def viewing_exponents(model: Model, regressor: MonotoneRegressor, clips: list[Cl
     encodes = [clip for clip in clips if clip.distortion in ENCODES][::_EVERY]
 
     def inputs_at(zoom: float) -> np.ndarray:
-        zoomed = at_clip_size(model, zoom)
+        zoomed = for_part_of_screen(model, HEIGHT, zoom)
         pairs = ((folder / clip.reference, folder / clip.distorted) for clip in encodes)
-        return np.array([measure(*pair, zoomed, threads=1, offset=0).inputs.mean(axis=0) for pair in pairs])
+        return np.array([zoomed.average(measure(*pair, zoomed, threads=1, offset=0).inputs) for pair in pairs])
 
     standard = inputs_at(1.0)
     damage = {zoom: regressor.damage(inputs_at(zoom)) for zoom in _ZOOMS}

@@ -69,11 +69,27 @@ MASKED_PARAMETERS = {
 
 
 class Tap(NamedTuple):
-    """A layer whose features are compared."""
+    """A grid of features that are compared."""
 
     name: str
     channels: int
     cell: tuple[int, int, int]  # the frames, rows and columns at the viewing size that one cell stands for
+
+
+class Texture(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tap of the amount of each of another tap's features, in windows of its cells."""
+
+    source: str
+    window: _Triple
+    alone: bool = False  # whether it takes the place of that tap
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}.texture"
+
+    def tap(self, source: Tap) -> Tap:
+        frames, rows, columns = (cell * extent for cell, extent in zip(source.cell, self.window, strict=True))
+        return Tap(self.name, source.channels, (frames, rows, columns))
 
 
 class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -88,9 +104,14 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     fine_step: Annotated[int, Meta(ge=0, le=64)] = 0
     # Leave out MS-SSIM's finest scale, which has 4% of its weight and takes three quarters of its time.
     coarse_ms_ssim: bool = False
+    textures: tuple[Texture, ...] = ()
+    # Unless 0, a masked distance's errors are averaged over time with at least this power, so that a burst counts.
+    time_norm: Annotated[float, Meta(ge=0, le=8)] = 0
     backbone: Backbone | None = None  # a torch network that takes the place of the streams
 
     def __post_init__(self) -> None:
+        if (self.textures or self.time_norm) and self.distance != "masked":
+            raise ValueError("textures and a norm over time need a masked distance")
         if self.backbone:
             if self.streams or self.fine_step or self.distance == "masked":
                 raise ValueError("a backbone has no streams, and a plain distance")
@@ -100,6 +121,8 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
             layer = self.streams[0].layers[0]
             if layer.kernel != layer.stride or layer.stride[1] % 2 or layer.stride[2] % 2:
                 raise ValueError("fine detail needs a first layer that reads separate blocks with even sides")
+        if not {texture.source for texture in self.textures} <= self.layer_taps().keys():
+            raise ValueError("a texture's source must be the tap of a layer")
 
     def viewing_size(self, height: int, width: int) -> Size:
         # The cap bounds the work on a thin strip, which no screen shows at full height anyway.
@@ -108,7 +131,14 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
         return max(round(height * zoom), 16), max(round(width * zoom), 16)
 
     def taps(self) -> list[Tap]:
-        """The layers whose features are compared: all for a masked distance, otherwise the bottlenecks."""
+        """The features that are compared."""
+        layers = self.layer_taps()
+        replaced = {texture.source for texture in self.textures if texture.alone}
+        textures = [texture.tap(layers[texture.source]) for texture in self.textures]
+        return [tap for tap in layers.values() if tap.name not in replaced] + textures
+
+    def layer_taps(self) -> dict[str, Tap]:
+        """By name: every layer for a masked distance, otherwise the bottlenecks."""
         taps = [
             Tap(f"{stream.name}.{depth}", stream.layers[depth].channels, stream.cell(depth))
             for stream in self.streams
@@ -118,7 +148,7 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
             layer = self.streams[0].layers[0]
             frames, rows, columns = layer.stride
             taps.append(Tap(FINE_TAP, layer.channels, (frames, rows * self.fine_step // 2, columns // 2)))
-        return taps
+        return {tap.name: tap for tap in taps}
 
     def input_names(self) -> list[str]:
         """Of the regressor's inputs, in order."""

@@ -8,6 +8,7 @@ import numpy as np
 from deepvque.features.architecture import FINE_TAP, Architecture
 from deepvque.features.convolution import Convolution
 from deepvque.features.signals import fine_signal, stream_signal
+from deepvque.features.texture import texture
 from deepvque.features.workspace import Workspace
 from deepvque.video.picture import Picture
 
@@ -48,4 +49,5 @@ class Encoder:
             first_layer = self._streams[self._architecture.streams[0]][0]
             bands = fine_signal(volume, self._architecture, size, workspace)
             features[FINE_TAP] = first_layer(bands[..., None], workspace, f"fine {role}")[:, 0]
+        features |= {one.name: texture(features[one.source], one.window) for one in self._architecture.textures}
         return Encoded(signals[0][:, 0], [features[tap.name] for tap in self._architecture.taps()])

@@ -1,7 +1,10 @@
-"""The masked distance's cell errors in torch, for training and GPUs. It is the twin of `masked_distance.py`."""
+"""The twins of `masked_distance.py` and `texture.py` in torch, for training and GPUs."""
 
 from torch import Tensor
+from torch.nn import functional
 
+from deepvque.features.architecture import Layer
+from deepvque.features.autoencoder import padded
 from deepvque.features.masked_distance import UNDER_THRESHOLD
 
 
@@ -11,3 +14,8 @@ def masked_errors(reference: Tensor, distorted: Tensor, head: dict[str, Tensor])
     weighted = (reference - kept).abs() * head["lost"] + (distorted - kept).abs() * head["added"]
     visible = (weighted - head["threshold"]).maximum(weighted * UNDER_THRESHOLD)
     return (visible / (reference.abs() @ head["masking"].T + head["floor"])).square().sum(-1)
+
+
+def texture(features: Tensor, window: tuple[int, int, int]) -> Tensor:
+    """Of (volumes, channels, frames, rows, columns)."""
+    return functional.avg_pool3d(padded(features, Layer(features.shape[1], window, window)).square(), window).sqrt()

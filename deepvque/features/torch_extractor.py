@@ -16,7 +16,7 @@ from deepvque.features.autoencoder import Autoencoder, padded
 from deepvque.features.extractor import Measurement, distance_of
 from deepvque.features.masked_distance import volume_gain
 from deepvque.features.signals import fine_rows
-from deepvque.features.torch_distance import masked_errors
+from deepvque.features.torch_distance import masked_errors, texture
 from deepvque.features.torch_ms_ssim import ms_ssim
 from deepvque.features.torch_signals import Uploaded
 from deepvque.video.picture import FramePair, Picture
@@ -103,6 +103,7 @@ class TorchExtractor:
         if architecture.fine_step:
             bands = planes["y"].rows(fine_rows(architecture, 2 * size[0]), (2 * size[0], 2 * size[1]))
             features[FINE_TAP] = self._first_layer(bands.unflatten(0, (volumes, 1, -1)))
+        features |= {one.name: texture(features[one.source], one.window) for one in architecture.textures}
         if architecture.native_ms_ssim:
             return planes["y"].resampled((pictures[0].height, pictures[0].width)), features
         return signals[0].flatten(0, 2), features

@@ -43,7 +43,7 @@ class LocalDistance:
         if self._architecture.distance == "masked":
             # Two cells of the first layer: about one of the second, and of the first chroma layer.
             zoom = area.height / viewing_size[0]
-            window, share = max(round(2 * self._taps[0].cell[1] * zoom), _SMALLEST_STEP), 0.0
+            window, share = max(round(2 * self._architecture.streams[0].cell(0)[1] * zoom), _SMALLEST_STEP), 0.0
         else:
             window, share = self._architecture.volume_side, PAPER_OVERLAP
         window = self._window or window
@@ -92,10 +92,8 @@ def _scored_powers(model: Model) -> dict[int, float]:
     taps = architecture.taps()
     if architecture.distance != "masked":
         return dict.fromkeys(range(len(taps)), {"l1": 1.0, "l2": 0.5}[architecture.distance])
-    # The fine tap skips most rows. Deeper chroma layers peak where a colour shift starts and ends, not inside it.
-    luma = f"{architecture.streams[0].name}."
     return {
         index: float(model.weights[f"distance.{tap.name}.exponent"][0]) / 2
         for index, tap in enumerate(taps)
-        if tap.name != FINE_TAP and (tap.name.startswith(luma) or tap.name.endswith(".0"))
+        if not tap.name.startswith(FINE_TAP)  # it skips most rows
     }

@@ -59,6 +59,16 @@ class Model:
         parts = self.encoder_hash, description.regressor, description.scale, description.viewing_exponents
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
+    def average(self, inputs: np.ndarray) -> np.ndarray:
+        """From the regressor's inputs for each frame to those for the whole video."""
+        architecture = self.description.architecture
+        if not architecture.time_norm:
+            return inputs.mean(axis=0)
+        # A tap's distance is its error to the power of its exponent. MS-SSIM's loss is already a squared error.
+        exponents = [2.0, *(float(self.weights[f"distance.{tap.name}.exponent"][0]) for tap in architecture.taps())]
+        norms = np.maximum(architecture.time_norm / np.array(exponents), 1)
+        return (inputs**norms).mean(axis=0) ** (1 / norms)
+
 
 def shipped_names() -> list[str]:
     return sorted(path.parent.name for path in resources.MODELS.glob(f"*/{DESCRIPTION_FILE}"))

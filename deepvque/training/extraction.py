@@ -98,4 +98,4 @@ def as_inputs(rows: Sequence[Measured]) -> np.ndarray:
 def _mean_inputs(encoder: Model, device: str, item: Item, threads: int) -> Measured:
     features = measure(item.reference, item.distorted, encoder, threads=threads, device=device, **item.options)
     names = encoder.description.architecture.input_names()
-    return Measured(dict(zip(names, features.inputs.mean(axis=0).tolist(), strict=True)), features.report.warnings)
+    return Measured(dict(zip(names, encoder.average(features.inputs).tolist(), strict=True)), features.report.warnings)

@@ -51,7 +51,7 @@ def test_the_cpu_encoder_is_the_torch_one(chosen, frames, height, width):
         assert autoencoder.stream(stream)(volume).shape == volume.shape
 
 
-@given(st.integers(0, 6), st.integers(1, 20), st.integers(0, 99))
+@given(st.integers(0, 8), st.integers(1, 20), st.integers(0, 99))
 def test_the_masked_distance_is_its_torch_twin_and_grows_with_the_error(index, columns, seed):
     model = load_model("default")
     architecture, random = model.description.architecture, np.random.default_rng(seed)
