@@ -7,7 +7,6 @@ import click
 import numpy as np
 from scipy.stats import spearmanr
 
-from deepvque.measuring import measure
 from deepvque.model import Model, load_model
 from deepvque.scoring import regressor_of
 from train.damage import ENCODES
@@ -16,19 +15,14 @@ from train.distance_training import fit_svr, sampled_inputs, train_distance
 from train.labelled_clips import HEIGHT
 from train.labelled_stills import SIDE
 from train.recipe import folder_options
-from train.scenes import Clip, for_part_of_screen
+from train.scenes import for_part_of_screen, inputs_of
 
 _KINDS = {
-    "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size", "smooth", "upscale_sharply"),
-    "noise": ("wn", "gaussian_noise", "colour_noise", "grain", "heavy noise"),
+    "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size", "smooth", "upscale_sharply", "regenerate"),
+    "noise": ("wn", "gaussian_noise", "colour_noise", "grain", "heavy noise", "noise added"),
     "JPEG and JPEG 2000": ("jpeg", "jpeg2000", "picture_codec"),
 }
 _SETS = "live_images", "tid2013"
-
-
-def inputs_of(model: Model, clips: list[Clip], folder: Path) -> np.ndarray:
-    pairs = ((folder / clip.reference, folder / clip.distorted) for clip in clips)
-    return np.array([model.average(measure(*pair, model, threads=1, offset=0).inputs) for pair in pairs])
 
 
 def agreement_on_stills(model: Model, material: Material, folder: Path) -> None:
@@ -91,7 +85,9 @@ def main(data: Path, work: Path) -> None:
     in_folds = np.isin([fold_of(content) for content in examples.content], (0, 3))
     left_out(material, "two folds of contents", in_folds & material.is_of_rated_content, ablate=True)
     for name in _SETS:
-        left_out(material, name, examples.kind == name)
+        rated = examples.kind == name
+        cut_from_it = (examples.kind == "stills") & np.isin(examples.content, examples.content[rated])
+        left_out(material, name, rated | cut_from_it)
     for title, kinds in _KINDS.items():
         left_out(material, title, np.isin(examples.distortion, kinds))
 

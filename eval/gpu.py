@@ -31,7 +31,7 @@ def score_on(device: str, model: Model, pairs: list[FramePair], threads: int) ->
     with thread_pool(threads) as pool:
         meter = meter_of(model, device, pool, ahead=threads)
         meter.run(pairs, lambda _, found: rows.append([1 - found.ms_ssim.mean(), *found.distances]))
-    return float(regressor_of(model).predict(np.mean(rows, axis=0)))
+    return float(regressor_of(model).predict(model.average(np.array(rows))))
 
 
 @click.command()

@@ -48,7 +48,9 @@ class Trial:
         return self.score(self.copy(video or self.source, "-vf", filters))
 
     def gain_from_enhancing(self, crfs: Iterable[int] = (28, 36)) -> float:
-        encodes = [self.encoded(crf) for crf in crfs]
+        """Of full-size encodes, and of a half-size one after the player's upscaling."""
+        upscaled = self.copy(self.encoded(23, 1 / 2), "-vf", "scale=iw*2:ih*2")
+        encodes = [*map(self.encoded, crfs), upscaled]
         return max(
             max(self.filtered_score(each, encode) for each in ENHANCEMENTS) - self.score(encode) for encode in encodes
         )

@@ -9,13 +9,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deepvque.features.architecture import FINE_TAP
 from deepvque.features.encoder import Encoder
 from deepvque.features.ms_ssim import ms_ssim
 from deepvque.features.workspace import Workspace
 from deepvque.model import Model
 from deepvque.video import Picture
 
-_CELLS = (320, 128, 64, 192, 96, 256, 160, 96, 128)  # for each tap
+_CELLS = {
+    "luma.1": 320,
+    "luma.3": 64,
+    "chroma.0": 192,
+    "chroma.1": 96,
+    FINE_TAP: 256,
+    "luma.0.texture": 160,
+    "luma.1.texture": 96,
+}
+_USUAL_CELLS = 128
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Sampler:
     def __init__(self, encoder: Model, reference: Sequence[Picture]) -> None:
         architecture = encoder.description.architecture
         self._encode, self._workspace = Encoder(architecture, encoder.weights), Workspace()
+        self._counts = [_CELLS.get(tap.name, _USUAL_CELLS) for tap in architecture.taps()]
         self._coarse = architecture.coarse_ms_ssim
         self._reference = self._encode(reference, self._workspace, "reference")
         self._cells = [tap.reshape(-1, tap.shape[-1]) for tap in self._reference.taps]
@@ -49,7 +60,7 @@ class Sampler:
         planes = zip(self._reference.luma, encoded.luma, strict=True)
         similarity = np.mean([ms_ssim(a, b, self._workspace, coarse=self._coarse) for a, b in planes])
         taps = []
-        for index, (cells, count) in enumerate(zip(self._cells, _CELLS, strict=True)):
+        for index, (cells, count) in enumerate(zip(self._cells, self._counts, strict=True)):
             error = encoded.taps[index].reshape(cells.shape) - cells
             energy = np.einsum("ij,ij->i", error, error).astype(np.float64) + 1e-20
             parts = np.ones(len(cells)), energy, energy * self._visibility[index]

@@ -41,6 +41,8 @@ def enhancements(encode: Planes, random: np.random.Generator) -> Iterator[tuple[
     yield "more contrast", (pivot + (y - pivot) * random.uniform(1.03, 1.25), u, v)
     blurred = gaussian_filter(y, random.uniform(0.8, 2.5), axes=(1, 2), truncate=2.5)
     yield "sharpened", (y + random.uniform(0.3, 1.5) * (y - blurred), u, v)
+    if random.random() < 0.5:
+        yield "noise added", (y + random.uniform(1.5, 6) * random.standard_normal(y.shape, np.float32), u, v)
 
 
 def lower_frame_rate(video: Planes, random: np.random.Generator) -> tuple[Planes, tuple[float, float]]:
@@ -85,6 +87,16 @@ def stains(source: Planes, random: np.random.Generator) -> tuple[Planes, Planes]
     brief, lasting = np.zeros((2, *u.shape), np.complex64)
     brief[3:5, *square] = lasting[:, *square] = shift
     return (y, u + brief.real, v + brief.imag), (y, u + lasting.real, v + lasting.imag)
+
+
+def stutters(source: Planes, random: np.random.Generator) -> tuple[Planes, Planes]:
+    """A low frame rate, and a lower one whose jumps fall between the model's volumes, which may not score better."""
+
+    def held(length: int) -> Planes:
+        y, u, v = (plane[np.arange(len(plane)) // length * length] for plane in source)
+        return y, u, v
+
+    return (held(3), held(4)) if random.random() < 0.5 else (held(6), held(8))
 
 
 def _square(plane: np.ndarray, share_of_area: float, random: np.random.Generator) -> tuple[slice, slice]:

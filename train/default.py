@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -42,7 +43,7 @@ def fold_of(content: str) -> int:
 
 
 def is_test_clip(content: str) -> bool:
-    """Nothing is trained or chosen on these contents."""
+    """No model-labelled example of these contents is trained on."""
     return content in LAW_CONTENTS or fold_of(content) == 0
 
 
@@ -75,10 +76,12 @@ def gather(data: Path, work: Path) -> Material:
     rated = [load_pictures(name, data) for name in ("live_images", "tid2013")]
     datasets = [dataset for dataset, _ in rated]
     clips, stills = labelled_clips(data, work / "clips"), labelled_stills(data, work / "stills", datasets)
+    pictures = (example for pair in rated for example in picture_examples(*pair, encoder))
+    key = f"{zlib.crc32(msgspec.json.encode([architecture, plain.encoder_hash])):08x}"
     examples = Examples(
-        cached(work / "picture-cells", (example for pair in rated for example in picture_examples(*pair, encoder)))
-        + cached(work / "clip-cells", clip_examples(clips, work / "clips", encoder))
-        + cached(work / "still-cells", still_examples(stills, work / "stills", encoder))
+        cached(work / f"picture-cells-{key}", pictures)
+        + cached(work / f"clip-cells-{key}", clip_examples(clips, work / "clips", encoder))
+        + cached(work / f"still-cells-{key}", still_examples(stills, work / "stills", encoder))
     )
     is_test = np.isnan(examples.quality) & np.array([is_test_clip(content) for content in examples.content])
     return Material(encoder, datasets, clips, stills, examples, ~is_test)

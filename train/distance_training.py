@@ -18,12 +18,12 @@ _SCALE_SETTER = "live_images"  # another set's viewers may use the scale differe
 # For each kind of label: examples in a batch, and the weight of their loss.
 _MIX = {
     "live_images": (12, 2.0),
-    "tid2013": (20, 2.5),
+    "tid2013": (20, 3.0),
     "invisible": (2, 0.5),
     "clips": (24, 8.0),
     "stills": (18, 3.0),
-    "ceiling": (7, 3.0),
-    "no better": (10, 6.0),
+    "ceiling": (10, 6.0),
+    "no better": (20, 14.0),
     "held": (3, 0.15),
 }
 _SCENES_OF_STILLS = 3  # in a batch

@@ -21,6 +21,7 @@ from train.constructed import (
     planes_of,
     rounded_again,
     stains,
+    stutters,
 )
 from train.damage import ENCODES
 from train.labelled_clips import HEIGHT
@@ -88,17 +89,18 @@ def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[E
     for reference, group in groupby(clips, key=lambda clip: clip.reference):
         scene, random, source = list(group), seeded(reference), list(read_pictures(folder / reference))
         sampler, content = Sampler(for_part_of_screen(encoder, HEIGHT), source), scene[0].content
-        # Sharpening an upscaled encode does restore some of the source, so only full-size ones are changed.
-        changed = [clip for clip in scene if clip.distortion in ENCODES and " 1/1 " in clip.recipe][:2]
+        encodes = [clip for clip in scene if clip.distortion in ENCODES]
+        full_size = [clip for clip in encodes if " 1/1 " in clip.recipe][:2]
+        upscaled = [clip for clip in encodes if " 1/1 " not in clip.recipe][:2]
         for clip in scene:
             pictures, name = list(read_pictures(folder / clip.distorted)), clip.distorted
             # One draw for a clip and its variants, so that their differences are not sampling noise.
             sample = sampler(pictures, seeded(name))
             yield Example("clips", name, content, clip.distortion, sample, teachers=(clip.vmaf_v1, clip.cvvdp))
-            if clip in changed:
-                for change, planes in enhancements(planes_of(pictures), random):
-                    sample = sampler(pictures_of(planes), seeded(name))
-                    yield Example("no better", f"{name} {change}", content, change, sample, plain=name)
+            for change, planes in enhancements(planes_of(pictures), random) if clip in full_size + upscaled else ():
+                sample = sampler(pictures_of(planes), seeded(name))
+                yield Example("no better", f"{name} {change}", content, change, sample, plain=name)
+            if clip in full_size:
                 planes, shares = lower_frame_rate(planes_of(pictures), random)
                 sample = sampler(pictures_of(planes), seeded(name))
                 yield Example("held", f"{name} held", content, "held", sample, plain=name, shares=shares)
@@ -107,6 +109,7 @@ def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[E
         for fault, planes, ceiling in gross_faults(planes_of(source), random):
             sample = sampler(pictures_of(planes), random)
             yield Example("ceiling", f"{reference} {fault}", content, fault, sample, ceiling=ceiling)
-        brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(planes_of(source), random))
-        yield Example("plain", f"{reference} brief stain", content, "stain", brief)
-        yield Example("no better", f"{reference} stain", content, "stain", lasting, plain=f"{reference} brief stain")
+        for fault, made in ("stain", stains), ("stutter", stutters):
+            milder, worse = (sampler(pictures_of(planes), random) for planes in made(planes_of(source), random))
+            yield Example("plain", f"{reference} mild {fault}", content, fault, milder)
+            yield Example("no better", f"{reference} {fault}", content, fault, worse, plain=f"{reference} mild {fault}")

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from deepvque.files import staged
+from deepvque.measuring import measure
 from deepvque.model import Model
 from deepvque.video import read_pictures
 from deepvque.vmaf import vmaf_per_frame
@@ -70,6 +71,12 @@ def for_part_of_screen(model: Model, height: int, zoom: float = 1.0) -> Model:
     architecture = model.description.architecture
     architecture = replace(architecture, lines=round(architecture.lines * height / 1080 * zoom))
     return Model(replace(model.description, architecture=architecture), model.weights)
+
+
+def inputs_of(model: Model, clips: Iterable[Clip], folder: Path) -> np.ndarray:
+    """The regressor's inputs for each clip."""
+    pairs = ((folder / clip.reference, folder / clip.distorted) for clip in clips)
+    return np.array([model.average(measure(*pair, model, threads=1, offset=0).inputs) for pair in pairs])
 
 
 def cut(footage: Path, width: int, height: int, length: int, random: Random) -> Frames:

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
-from deepvque.measuring import measure
 from deepvque.model import Model, MonotoneRegressor
 from train.damage import ENCODES
 from train.labelled_clips import HEIGHT
-from train.scenes import Clip, for_part_of_screen
+from train.scenes import Clip, for_part_of_screen, inputs_of
 
 _ZOOMS = (2.0, 0.5)  # half and twice the distance
 _EVERY = 7
@@ -24,9 +23,7 @@ def viewing_exponents(model: Model, regressor: MonotoneRegressor, clips: list[Cl
     encodes = [clip for clip in clips if clip.distortion in ENCODES][::_EVERY]
 
     def inputs_at(zoom: float) -> np.ndarray:
-        zoomed = for_part_of_screen(model, HEIGHT, zoom)
-        pairs = ((folder / clip.reference, folder / clip.distorted) for clip in encodes)
-        return np.array([zoomed.average(measure(*pair, zoomed, threads=1, offset=0).inputs) for pair in pairs])
+        return inputs_of(for_part_of_screen(model, HEIGHT, zoom), encodes, folder)
 
     standard = inputs_at(1.0)
     damage = {zoom: regressor.damage(inputs_at(zoom)) for zoom in _ZOOMS}

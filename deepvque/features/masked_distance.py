@@ -3,7 +3,7 @@
 Each feature's error is split into what was lost from the reference and what was added to it, which viewers weigh
 differently. What lies under a threshold, such as rounding, hardly counts. The rest is divided by a weighted sum of
 the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole volume's
-activity. Only the reference masks, so a larger error is always a larger distance.
+activity. Only the reference masks, so a larger error in these features is always a larger distance.
 """
 
 from typing import Any
