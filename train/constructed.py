@@ -89,16 +89,6 @@ def stains(source: Planes, random: np.random.Generator) -> tuple[Planes, Planes]
     return (y, u + brief.real, v + brief.imag), (y, u + lasting.real, v + lasting.imag)
 
 
-def stutters(source: Planes, random: np.random.Generator) -> tuple[Planes, Planes]:
-    """A low frame rate, and a lower one whose jumps fall between the model's volumes, which may not score better."""
-
-    def held(length: int) -> Planes:
-        y, u, v = (plane[np.arange(len(plane)) // length * length] for plane in source)
-        return y, u, v
-
-    return (held(3), held(4)) if random.random() < 0.5 else (held(6), held(8))
-
-
 def _square(plane: np.ndarray, share_of_area: float, random: np.random.Generator) -> tuple[slice, slice]:
     side = round(np.sqrt(share_of_area * plane[0].size))
     top, left = random.integers(np.subtract(plane.shape[1:], side))

@@ -22,8 +22,8 @@ _MIX = {
     "invisible": (2, 0.5),
     "clips": (24, 8.0),
     "stills": (18, 3.0),
-    "ceiling": (10, 6.0),
-    "no better": (20, 14.0),
+    "ceiling": (8, 4.0),
+    "no better": (18, 9.0),
     "held": (3, 0.15),
 }
 _SCENES_OF_STILLS = 3  # in a batch
@@ -91,7 +91,7 @@ def _drawn(kind: str, rows: np.ndarray, examples: Examples, random: np.random.Ge
     if kind == "stills":
         scenes = examples.scene[rows]
         rows = rows[np.isin(scenes, random.choice(np.unique(scenes), _SCENES_OF_STILLS, replace=False))]
-    return random.choice(rows, _MIX[kind][0], replace=False)
+    return random.choice(rows, min(_MIX[kind][0], len(rows)), replace=False)
 
 
 def train_distance(architecture: Architecture, examples: Examples, usable: np.ndarray) -> DistanceModel:

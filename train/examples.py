@@ -21,7 +21,6 @@ from train.constructed import (
     planes_of,
     rounded_again,
     stains,
-    stutters,
 )
 from train.damage import ENCODES
 from train.labelled_clips import HEIGHT
@@ -109,7 +108,6 @@ def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[E
         for fault, planes, ceiling in gross_faults(planes_of(source), random):
             sample = sampler(pictures_of(planes), random)
             yield Example("ceiling", f"{reference} {fault}", content, fault, sample, ceiling=ceiling)
-        for fault, made in ("stain", stains), ("stutter", stutters):
-            milder, worse = (sampler(pictures_of(planes), random) for planes in made(planes_of(source), random))
-            yield Example("plain", f"{reference} mild {fault}", content, fault, milder)
-            yield Example("no better", f"{reference} {fault}", content, fault, worse, plain=f"{reference} mild {fault}")
+        brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(planes_of(source), random))
+        yield Example("plain", f"{reference} mild stain", content, "stain", brief)
+        yield Example("no better", f"{reference} stain", content, "stain", lasting, plain=f"{reference} mild stain")
