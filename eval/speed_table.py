@@ -1,5 +1,6 @@
 """Throughput against libvmaf on many kinds of input: python -m eval.speed_table SOURCE --work FOLDER [CASE...]"""
 
+import hashlib
 import os
 import sys
 from dataclasses import dataclass, replace
@@ -66,6 +67,9 @@ def pair_of(name: str, source: Path, work: Path) -> list[Path]:
 def costs_of(case: Case, reference: Path, distorted: Path) -> list[Cost]:
     """Ours, and then each peer's."""
     run_process([*_SCORE, reference, distorted, "--frames", "1"])
+    for video in reference, distorted:  # or whichever tool ran first would wait for the disk
+        with video.open("rb") as file:
+            hashlib.file_digest(file, "sha1")
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[: case.cores])
     try:
