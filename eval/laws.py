@@ -47,10 +47,9 @@ class Trial:
     def filtered_score(self, filters: str, video: Path | None = None) -> float:
         return self.score(self.copy(video or self.source, "-vf", filters))
 
-    def gain_from_enhancing(self, crfs: Iterable[int] = (28, 36)) -> float:
-        """Of full-size encodes, and of a half-size one after the player's upscaling."""
-        upscaled = self.copy(self.encoded(23, 1 / 2), "-vf", "scale=iw*2:ih*2")
-        encodes = [*map(self.encoded, crfs), upscaled]
+    def gain_from_enhancing(self, rungs: Iterable[tuple[int, int]] = ((28, 1), (36, 1), (23, 2))) -> float:
+        """Each rung is a CRF, and how many times smaller the encode is until the player upscales it."""
+        encodes = [self.copy(self.encoded(crf, 1 / n), "-vf", f"scale=iw*{n}:ih*{n}") for crf, n in rungs]
         return max(
             max(self.filtered_score(each, encode) for each in ENHANCEMENTS) - self.score(encode) for encode in encodes
         )

@@ -30,7 +30,11 @@ def test_a_gross_fault_scores_under_its_ceiling(trial, fault, request):
 
 
 def test_enhancing_an_encode_gains_nothing(trial):
-    assert trial.gain_from_enhancing(crfs=[32]) <= MAX_GAIN
+    assert trial.gain_from_enhancing([(32, 1)]) <= MAX_GAIN
+
+
+def test_enhancing_an_upscaled_encode_gains_little(trial, request):
+    assert trial.gain_from_enhancing([(23, 2)]) <= (2 if "generated" in request.node.name else MAX_GAIN)
 
 
 def test_the_pixel_count_hardly_matters(trial):
