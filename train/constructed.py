@@ -24,14 +24,17 @@ def planes_of(pictures: Sequence[Picture]) -> Planes:
 
 
 def pictures_of(planes: Planes) -> list[Picture]:
-    rounded = [np.rint(plane).clip(0, 255).astype(np.uint8) for plane in planes]
-    return [Picture(*(Plane(plane, plane.shape[1]) for plane in frame)) for frame in zip(*rounded, strict=True)]
+    return _as_pictures([np.rint(plane).clip(0, 255).astype(np.uint8) for plane in planes])
+
+
+def _as_pictures(planes: Sequence[np.ndarray]) -> list[Picture]:
+    return [Picture(*(Plane(plane, plane.shape[1]) for plane in frame)) for frame in zip(*planes, strict=True)]
 
 
 def rounded_again(source: Planes, random: np.random.Generator) -> list[Picture]:
     """As a conversion to another range or matrix leaves it, which nobody can see."""
     planes = [plane + random.uniform(-0.3, 0.3) + random.random(plane.shape, np.float32) - 0.5 for plane in source]
-    return [Picture(*(Plane(plane, plane.shape[1]) for plane in frame)) for frame in zip(*planes, strict=True)]
+    return _as_pictures(planes)
 
 
 def enhancements(encode: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes]]:

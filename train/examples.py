@@ -103,11 +103,12 @@ def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[E
                 planes, shares = lower_frame_rate(planes_of(pictures), random)
                 sample = sampler(pictures_of(planes), seeded(name))
                 yield Example("held", f"{name} held", content, "held", sample, plain=name, shares=shares)
-        sample = sampler(rounded_again(planes_of(source), seeded(content)), seeded(content))
+        original = planes_of(source)
+        sample = sampler(rounded_again(original, seeded(content)), seeded(content))
         yield Example("invisible", f"{reference} rounded", content, "rounded", sample)
-        for fault, planes, ceiling in gross_faults(planes_of(source), random):
+        for fault, planes, ceiling in gross_faults(original, random):
             sample = sampler(pictures_of(planes), random)
             yield Example("ceiling", f"{reference} {fault}", content, fault, sample, ceiling=ceiling)
-        brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(planes_of(source), random))
+        brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(original, random))
         yield Example("plain", f"{reference} mild stain", content, "stain", brief)
         yield Example("no better", f"{reference} stain", content, "stain", lasting, plain=f"{reference} mild stain")
