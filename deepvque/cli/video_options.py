@@ -30,6 +30,7 @@ _PER_INPUT = {
     "range": ("limited|full", "Range of the {}, in place of its tag."),
     "matrix": ("NAME", "Matrix of the {}: bt601, bt709, bt2020, smpte240m or fcc."),
     "transfer": ("sdr|pq|hlg", "Transfer of the {}, in place of its tag."),
+    "primaries": ("NAME", "Primaries of the {}: bt709, bt2020, p3 or dci-p3."),
 }
 _FRAMES = _flag("--frames", type=int, metavar="N", help="Score exactly this many frames.")
 # The reader checks the values, so that the command line and Python refuse the same things in the same words.
@@ -46,6 +47,14 @@ _FLAGS = [
     _FRAMES,
     _flag("--crop", metavar="W:H:X:Y", help="Score only this area of the reference."),
     _flag("--crop-distorted", metavar="W:H:X:Y", help="Use only this area of the distorted video."),
+    _flag(
+        "--shift", metavar="X:Y", help="The distorted picture lies this far right and down. 0:0 turns the search off."
+    ),
+    _flag(
+        "--fields",
+        metavar="stored|telecine|single|double",
+        help="Compare frames as stored, or undo telecine, or deinterlace at that rate, instead of choosing.",
+    ),
     _flag("--size", metavar="WxH", help="Frame size of raw video."),
     _flag("--pix-fmt", metavar="NAME", help="Pixel format of raw video.  [default: yuv420p]"),
     _flag("--fps", metavar="RATE", help="Frame rate of input without timestamps, such as 30000/1001."),

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from deepvque.errors import InputError
 from deepvque.video.picture import MAX_SIDE, MIN_SIDE, Plane
+from deepvque.video.tags import UNSPECIFIED
 
 Family = Literal["yuv", "rgb", "grey"]
 
@@ -41,6 +42,9 @@ class Format:
     range: str | None = None
     matrix: str | None = None
     transfer: str = "sdr"
+    transfer_code: int = UNSPECIFIED  # tells the SDR curves apart
+    primaries: str | None = None
+    icc_profile: bytes | None = None
     pixel_aspect: Fraction | None = None
     orientation: Orientation = Orientation()  # noqa: RUF009
     interlaced: bool = False

@@ -78,7 +78,7 @@ def crop_plane(plane: Plane, crop: Crop, luma: Plane) -> Plane:
 def crop_picture(picture: Picture, crop: Crop) -> Picture:
     if (crop.width, crop.height) == (picture.width, picture.height):
         return picture
-    return Picture(*(crop_plane(plane, crop, picture.y) for plane in (picture.y, picture.u, picture.v)))
+    return picture.with_planes(crop_plane(plane, crop, picture.y) for plane in picture.planes)
 
 
 def scale_plane(plane: Plane, width: int, height: int) -> Plane:

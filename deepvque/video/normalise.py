@@ -1,17 +1,16 @@
 """Bringing both inputs to one upright size and one matrix, and recording every step."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Iterator
 from itertools import islice
 
 from deepvque.errors import InputError
-from deepvque.video.colour import is_opaque, over_grey, to_picture, usual_matrix
-from deepvque.video.frame import LUMA_WEIGHTS, Format, Frame, check_size
+from deepvque.video.colouring import Colouring, match_colours
+from deepvque.video.frame import Format, Frame, check_size
 from deepvque.video.geometry import Shape, crop_of_bars, crop_plane, orient_plane, scale_plane
-from deepvque.video.options import Crop
+from deepvque.video.inputs import Input
+from deepvque.video.options import Crop, Settings
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.report import Notes
-from deepvque.video.sources import Input
 
 _TURNS = {
     (False, True, False): "mirrored left to right",
@@ -35,11 +34,8 @@ class Normaliser:
         self.crop = source.settings.crop
         self.scaled_size = self.shape.size  # before the crop
         self.size = self.shape.cropped(self.crop).size  # after it
-        self.tagged_matrix = self._matrix_of(source.format)
-        self.untagged_matrix = self.matrix = self.tagged_matrix or usual_matrix(*self.shape.size)
-        self.transfer = source.settings.transfer or source.format.transfer
-        self.applies_alpha = True
-        self._settled: dict[Format, Format] = {}
+        self.colouring = Colouring(source, notes)
+        self._formats_seen: set[Format] = set()
         self._count = 0
         for note in source.header.notes:
             self.note(note)
@@ -49,20 +45,23 @@ class Normaliser:
             check_size(f"the crop of {source.name}", crop.width, crop.height)
 
     def __call__(self, frame: Frame) -> Picture:
-        form = self._settled.get(frame.format) or self._settle(frame.format)
+        form = frame.format
+        if form not in self._formats_seen:
+            self._check(form)
         self._count += 1
         planes = tuple(orient_plane(plane, form.orientation) for plane in frame.planes)
         if crop := self.crop:
             planes = _scaled(planes, self.scaled_size)
             planes = tuple(crop_plane(plane, crop, planes[0]) for plane in planes)
-        picture = to_picture(planes, form, self.matrix)
-        if form.has_alpha and not is_opaque(planes[-1], form.bits):
-            if self.applies_alpha:
-                picture = over_grey(picture, planes[-1], form.bits)
-            self.note("shown over grey where transparent" if self.applies_alpha else "transparency ignored")
+        picture = self.colouring(planes, form, self._count - 1)
         if (picture.width, picture.height) != self.size:
-            picture = Picture(*_scaled((picture.y, picture.u, picture.v), self.size))
+            picture = picture.with_planes(_scaled(picture.planes, self.size))
         return picture
+
+    @property
+    def form(self) -> Hashable:
+        """Everything that its partner decided about this input's pictures."""
+        return self.source.rearranged, self.crop, self.colouring.form
 
     def note(self, step: str) -> None:
         self._notes.convert(f"{self.source.settings.role}: {step}")
@@ -71,40 +70,19 @@ class Normaliser:
         """The first frames' luma. This uses the input up."""
         return (self(frame).y for frame in islice(self.source, _FRAMES_SEARCHED_FOR_BARS))
 
-    def _matrix_of(self, form: Format) -> str | None:
-        return self.source.settings.matrix or form.matrix if form.family == "yuv" else None
-
-    def _settle(self, tagged: Format) -> Format:
-        """Fill in what a format's tags leave open, check it against the first, and say what will be done to it."""
-        name, settings, shape = self.source.name, self.source.settings, Shape.upright(tagged)
+    def _check(self, form: Format) -> None:
+        """Check a format against the first, and say what will be done to it."""
+        name, shape = self.source.name, Shape.upright(form)
         if not shape.matches(self.shape):
             raise InputError(
                 f"{name} changes shape from {self.shape} to {shape} at its frame {self._count}; "
                 "score the part before that with --frames"
             )
-        if (settings.transfer or tagged.transfer) != self.transfer:
-            raise InputError(
-                f"{name} changes from {self.transfer.upper()} to {tagged.transfer.upper()} at its frame "
-                f"{self._count}; score the part before that with --frames"
-            )
-        form = replace(
-            tagged,
-            range=settings.range or tagged.range or ("limited" if tagged.family == "yuv" else "full"),
-            matrix=self._matrix_of(tagged) or self.untagged_matrix if tagged.family == "yuv" else None,
-        )
-        if form.matrix not in (None, self.matrix) or form.family == "rgb":
-            for matrix in {form.matrix or self.matrix, self.matrix} - set(LUMA_WEIGHTS):
-                raise InputError(f"{name} cannot be compared across the {matrix} matrix; convert one input first")
-        for step in self._steps(tagged, form, shape):
+        for step in self._steps(form, shape):
             self.note(step)
-        self._settled[tagged] = form
-        return form
+        self._formats_seen.add(form)
 
-    def _steps(self, tagged: Format, form: Format, shape: Shape) -> Iterator[str]:
-        settings = self.source.settings
-        for tag in ("range", "matrix", "transfer"):
-            if (value := getattr(settings, tag)) and value != getattr(tagged, tag):
-                yield f"{tag} set to {value}"
+    def _steps(self, form: Format, shape: Shape) -> Iterator[str]:
         if any(form.orientation):
             yield f"{_TURNS[form.orientation]}, as its metadata asks"
         if shape.size != self.scaled_size:
@@ -113,66 +91,19 @@ class Normaliser:
             yield f"cropped to {self.crop}"
         if (size := Shape(*self.scaled_size).cropped(self.crop).size) != self.size:
             yield "scaled from {}x{} to {}x{} (bicubic)".format(*size, *self.size)
-        if form.bits != 8:
-            yield f"{form.bits}-bit samples put on the 8-bit scale, without rounding"
-        if form.family == "rgb":
-            yield f"RGB converted to Y'CbCr ({self.matrix})"
-        elif form.range == "full":
-            yield "full range mapped to limited range"
-        if form.family == "grey":
-            yield "grey given neutral chroma"
-        if form.matrix not in (None, self.matrix):
-            yield f"matrix converted from {form.matrix} to {self.matrix}"
 
 
-def match_inputs(reference: Normaliser, distorted: Normaliser, notes: Notes) -> None:
-    """Direct both to the reference's size and matrix, or refuse a pair that cannot be compared."""
-    _match_transfer(reference, distorted, notes)
-    _match_colour(reference, distorted)
-    _match_shape(reference, distorted, notes)
-    for one, other in ((reference, distorted), (distorted, reference)):
-        if one.source.format.interlaced and not other.source.format.interlaced:
-            notes.warn(
-                f"{one.source.name} is interlaced and {other.source.name} is not marked so; "
-                "frames are compared as stored, so any deinterlacing counts as distortion"
-            )
+class MatchedInputs:
+    """Directs both inputs to the reference's size and colours, or refuses a pair that cannot be compared."""
 
+    def __init__(self, reference: Input, distorted: Input, settings: Settings, notes: Notes) -> None:
+        self.normalisers = Normaliser(reference, notes), Normaliser(distorted, notes)
+        match_colours(self.normalisers[0].colouring, self.normalisers[1].colouring, notes)
+        _match_shape(*self.normalisers, notes)
 
-def _match_transfer(reference: Normaliser, distorted: Normaliser, notes: Notes) -> None:
-    if reference.transfer != distorted.transfer:
-        plain, tagged = (reference, distorted) if reference.transfer == "sdr" else (distorted, reference)
-        raise InputError(
-            f"{reference.source.name} is {reference.transfer.upper()} and {distorted.source.name} is "
-            f"{distorted.transfer.upper()}, which cannot be compared; convert one, or if only a tag was lost, "
-            f"pass --{plain.source.settings.role}-transfer {tagged.transfer}"
-        )
-    if reference.transfer != "sdr":
-        notes.warn(f"HDR ({reference.transfer.upper()}) is scored on its coded values; the scale is calibrated for SDR")
-
-
-def _match_colour(reference: Normaliser, distorted: Normaliser) -> None:
-    yuv = [side for side in (reference, distorted) if side.source.format.family == "yuv"]
-    tags = [side.tagged_matrix for side in yuv if side.tagged_matrix]
-    matrix = tags[0] if tags else (yuv or [reference])[0].matrix
-    for side in (reference, distorted):
-        side.matrix = matrix
-        side.untagged_matrix = side.tagged_matrix or matrix
-    if len(yuv) == 1 and not tags and "rgb" in (reference.source.format.family, distorted.source.format.family):
-        yuv[0].note(f"no matrix tag, so taken as {matrix}, the usual one for its size")
-    for side in yuv:
-        if tags and not side.tagged_matrix and matrix != usual_matrix(*reference.shape.size):
-            side.note(f"no matrix tag, so taken as {matrix}, as its partner is")
-    # Encoders without alpha keep the colours that lie under it.
-    reference.applies_alpha = distorted.source.format.has_alpha
-    layouts = [_chroma_layout(side.source.preview[0]) for side in yuv]
-    if len(set(layouts)) == 2:
-        distorted.note("{1} chroma compared with the reference's {0}".format(*layouts))
-
-
-def _chroma_layout(frame: Frame) -> str:
-    y, u = frame.planes[:2]
-    names = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0", (1, 2): "4:4:0", (4, 1): "4:1:1"}
-    return names.get((round(y.width / u.width), round(y.height / u.height)), "4:1:0")
+    def finish(self, reference: Picture, distorted: Picture) -> Picture:
+        """The distorted picture as it is scored, now that its reference picture is known."""
+        return distorted
 
 
 def _match_shape(reference: Normaliser, distorted: Normaliser, notes: Notes) -> None:

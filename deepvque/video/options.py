@@ -11,6 +11,8 @@ import av
 
 from deepvque.errors import InputError
 from deepvque.video.frame import LUMA_WEIGHTS
+from deepvque.video.picture import MAX_SIDE
+from deepvque.video.tags import PRIMARIES_NAMES
 
 Role = Literal["reference", "distorted"]
 
@@ -25,6 +27,8 @@ class VideoOptions(TypedDict, total=False):
     frames: int
     crop: str | tuple[int, int, int, int]
     crop_distorted: str | tuple[int, int, int, int]
+    shift: str | tuple[int, int]
+    fields: str
     size: str | tuple[int, int]
     distorted_size: str | tuple[int, int]
     pix_fmt: str
@@ -38,6 +42,8 @@ class VideoOptions(TypedDict, total=False):
     distorted_matrix: str
     reference_transfer: str
     distorted_transfer: str
+    reference_primaries: str
+    distorted_primaries: str
     no_film_grain: bool
 
 
@@ -62,6 +68,7 @@ class InputSettings:
     range: str | None
     matrix: str | None
     transfer: str | None
+    primaries: str | None
     no_film_grain: bool
 
 
@@ -74,6 +81,8 @@ class Settings:
     pair_by: str | None
     start: int | None
     frames: int | None
+    shift: tuple[int, int] | None
+    fields: str | None
 
 
 def parse_options(options: Mapping[str, Any]) -> Settings:
@@ -99,6 +108,7 @@ def parse_options(options: Mapping[str, Any]) -> Settings:
             range=values[f"{role}_range"],
             matrix=values[f"{role}_matrix"],
             transfer=values[f"{role}_transfer"],
+            primaries=values[f"{role}_primaries"],
             no_film_grain=bool(values["no_film_grain"]),
         )
 
@@ -110,6 +120,8 @@ def parse_options(options: Mapping[str, Any]) -> Settings:
         pair_by=values["pair_by"],
         start=values["start"],
         frames=values["frames"],
+        shift=values["shift"],
+        fields=values["fields"],
     )
 
 
@@ -147,6 +159,7 @@ _PER_INPUT = {
     "range": _one_of("limited", "full"),
     "matrix": _one_of(*LUMA_WEIGHTS),
     "transfer": _one_of("sdr", "pq", "hlg"),
+    "primaries": _one_of(*PRIMARIES_NAMES),
 }
 PARSERS: dict[str, _Parser] = {
     "shortest": _one_of(True, False),
@@ -156,6 +169,8 @@ PARSERS: dict[str, _Parser] = {
     "frames": (lambda value: _integer(value, 1), "a number of frames, at least 1"),
     "crop": _CROP,
     "crop_distorted": _CROP,
+    "shift": (lambda value: _integers(value, -MAX_SIDE, -MAX_SIDE), "RIGHT:DOWN in pixels, such as 2:0"),
+    "fields": _one_of("stored", "telecine", "single", "double"),
     "size": _SIZE,
     "distorted_size": _SIZE,
     "pix_fmt": _PIX_FMT,

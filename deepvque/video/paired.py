@@ -8,22 +8,16 @@ from pathlib import Path
 from typing import NamedTuple, Self, Unpack
 
 from deepvque.errors import InputError
+from deepvque.video.fields import match_fields
 from deepvque.video.frame import Frame, Header
-from deepvque.video.normalise import Normaliser, match_inputs
+from deepvque.video.inputs import DEFAULT_FPS, Input, inspect_inputs, refuse_unused_raw_options
+from deepvque.video.normalise import MatchedInputs, Normaliser
 from deepvque.video.options import InputSettings, VideoOptions, parse_options
 from deepvque.video.pairing import Pairing
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.prefetch import Prefetched, Prefetcher
 from deepvque.video.report import Alignment, FrameList, InputInfo, Notes, PairReport
-from deepvque.video.sources import (
-    DEFAULT_FPS,
-    Input,
-    Source,
-    inspect_inputs,
-    name_of,
-    read_frames,
-    refuse_unused_raw_options,
-)
+from deepvque.video.sources import Source, name_of, read_frames
 from deepvque.video.timeline import Moment, Timeline
 
 
@@ -106,16 +100,16 @@ class PairedVideos:
     @property
     def reference_form(self) -> Hashable:
         """What the distorted video decides about the reference's pictures. Known once the first pair has arrived."""
-        reference = self._normalisers[0]
-        return reference.matrix, reference.untagged_matrix, reference.applies_alpha
+        return self._normalisers[0].form
 
     def __iter__(self) -> Iterator[FramePair]:
         inputs = [source for _, source in self._inputs]
         inspect_inputs(*inputs)
         if not (self._shared and self._shared.any_encode_is_raw):
             refuse_unused_raw_options(*inputs)
-        self._normalisers = [Normaliser(source, self._notes) for source in inputs]
-        match_inputs(self._normalisers[0], self._normalisers[1], self._notes)
+        inputs = list(match_fields(inputs[0], inputs[1], self._settings, self._notes))
+        matched = MatchedInputs(inputs[0], inputs[1], self._settings, self._notes)
+        self._normalisers = matched.normalisers
         # An input that states no rate takes its partner's.
         rates = [source.fps or other.fps or DEFAULT_FPS for source, other in zip(inputs, inputs[::-1], strict=True)]
         reference, distorted = (
@@ -129,7 +123,8 @@ class PairedVideos:
             moments = self._pairing.pairs()
         numbered = 1 if inputs[0].is_picture else 0
         for pair in self._in_range(moments, numbered):
-            pictures = reference.picture(pair[0]), distorted.picture(pair[1])
+            source = reference.picture(pair[0])
+            pictures = source, matched.finish(source, distorted.picture(pair[1]))
             yield FramePair(*pictures, pair[numbered].index, pair[numbered].seconds, pair[1].index)
 
     def _in_range(self, pairs: Iterator[tuple[Moment, Moment]], numbered: int) -> Iterator[tuple[Moment, Moment]]:

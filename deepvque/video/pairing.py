@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from deepvque.errors import InputError
 from deepvque.video.evidence import Rates
+from deepvque.video.inputs import PREVIEW_FRAMES
 from deepvque.video.options import Settings
 from deepvque.video.report import Alignment, FrameList, Notes, frames
-from deepvque.video.sources import PREVIEW_FRAMES
 from deepvque.video.timeline import Moment, Timeline, are_unlike, distance
 from deepvque.video.watch import Watch, order_fits_better
 

@@ -1,8 +1,11 @@
 """A decoded picture, in the one form that every later stage reads."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from deepvque.video.tags import Colour
 
 # The smallest side that holds an MS-SSIM window and one encoder cell.
 MIN_SIDE = 16
@@ -39,6 +42,14 @@ class Picture:
     y: Plane
     u: Plane
     v: Plane
+    colour: Colour | None = field(default=None, kw_only=True)  # the reader always sets it
+
+    @property
+    def planes(self) -> tuple[Plane, Plane, Plane]:
+        return self.y, self.u, self.v
+
+    def with_planes(self, planes: Iterable[Plane]) -> "Picture":
+        return Picture(*planes, colour=self.colour)
 
     @property
     def width(self) -> int:

@@ -1,10 +1,7 @@
-"""Any source as a stream of frames, and what its first frames show about it."""
+"""Any source as a stream of frames."""
 
 import os
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from itertools import pairwise
-from statistics import median
+from collections.abc import Generator, Iterable
 from typing import IO
 
 import av
@@ -18,9 +15,6 @@ from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings
 
 Source = str | os.PathLike[str] | IO[bytes] | np.ndarray | Iterable[np.ndarray]
-
-DEFAULT_FPS = 25.0
-PREVIEW_FRAMES = 6
 
 
 def name_of(source: Source, role: str) -> str:
@@ -45,68 +39,3 @@ def read_frames(source: Source, header: Header, settings: InputSettings, threads
     else:
         kind = type(source).__name__
         raise InputError(f"the {settings.role} is of type {kind}; give a path, a binary file object or frames")
-
-
-class Input:
-    """One open input. It reads a few frames ahead, because headers are wrong or silent about rate and timing."""
-
-    def __init__(self, frames: Iterator[Frame], header: Header, settings: InputSettings) -> None:
-        self.header, self.settings, self.name = header, settings, header.name
-        self.preview: deque[Frame] = deque()
-        self._frames = frames
-        self._failure: InputError | None = None
-        self._ended = False
-
-    def read_ahead(self) -> None:
-        """Add a frame to the preview. A failure waits for its turn, as it may lie beyond the frames wanted."""
-        if self._ended:
-            return
-        try:
-            self.preview.append(next(self._frames))
-        except StopIteration:
-            self._ended = True
-        except InputError as failure:
-            self._ended, self._failure = True, failure
-        if not self.preview:
-            raise self._failure or InputError(f"{self.name} holds no frame that can be decoded; check the source")
-
-    def inspect(self) -> None:
-        """Settle the format, the rate and whether timestamps count, from the preview."""
-        self.format = self.preview[0].format
-        self.is_picture = self.header.is_picture_format and len(self.preview) == 1 and not self._failure
-        stamps = [frame.timestamp for frame in self.preview if frame.timestamp is not None]
-        steps = [later - earlier for earlier, later in pairwise(stamps)]
-        usable = bool(stamps) and (median(steps) > 0 if steps else len(self.preview) == 1)
-        self.has_timestamps = usable and not self.settings.forced_fps
-        self.fps = self.header.fps if self.header.fps and self.header.fps < 1000 else None
-        if not self.has_timestamps:
-            self.fps = self.settings.forced_fps or self.settings.fallback_fps or self.fps
-        elif steps:
-            # A variable rate's header may hold the clock's resolution, or the mean over long pauses.
-            step = median(steps)
-            if not self.fps or step * self.fps < 0.7 or (step * self.fps > 1.4 and self.fps > 65):
-                self.fps = 1 / step
-        self.starts_evenly = not self.has_timestamps or all(abs(step * (self.fps or 0) - 1) < 0.25 for step in steps)
-
-    def __iter__(self) -> Iterator[Frame]:
-        while self.preview:
-            yield self.preview.popleft()
-        if self._failure:
-            raise self._failure
-        if not self._ended:
-            yield from self._frames
-
-
-def inspect_inputs(*inputs: Input) -> None:
-    # In turn, since one process may be writing both pipes.
-    for _ in range(PREVIEW_FRAMES):
-        for source in inputs:
-            source.read_ahead()
-    for source in inputs:
-        source.inspect()
-
-
-def refuse_unused_raw_options(*inputs: Input) -> None:
-    described = [source.name for source in inputs if source.settings.raw_size or source.settings.raw_pix_fmt]
-    if described and not any(source.header.is_raw for source in inputs):
-        raise InputError(f"--size and --pix-fmt describe raw video, and {described[0]} is not raw; leave them out")

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.picture import Picture, Plane
+from deepvque.video.picture import Picture
 
 MEMORY_BYTES = 72 << 20  # for each input
 MIN_IN_MEMORY = 12  # pictures of any size, so that an aligned pair does not touch the disk
@@ -19,7 +19,8 @@ MAX_BYTES_A_PIXEL = 44  # unless it is as wide as 16-bit 4:4:4: all of those wou
 class _OnDisk:
     position: int
     nbytes: int
-    planes: list[tuple[Plane, tuple[int, ...]]]  # each without its samples, and their shape
+    hollow: Picture  # without its samples
+    shapes: list[tuple[int, ...]]
 
 
 class PictureStore:
@@ -47,19 +48,20 @@ class PictureStore:
                 f"aligning the videos needs room in {tempfile.gettempdir()} ({error.strerror}); "
                 "free some, or set TMPDIR"
             ) from error
-        hollow = [(replace(plane, samples=np.empty(0, plane.samples.dtype)), plane.samples.shape) for plane in planes]
-        self._on_disk[index] = _OnDisk(position, nbytes, hollow)
+        hollow = picture.with_planes(replace(plane, samples=np.empty(0, plane.samples.dtype)) for plane in planes)
+        self._on_disk[index] = _OnDisk(position, nbytes, hollow, [plane.samples.shape for plane in planes])
 
     def get(self, index: int) -> Picture:
         if index not in self._in_memory:
             assert self._file
-            self._file.seek(self._on_disk[index].position)
+            stored = self._on_disk[index]
+            self._file.seek(stored.position)
             planes = []
-            for plane, shape in self._on_disk[index].planes:
+            for plane, shape in zip(stored.hollow.planes, stored.shapes, strict=True):
                 planes.append(replace(plane, samples=np.empty(shape, plane.samples.dtype)))
                 self._file.readinto(planes[-1].samples.data)  # type: ignore[attr-defined]
             self.discard(index)
-            self._in_memory[index] = Picture(*planes)
+            self._in_memory[index] = stored.hollow.with_planes(planes)
         return self._in_memory[index]
 
     def discard(self, index: int) -> None:

@@ -10,15 +10,9 @@ from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from deepvque.errors import InputError
+from deepvque.video import tags
 from deepvque.video.frame import Family, Format, Frame, Orientation, check_size
 from deepvque.video.picture import Plane
-
-# Code points of ITU-T H.273.
-_RANGES = {1: "limited", 2: "full"}
-_MATRICES = {1: "bt709", 4: "fcc", 5: "bt601", 6: "bt601", 7: "smpte240m", 8: "ycgco", 9: "bt2020"}
-_MATRICES |= {10: "bt2020-cl", 14: "ictcp", 15: "ipt"}
-_TRANSFERS = {16: "pq", 18: "hlg"}
-_UNSPECIFIED = 2
 
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gbra?p|gray)((9|10|12|14|16)le)?")
 
@@ -52,15 +46,17 @@ class Unpacker:
             family,
             bits,
             has_alpha,
-            range=None if family == "rgb" else "full" if "yuvj" in pix_fmt else _RANGES.get(frame.color_range),
-            matrix=_MATRICES.get(frame.colorspace) if family == "yuv" else None,
-            transfer=_TRANSFERS.get(frame.color_trc, "sdr"),
+            range=None if family == "rgb" else "full" if "yuvj" in pix_fmt else tags.RANGES.get(frame.color_range),
+            matrix=tags.MATRICES.get(frame.colorspace) if family == "yuv" else None,
+            transfer=tags.TRANSFERS.get(frame.color_trc, "sdr"),
+            transfer_code=frame.color_trc,
+            primaries=tags.PRIMARIES.get(frame.color_primaries),
             pixel_aspect=self._pixel_aspect,
             orientation=self._orientation,
             interlaced=bool(frame.interlaced_frame),
         )
         for reformatter, step in zip(self._reformatters, steps, strict=False):
-            frame.colorspace = _UNSPECIFIED  # swscale refuses some matrices even when it only repacks
+            frame.colorspace = tags.UNSPECIFIED  # swscale refuses some matrices even when it only repacks
             frame = reformatter.reformat(frame, format=step, threads=1)
         planes = [plane_view(plane, np.uint8 if bits == 8 else np.uint16) for plane in frame.planes]
         if family == "rgb":
