@@ -16,6 +16,7 @@ from deepvque.video.frame import Frame, Header, check_size
 from deepvque.video.options import InputSettings
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.raw import check_raw_depth, count_raw_frames, raw_demuxer_options
+from deepvque.video.side_data import SideDataReader
 from deepvque.video.signatures import check_head, is_cut_jpeg, is_cut_short, is_heif_picture
 from deepvque.video.unpack import Unpacker
 
@@ -109,7 +110,8 @@ class _Decoder:
             header.notes += ("decoded without synthetic film grain",)
         aspect = video.sample_aspect_ratio
         pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
-        self._unpack = Unpacker(header.name, pixel_aspect, copy=codec.name not in _NEVER_STALE)
+        self._side_data = SideDataReader(codec)
+        self._unpack = Unpacker(header.name, pixel_aspect, self._side_data, copy=codec.name not in _NEVER_STALE)
 
         header.is_raw = raw_options is not None
         is_heif = is_heif_picture(stream.head)
@@ -173,6 +175,7 @@ class _Decoder:
             if packet.pts is not None and not packet.is_discard:
                 self._packet_times.append(packet.pts * tick)
             damaged |= packet.is_corrupt
+            self._side_data.see_packet(packet)
             try:
                 frames = [self._frame(decoded, tick) for decoded in packet.decode()]
             except av.FFmpegError as error:

@@ -48,6 +48,7 @@ class Format:
     pixel_aspect: Fraction | None = None
     orientation: Orientation = Orientation()  # noqa: RUF009
     interlaced: bool = False
+    top_field_first: bool | None = None  # None unless interlaced
 
 
 @dataclass(slots=True)

@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import av
 import numpy as np
-from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from deepvque.errors import InputError
 from deepvque.video import tags
 from deepvque.video.frame import Family, Format, Frame, Orientation, check_size
 from deepvque.video.picture import Plane
+from deepvque.video.side_data import SideDataReader
 
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gbra?p|gray)((9|10|12|14|16)le)?")
 
@@ -24,7 +24,8 @@ def plane_view(plane: av.video.plane.VideoPlane, dtype: np.typing.DTypeLike) -> 
 
 
 class Unpacker:
-    def __init__(self, name: str, pixel_aspect: Fraction | None, *, copy: bool) -> None:
+    def __init__(self, name: str, pixel_aspect: Fraction | None, side_data: SideDataReader, *, copy: bool) -> None:
+        self._side_data = side_data
         self._name = name
         self._pixel_aspect = pixel_aspect
         self._copy = copy
@@ -35,10 +36,9 @@ class Unpacker:
         check_size(self._name, frame.width, frame.height)
         pix_fmt = frame.format.name
         family, bits, has_alpha, steps = _route_to_planar(pix_fmt)
-        # `frame.side_data` would make a reference cycle, and frames would pile up until the collector ran.
-        side_data = SideDataContainer(frame)  # type: ignore[call-arg]
-        if (matrix := side_data.get("DISPLAYMATRIX")) is not None:
-            self._orientation = self._orient(np.frombuffer(bytes(matrix), np.int32))
+        matrix, icc_profile = self._side_data.matrix_and_profile(frame)
+        if matrix is not None:
+            self._orientation = self._orient(np.frombuffer(matrix, np.int32))
         form = Format(
             frame.width,
             frame.height,
@@ -51,9 +51,11 @@ class Unpacker:
             transfer=tags.TRANSFERS.get(frame.color_trc, "sdr"),
             transfer_code=frame.color_trc,
             primaries=tags.PRIMARIES.get(frame.color_primaries),
+            icc_profile=icc_profile,
             pixel_aspect=self._pixel_aspect,
             orientation=self._orientation,
             interlaced=bool(frame.interlaced_frame),
+            top_field_first=self._side_data.top_field_first(frame),
         )
         for reformatter, step in zip(self._reformatters, steps, strict=False):
             frame.colorspace = tags.UNSPECIFIED  # swscale refuses some matrices even when it only repacks
