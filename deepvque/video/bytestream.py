@@ -19,6 +19,8 @@ from deepvque.errors import InputError
 HEAD_BYTES = 1024
 TAIL_BYTES = 512
 _MOST_BYTES_A_READ = 1 << 20  # FFmpeg copies them, which is faster while they are in the cache
+_BOXES_THAT_NEED_SEEKING = (b"mdat", b"meta")  # an MP4 with its index last, and HEIC or AVIF
+_MOST_BYTES_AHEAD = 1 << 26  # of a pipe; the index of an MP4 takes a few MB an hour
 
 
 class ByteStream:
@@ -36,9 +38,9 @@ class ByteStream:
         self._seekable = hasattr(file, "seekable") and file.seekable()
         self._origin = file.tell() if self._seekable else 0
         self._position = 0
-        self.head = b""
-        while len(self.head) < HEAD_BYTES and (more := file.read(HEAD_BYTES - len(self.head))):
-            self.head += more
+        self._start = bytearray()
+        self._read_ahead(HEAD_BYTES)
+        self.head = bytes(self._start)
         if self._seekable:
             file.seek(0, os.SEEK_END)
             self.size = file.tell() - self._origin
@@ -51,7 +53,7 @@ class ByteStream:
         if self._seekable:
             data = self._file.read(count)
         else:
-            data = self.head[self._position : self._position + count] or self._file.read(count)
+            data = bytes(self._start[self._position : self._position + count]) or self._file.read(count)
             self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
             if not data:
                 self.size = self._position
@@ -73,9 +75,13 @@ class ByteStream:
         return self._position
 
     def peek(self, position: int, count: int) -> bytes:
-        """Bytes from anywhere, without moving. Of a pipe, only those in its head."""
+        """Bytes from anywhere, without moving. Of a pipe, only those near its start, before they are read."""
         if not self._seekable:
-            return self.head[position : position + count]
+            if self._position <= len(self._start) and position + count <= _MOST_BYTES_AHEAD:
+                self._read_ahead(position + count)
+            return bytes(self._start[position : position + count])
+        if position >= (self.size or 0):
+            return b""
         self._file.seek(self._origin + position)
         data = self._file.read(count)
         self.seek(self._position)
@@ -84,6 +90,10 @@ class ByteStream:
     def read_to_end(self) -> None:
         while self.size is None:
             self.read()
+
+    def _read_ahead(self, end: int) -> None:
+        while len(self._start) < end and (more := self._file.read(end - len(self._start))):
+            self._start += more
 
 
 @contextmanager
@@ -107,7 +117,7 @@ def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
         stream = ByteStream(file, suffix[0] if suffix else "")
         if not stream.head:
             raise InputError(f"{name} is empty; check the step that wrote it")
-        if not stream.seekable() and _is_mp4_with_index_last(stream.head):
+        if not stream.seekable() and _first_main_box(stream.head) in _BOXES_THAT_NEED_SEEKING:
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, spool)
             spool.seek(0)
@@ -126,8 +136,9 @@ def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
         raise InputError(f"{name} is a folder; give a video or picture file") from None
 
 
-def _is_mp4_with_index_last(head: bytes) -> bool:
+def _first_main_box(head: bytes) -> bytes:
+    """Of an MP4 or one of its relatives."""
     position = 0
     while (box := head[position + 4 : position + 8]) in (b"ftyp", b"free", b"wide", b"skip"):
         position += max(int.from_bytes(head[position : position + 4]), 8)
-    return box == b"mdat"
+    return box

@@ -78,6 +78,10 @@ class Header:
     longest_gap: float = math.inf  # in seconds; a longer step between timestamps is a restart of the clock
     notes: tuple[str, ...] = ()  # assumptions and conversions that the reader made
 
+    def note(self, line: str) -> None:
+        if line not in self.notes:
+            self.notes += (line,)
+
 
 def check_size(name: str, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE:

@@ -8,7 +8,7 @@ import av
 
 from deepvque.errors import InputError
 from deepvque.video.bytestream import open_bytes
-from deepvque.video.decoding import stream_bitrate
+from deepvque.video.demuxing import video_bits_and_seconds
 from deepvque.video.frame import Header
 from deepvque.video.options import parse_options
 from deepvque.video.raw import RAW_SUFFIXES
@@ -37,5 +37,6 @@ def bitrate(path: Path) -> float | None:
     """Bits a second of the whole video stream."""
     if not is_raw(path):
         with suppress(InputError, OSError, av.FFmpegError), open_bytes(path, path.name) as stream:
-            return stream_bitrate(stream, path.name)
+            bits, seconds = video_bits_and_seconds(stream, path.name)
+            return bits / seconds if seconds else None
     return None

@@ -1,5 +1,6 @@
-"""What FFmpeg attaches to a decoded frame: its display matrix, its ICC profile and its field order."""
+"""What FFmpeg attaches to a decoded frame: its display matrix, ICC profile, field order and Dolby Vision metadata."""
 
+import struct
 import zlib
 from fractions import Fraction
 
@@ -16,7 +17,8 @@ _MOST_PROFILE_BYTES = 1 << 24  # the most that a JPEG can hold; profiles with la
 class SideDataReader:
     """For the frames of one stream. `see_packet` must get each packet before it is decoded."""
 
-    def __init__(self, codec: av.CodecContext) -> None:
+    def __init__(self, codec: av.CodecContext, *, is_dolby_vision_5: bool) -> None:
+        self.is_dolby_vision_5 = is_dolby_vision_5  # as the container says, or any frame so far
         self._is_png = codec.name in _PNG_CODECS
         self._png_header_profile = _png_profile(memoryview(codec.extradata or b"")) if self._is_png else None
         self._png_profile = self._profile = self._png_header_profile
@@ -24,13 +26,15 @@ class SideDataReader:
         self._if_top_first = _Filter("select", "eq(interlace_type,TOPFIRST)")
 
     def see_packet(self, packet: av.Packet) -> None:
-        if self._is_png and packet.size:
+        if self._is_png:
             self._png_profile = _png_profile(memoryview(packet)) or self._png_header_profile
 
     def matrix_and_profile(self, frame: av.VideoFrame) -> tuple[bytes | None, bytes | None]:
         """Frames with equal profiles share one object."""
         # `frame.side_data` would make a reference cycle, and frames would pile up until the collector ran.
         entries = SideDataContainer(self._without_profile(frame) if self._is_png else frame)  # type: ignore[call-arg]
+        if "DOVI_METADATA" in entries and not self.is_dolby_vision_5:
+            self.is_dolby_vision_5 = _is_profile_5(bytes(entries["DOVI_METADATA"]))
         profile = bytes(entries["ICC_PROFILE"]) if "ICC_PROFILE" in entries else self._png_profile
         if profile != self._profile:
             self._profile = profile
@@ -59,6 +63,13 @@ class _Filter:
             return self._graph.vpull()
         except BlockingIOError:
             return None
+
+
+def _is_profile_5(metadata: bytes) -> bool:
+    """FFmpeg's own test, on an AVDOVIMetadata. It begins with the offset of its AVDOVIRpuDataHeader."""
+    (header_offset,) = struct.unpack_from("N", metadata)
+    rpu_profile, is_full_range = struct.unpack_from("4xB5x?", metadata, header_offset)
+    return rpu_profile == 0 and is_full_range
 
 
 def _png_profile(chunks: memoryview) -> bytes | None:

@@ -3,6 +3,7 @@
 import re
 
 from deepvque.errors import InputError
+from deepvque.video.boxes import CLUSTER, MATROSKA_SIGNATURE, SEGMENT, matroska_file, mp4_file
 from deepvque.video.bytestream import ByteStream
 from deepvque.video.frame import check_size
 
@@ -14,7 +15,6 @@ _CONTAINER = re.compile(
     re.DOTALL,
 )
 _TS_SYNC = 0x47
-_SEGMENT, _CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"  # of Matroska
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
@@ -23,9 +23,9 @@ def is_container(head: bytes) -> bool:
     return bool(_CONTAINER.match(head))
 
 
-def is_heif_picture(head: bytes) -> bool:
-    """HEIC and AVIF, which share MP4's demuxer."""
-    return head[4:8] == b"ftyp" and head[8:12] in (b"avif", b"heic", b"heix", b"mif1")
+def is_heif(stream: ByteStream) -> bool:
+    """HEIC and AVIF, which share MP4's demuxer, name a primary picture."""
+    return stream.seekable() and any(box.kind == b"pitm" for box in mp4_file(stream).find(b"meta").children(4))
 
 
 def check_head(head: bytes, name: str) -> None:
@@ -44,7 +44,7 @@ def is_cut_short(stream: ByteStream, demuxer: str) -> bool:
     if head.startswith(b"RIFF"):
         declared = int.from_bytes(head[4:8], "little")
         return declared != 0xFFFFFFFF and size < declared + 8
-    if head.startswith(b"\x1a\x45\xdf\xa3"):
+    if head.startswith(MATROSKA_SIGNATURE):
         return _is_cut_matroska(stream, size)
     if demuxer == "asf" and (properties := head.partition(_ASF_FILE_PROPERTIES)[2][:76])[72:]:
         is_broadcast = properties[72] & 1  # then the size means nothing
@@ -64,23 +64,8 @@ def is_cut_jpeg(packet: bytes) -> bool:
 
 def _is_cut_matroska(stream: ByteStream, size: int) -> bool:
     """Whether it ends inside its segment, or inside a cluster where a piped or killed muxer left the segment open."""
-    position = 0
-    while position < size and (element := _element(stream.peek(position, 12))):
-        name, header_length, length = element
-        position += header_length + (length or 0)
-        if length is None and name != _SEGMENT:
-            return False
-        if length is not None and (name == _SEGMENT or position > size):
-            return position > size and name in (_SEGMENT, _CLUSTER)  # any other name may be mere damage
-    return False
-
-
-def _element(data: bytes) -> tuple[bytes, int, int | None] | None:
-    """The ID, the header's length and the stated length of the Matroska element that `data` begins with."""
-    if len(data) < 12 or data[0] < 0x10:
-        return None
-    name = data[: 9 - data[0].bit_length()]
-    width = 9 - data[len(name)].bit_length()
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(data[len(name) :][:width]) & unknown
-    return name, len(name) + width, None if length == unknown else length
+    segment = matroska_file(stream).find(SEGMENT)
+    if segment.end != size:
+        return segment.end > size
+    # An element of any other kind that runs past the end may be mere damage.
+    return segment.is_open and any(element.kind == CLUSTER and element.end > size for element in segment.children())

@@ -39,6 +39,9 @@ class Unpacker:
         matrix, icc_profile = self._side_data.matrix_and_profile(frame)
         if matrix is not None:
             self._orientation = self._orient(np.frombuffer(matrix, np.int32))
+        transfer = tags.TRANSFERS.get(frame.color_trc, "sdr")
+        if self._side_data.is_dolby_vision_5:  # its samples mean nothing without each frame's metadata
+            transfer = "dolby-vision-5"
         form = Format(
             frame.width,
             frame.height,
@@ -48,7 +51,7 @@ class Unpacker:
             has_alpha,
             range=None if family == "rgb" else "full" if "yuvj" in pix_fmt else tags.RANGES.get(frame.color_range),
             matrix=tags.MATRICES.get(frame.colorspace) if family == "yuv" else None,
-            transfer=tags.TRANSFERS.get(frame.color_trc, "sdr"),
+            transfer=transfer,
             transfer_code=frame.color_trc,
             primaries=tags.PRIMARIES.get(frame.color_primaries),
             icc_profile=icc_profile,
