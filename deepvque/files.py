@@ -1,15 +1,17 @@
 """Finding files, and writing outputs so that a failure or a kill never leaves half of one."""
 
 import errno
+import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from deepvque.errors import InputError
 
 STDOUT = "-"
+_DRAFTS_PREFIX, _DRAFTS_SUFFIX = ".deepvque-", ".part"
 
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path]) -> None:
@@ -34,28 +36,119 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a path beside `target` to write a file or folder at; it becomes `target` if the block succeeds."""
-    is_stream = target.exists() and not (target.is_file() or target.is_dir())  # which cannot be replaced
+def staged(target: Path, *, is_cache: bool = False) -> Iterator[Path]:
+    """Yield a path near `target` to write a file or folder at; it becomes `target` if the block succeeds.
+
+    A cache has many files and checks each, so its writes neither wait for the disk nor look for abandoned drafts.
+    """
+    if target.exists() and not (target.is_file() or target.is_dir()):  # a stream, which cannot be replaced
+        with _naming_failures(target):
+            yield target
+        return
+    real = target.resolve()
+    if not is_cache:
+        remove_abandoned_drafts(real.parent)
+    with _naming_failures(target), _draft_folder(real.parent) as drafts:
+        draft = drafts / real.name
+        yield draft
+        if not is_cache:
+            _flush_to_disk(drafts)
+        draft.replace(real)
+
+
+@contextmanager
+def _naming_failures(target: Path) -> Iterator[None]:
+    """A failed write names no file, or a draft that the user has never heard of."""
     try:
-        with nullcontext(target) if is_stream else _draft_of(target.resolve()) as path:
-            yield path
+        yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:  # a failed write names no file
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if (is_full and not error.filename) or _DRAFTS_PREFIX in str(error.filename):
             error.filename = str(target)
         raise
 
 
+def _flush_to_disk(drafts: Path) -> None:
+    """Before they replace anything: a network disk may say only now that it is full, and the power may fail."""
+    for path in filter(Path.is_file, drafts.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
 @contextmanager
-def _draft_of(target: Path) -> Iterator[Path]:
-    draft = target.with_name(f".{target.stem[:100]}.{os.getpid()}.part{target.suffix}")
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    """An empty folder, hidden in `parent` and removed after the block. A lock tells other runs that it is in use."""
+    while True:  # in the moment before the lock, another run may take it for abandoned
+        hidden = parent / f"{_DRAFTS_PREFIX}{os.urandom(8).hex()}{_DRAFTS_SUFFIX}"
+        try:
+            hidden.mkdir()
+            with _claim(hidden, without_locks=True) as is_ours:
+                if is_ours:
+                    (hidden / "drafts").mkdir()
+                    yield hidden / "drafts"
+                    return
+        finally:
+            shutil.rmtree(hidden, ignore_errors=True)
+
+
+def remove_abandoned_drafts(parent: Path) -> None:
+    """Those of killed runs. A lock ends with its process, and unlike a process id it holds between containers."""
+    for hidden in parent.glob(f"{_DRAFTS_PREFIX}*{_DRAFTS_SUFFIX}"):
+        if hidden.is_symlink():
+            continue
+        with suppress(OSError):  # it may be another user's
+            with _claim(hidden, without_locks=False) as is_ours:
+                if not is_ours:
+                    continue
+                shutil.rmtree(hidden, ignore_errors=True)
+            hidden.rmdir()  # NFS kept the lock's file for as long as it was open
+
+
+@contextmanager
+def _claim(hidden: Path, *, without_locks: bool) -> Iterator[bool]:
+    """Whether the folder is this process's for the block. `without_locks` is the answer where nobody can tell."""
+    lock = hidden / "lock"
+    with ExitStack() as opened:
+        try:
+            descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+            opened.callback(os.close, descriptor)
+            is_ours = _lock(descriptor, wait=False) or without_locks
+            is_ours &= os.path.samestat(os.fstat(descriptor), lock.stat())  # or its last holder has removed it
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        yield is_ours
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """Wait until no other process is in such a block for `folder`."""
+    with ExitStack() as opened:
+        with suppress(PermissionError):  # Windows opens no folders
+            descriptor = os.open(folder, os.O_RDONLY)
+            opened.callback(os.close, descriptor)
+            _lock(descriptor, wait=True)
+        yield
+
+
+def _lock(descriptor: int, *, wait: bool) -> bool:
+    """False where there are no such locks, as on Windows and some network disks. A taken one is a BlockingIOError."""
     try:
-        yield draft
-        draft.replace(target)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise
+    except (ImportError, OSError):
+        return False
+    return True
+
+
+def checksum(*parts: bytes) -> str:
+    """Stored beside what is kept on disk, to notice damage. Of one part, it is what `sha256sum` prints."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
 
 
 def files_below(folder: Path) -> list[Path]:
