@@ -6,16 +6,12 @@ Loads and stores take a flat index into a C-contiguous array and check no bounds
 
 import contextlib
 import operator
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
@@ -24,25 +20,14 @@ TILE = 6  # sums that `dot_tile` carries at once: twelve of AVX2's sixteen regis
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-class _KernelCache(FunctionCache):
-    _lanes_version = zlib.crc32(Path(__file__).read_bytes())
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first loads all that it needs in order to compile, which takes a quarter of a second."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """Numba notices a change only in a kernel's own file, and every kernel holds code from this one."""
-        return super()._index_key(signature, codegen), self._lanes_version
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the machine code on disk."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
-    with contextlib.suppress(RuntimeError):  # nowhere to write: compile in every process instead
-        compiled._cache = _KernelCache(function)
+    # With nowhere to write, or a Numba whose private classes have changed, every process compiles for itself.
+    with contextlib.suppress(Exception):
+        from deepvque.features.kernel_cache import KernelCache
+
+        compiled._cache = KernelCache(function)
     return compiled
 
 
