@@ -56,7 +56,7 @@ def test_a_description_that_cannot_be_trusted_is_refused(folder, edit, message):
 
 def test_a_masked_model_with_no_textures_and_no_norm_over_time_opens_and_averages_plainly(folder):
     description = json.loads((folder / "model.json").read_bytes())
-    del description["architecture"]["textures"], description["architecture"]["time_norm"]
+    del description["checksums"], description["architecture"]["textures"], description["architecture"]["time_norm"]
     description["viewing_exponents"] = []
     description["regressor"].update(powers=[1] * 8, weights=[1] * 8)
     (folder / "model.json").write_text(json.dumps(description))

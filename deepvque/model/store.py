@@ -1,7 +1,9 @@
 """A model on disk: a folder with `model.json` and `weights.safetensors`. Reading either runs no code."""
 
 import hashlib
+import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +17,16 @@ from msgspec import Meta, Struct
 from deepvque import resources
 from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture
-from deepvque.files import staged
+from deepvque.files import checksum, staged, taking_turns
 from deepvque.model.regressor import Regressor
 from deepvque.model.scale import QUALITY_SCALE, Scale
 
 FORMAT = 1
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
+_WAITING_FILE = "{name}.{checksum}.new"  # while a model is being saved
+_CHECKSUMS_KEY = "checksums"
+_FREE_KEYS = ("name", "training", _CHECKSUMS_KEY)  # they decide no score, and may be edited
+_MAX_NESTING = 50  # ours has 7 levels; a few hundred could be read, but not sent to a worker
 
 
 class Description(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -32,6 +38,11 @@ class Description(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     # Each regressor input is multiplied by (3 / viewing distance) to its exponent. Without any, the distance is fixed.
     viewing_exponents: tuple[Annotated[float, Meta(ge=0, le=8)], ...] = ()
     training: dict[str, Any] = {}  # what it saw, for people and for `evaluate`; it changes no score
+
+
+class _Checksums(Struct, forbid_unknown_fields=True):
+    description: str
+    weights: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]  # it becomes part of a path
 
 
 class _Version(Struct):
@@ -83,14 +94,58 @@ def load_model(model: str | os.PathLike[str] | Model) -> Model:
         names = ", ".join(shipped_names())
         raise ModelError(f"no model {os.fspath(model)!r}: give one of {names}, or a folder with a {DESCRIPTION_FILE}")
     try:
-        text = (folder / DESCRIPTION_FILE).read_bytes()
-        if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
-            raise ModelError(f"{folder} has model format {version} and this release reads {FORMAT}: upgrade deepvque")
-        loaded = Model(msgspec.json.decode(text, type=Description), safetensors.numpy.load_file(folder / WEIGHTS_FILE))
-        _check(loaded)
-    except (OSError, ValueError, TypeError, msgspec.MsgspecError, safetensors.SafetensorError) as error:
+        return _read(folder)
+    except RecursionError:
+        raise ModelError(f"the model in {folder} is damaged: {DESCRIPTION_FILE} is nested too deeply") from None
+    except (OSError, ValueError, TypeError, KeyError, msgspec.MsgspecError, safetensors.SafetensorError) as error:
         raise ModelError(f"the model in {folder} is damaged: {error}") from error
-    return loaded
+
+
+def _read(folder: Path) -> Model:
+    text = (folder / DESCRIPTION_FILE).read_bytes()
+    if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
+        raise ModelError(f"{folder} has model format {version} and this release reads {FORMAT}: upgrade deepvque")
+    document = msgspec.json.decode(text)
+    _check_nesting(document)
+    checksums = msgspec.convert(document.pop(_CHECKSUMS_KEY, None), _Checksums | None)
+    weights = _read_weights(folder, checksums)
+    if (folder / DESCRIPTION_FILE).read_bytes() != text:  # another run has just replaced the model
+        return _read(folder)
+    model = Model(msgspec.convert(document, Description), safetensors.numpy.load(weights))
+    _check(model)
+    if checksums:
+        _compare(WEIGHTS_FILE, checksum(weights), checksums.weights)
+        _compare(DESCRIPTION_FILE, _description_checksum(text), checksums.description)
+    return model
+
+
+def _read_weights(folder: Path, checksums: _Checksums | None) -> bytes:
+    if checksums:
+        with suppress(FileNotFoundError):
+            return (folder / _WAITING_FILE.format(name=WEIGHTS_FILE, checksum=checksums.weights)).read_bytes()
+    return (folder / WEIGHTS_FILE).read_bytes()
+
+
+def _check_nesting(value: object, level: int = 0) -> None:
+    if level > _MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            _check_nesting(part, level + 1)
+
+
+def _description_checksum(text: bytes) -> str:
+    """Of the values, so that it survives a tool that indents, sorts the keys or writes 1.0 as 1."""
+    deciding = {key: value for key, value in json.loads(text, parse_int=float).items() if key not in _FREE_KEYS}
+    return checksum(json.dumps(deciding, sort_keys=True).encode())
+
+
+def _compare(name: str, found: str, stored: str) -> None:
+    if found != stored:
+        raise ValueError(
+            f"{name} does not match its checksum. Restore it, or, if you changed it on purpose, "
+            f'remove "{_CHECKSUMS_KEY}" from {DESCRIPTION_FILE}'
+        )
 
 
 def _check(model: Model) -> None:
@@ -109,11 +164,39 @@ def _check(model: Model) -> None:
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """Write the model's two files into `folder`. Stage a new folder, so that they appear together."""
+    """Write the model's two files into `folder`, which at every moment holds its old model or the new one, whole.
+
+    Both are first written under other names. Renaming the description is the step that changes the model, because
+    `load_model` looks for the weights that it names under either name.
+    """
     _check(model)
+    weights = safetensors.numpy.save(model.weights)
+    checksums = _Checksums(_description_checksum(msgspec.json.encode(model.description)), checksum(weights))
+    document = msgspec.to_builtins(model.description) | {_CHECKSUMS_KEY: checksums}
+    text = msgspec.json.format(msgspec.json.encode(document)) + b"\n"
     folder.mkdir(parents=True, exist_ok=True)
-    with staged(folder / WEIGHTS_FILE) as draft:
-        draft.write_bytes(safetensors.numpy.save(model.weights))
-    # Last, because a folder counts as a model once it has this file.
-    with staged(folder / DESCRIPTION_FILE) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(model.description)) + b"\n")
+    with taking_turns(folder):
+        try:
+            _write_waiting(folder, WEIGHTS_FILE, weights)
+            _write_waiting(folder, DESCRIPTION_FILE, text).replace(folder / DESCRIPTION_FILE)
+        finally:
+            _settle_waiting(folder)
+
+
+def _write_waiting(folder: Path, name: str, content: bytes) -> Path:
+    path = folder / _WAITING_FILE.format(name=name, checksum=checksum(content))
+    with staged(path) as draft:
+        draft.write_bytes(content)
+    return path
+
+
+def _settle_waiting(folder: Path) -> None:
+    """The weights that the description names take their place. Any other waiting file is from a save that failed."""
+    description = folder / DESCRIPTION_FILE
+    text = description.read_bytes() if description.exists() else b""
+    for waiting in folder.glob(_WAITING_FILE.format(name="*", checksum="[0-9a-f]" * 64)):
+        name, its_checksum, _ = waiting.name.rsplit(".", 2)
+        if name == WEIGHTS_FILE and its_checksum.encode() in text:
+            waiting.replace(folder / WEIGHTS_FILE)
+        elif name in (WEIGHTS_FILE, DESCRIPTION_FILE):
+            waiting.unlink()

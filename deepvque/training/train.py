@@ -141,9 +141,9 @@ def _check_folder(folder: Path, overwrite: bool) -> None:
 def _save(model: Model, folder: Path, overwrite: bool) -> None:
     _check_folder(folder, overwrite)  # another run may have finished meanwhile
     if folder.exists():
-        (folder / DESCRIPTION_FILE).unlink(missing_ok=True)  # so that it never describes the new weights
         save_model(model, folder)
     else:
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with staged(folder) as draft:
             save_model(model, draft)
 

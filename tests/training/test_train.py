@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import deepvque
+from deepvque import resources
 from deepvque.model import Model
 from deepvque.training import history, train
 from deepvque.training.datasets import load_dataset
@@ -126,6 +127,17 @@ def test_a_failure_while_saving_leaves_no_model(run, tmp_path, monkeypatch):
     monkeypatch.setattr(train, "save_model", half_save)
     assert run()[0] == 1
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_failure_while_replacing_leaves_the_old_model(run, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError("disk full")
+
+    model = shutil.copytree(resources.MODELS / "default", tmp_path / "model")
+    before = {path: path.read_bytes() for path in model.iterdir()}
+    monkeypatch.setattr(os, "fsync", full)
+    assert run("--overwrite") == (1, "", "deepvque: disk full\n")
+    assert {path: path.read_bytes() for path in model.iterdir()} == before
 
 
 def test_a_killed_run_keeps_its_measurements_and_ends_as_an_unbroken_one(run, rated_pictures, tmp_path):
