@@ -13,7 +13,7 @@ from torch import Tensor
 from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture
 from deepvque.features.autoencoder import Autoencoder
-from deepvque.files import staged
+from deepvque.files import checksum, staged
 from deepvque.training.principal_start import start_from_principal_components
 from deepvque.training.volumes import Batch
 
@@ -78,10 +78,10 @@ class Trainer:
             "skipped": [(str(video), reason) for video, reason in skipped.copy().items()],  # other threads add to it
             "scaler": self._scaler.state_dict(),
         }
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
         with staged(self._checkpoint) as draft:
-            safetensors.torch.save_file(
-                {k: v.contiguous() for k, v in tensors.items()}, draft, metadata={"notes": json.dumps(notes)}
-            )
+            # `save_file` would report a full disk as an error of its own kind.
+            draft.write_bytes(safetensors.torch.save(tensors, _metadata(json.dumps(notes), tensors)))
         self.saved_at = time.monotonic()
 
     def resume(self, skip: Callable[[Path, str], None]) -> bool:
@@ -89,17 +89,22 @@ class Trainer:
             return False
         try:
             with safetensors.safe_open(self._checkpoint, "pt") as file:
-                notes = json.loads(file.metadata()["notes"])
+                metadata = file.metadata()
+            notes = json.loads(metadata["notes"])
             if notes["format"] > CHECKPOINT_FORMAT:
                 raise ModelError(
                     f"{self._checkpoint} has checkpoint format {notes['format']} and this release reads "
                     f"{CHECKPOINT_FORMAT}: upgrade deepvque"
                 )
+            tensors = safetensors.torch.load_file(self._checkpoint)
+            has_checksum = len(metadata) > 1
+            if has_checksum and metadata != _metadata(metadata["notes"], tensors):
+                raise ValueError("it does not match its checksum")
             if notes["run"] != self._identity:
                 raise ModelError(
                     f"{self._checkpoint} is from a run with other videos or options: repeat those, or delete it"
                 )
-            self._restore(safetensors.torch.load_file(self._checkpoint), notes)
+            self._restore(tensors, notes)
             for video, reason in notes.get("skipped", ()):
                 skip(Path(video), reason)
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -118,3 +123,11 @@ class Trainer:
             self._scaler.load_state_dict(notes["scaler"])
         self.losses = tensors["losses"].tolist()
         self.held_out_losses = [(step, loss) for step, loss in notes["held_out"]]
+
+
+def _metadata(notes: str, tensors: dict[str, Tensor]) -> dict[str, str]:
+    parts = [notes.encode()]
+    for name in sorted(tensors):
+        array = tensors[name].numpy()
+        parts += [f"{name} {array.dtype} {array.shape}".encode(), array.tobytes()]
+    return {"notes": notes, "checksum": checksum(*parts)}

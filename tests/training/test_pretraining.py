@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from msgspec.structs import replace
 
@@ -109,19 +110,45 @@ def test_a_users_file_is_not_overwritten(clips, tmp_path):
         run(clips, tmp_path)
 
 
-def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(clips, tmp_path, monkeypatch):
+@pytest.fixture
+def checkpoint(clips, tmp_path, monkeypatch):
+    """Of a run in `tmp_path`, after its first step."""
+
     def interrupt(done, total):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pretraining, "CHECKPOINT_SECONDS", 0)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(pretraining, "CHECKPOINT_SECONDS", 0)
         run(clips, tmp_path, progress=interrupt)
+    return tmp_path / pretraining.CHECKPOINT_FILE
+
+
+def test_a_changed_or_deeply_nested_checkpoint_is_refused(clips, tmp_path, checkpoint):
+    whole = checkpoint.read_bytes()
+    nested = safetensors.torch.save({}, {"notes": "[" * 100_000})
+    flipped = [whole[:-at] + bytes([whole[-at] ^ 1]) + whole[-at:][1:] for at in (4, len(whole) // 2)]
+    renamed = [whole.replace(*names, 1) for names in [(b"checksum", b"checksul"), (b"adam/0", b"adal/0")]]
+    for content in (*flipped, *renamed, whole.replace(b'"F32"', b'"I32"', 1), nested):
+        checkpoint.write_bytes(content)
+        with pytest.raises(DeepvqueError, match="damaged"):
+            run(clips, tmp_path)
+
+
+def test_the_first_releases_checkpoint_has_no_checksum_and_resumes(clips, tmp_path, checkpoint, no_figures):
+    with safetensors.safe_open(checkpoint, "pt") as file:
+        notes = file.metadata()["notes"]
+    checkpoint.write_bytes(safetensors.torch.save(safetensors.torch.load_file(checkpoint), {"notes": notes}))
+    steps = []
+    resumed = run(clips, tmp_path, progress=lambda done, total: steps.append(done))
+    assert (steps[0], resumed.hash) == (2, run(clips, tmp_path / "unbroken").hash)
+
+
+def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(clips, tmp_path, checkpoint, monkeypatch):
     with pytest.raises(DeepvqueError, match="other videos or options"):
         run(clips, tmp_path, steps=STEPS + 1)
     monkeypatch.setattr(trainer, "CHECKPOINT_FORMAT", trainer.CHECKPOINT_FORMAT - 1)
     with pytest.raises(DeepvqueError, match="upgrade deepvque"):
         run(clips, tmp_path)
-    checkpoint = tmp_path / pretraining.CHECKPOINT_FILE
     checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
     with pytest.raises(DeepvqueError, match="damaged"):
         run(clips, tmp_path)

@@ -1,0 +1,32 @@
+import msgspec
+import pytest
+
+from deepvque.training.cache import Measured, read_entry, write_entry
+
+MEASURED = Measured({"ms_ssim": 0.0123, "vmaf": None}, ("it is short",))
+
+
+@pytest.fixture
+def entry(tmp_path):
+    write_entry(tmp_path / "entry.json", MEASURED)
+    assert read_entry(tmp_path / "entry.json", Measured) == MEASURED
+    return tmp_path / "entry.json"
+
+
+def test_every_flipped_bit_is_a_miss(entry):
+    whole = entry.read_bytes()
+    for bit in range(8 * len(whole)):
+        content = bytearray(whole)
+        content[bit // 8] ^= 1 << bit % 8
+        entry.write_bytes(content)
+        assert read_entry(entry, Measured) is None
+
+
+def test_another_pair_s_entry_is_a_miss(entry):
+    assert read_entry(entry.rename(entry.with_stem("other")), Measured) is None
+
+
+@pytest.mark.parametrize("content", [msgspec.json.encode(MEASURED), b'{"value":' + b"[" * 100_000], ids=["old", "deep"])
+def test_an_entry_without_a_checksum_is_a_miss(entry, content):
+    entry.write_bytes(content)
+    assert read_entry(entry, Measured) is None
