@@ -1,4 +1,4 @@
-"""A batch's books, in SQLite: scores survive a kill, and a manifest of any length stays out of memory."""
+"""A batch's books, in a temporary SQLite database, so that a manifest of any length stays out of memory."""
 
 import json
 import sqlite3
@@ -6,41 +6,32 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple
 
+from deepvque.batch.outcome import Outcome
 from deepvque.batch.planning import Pair, PlannedRow
+from deepvque.batch.resume_file import ResumeFile, primary_code
 from deepvque.errors import InputError
 
 # Only scores outlast a run, so a row that failed is tried again. Texts are JSON: a path need not be UTF-8.
 _SCHEMA = """
-    PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
-    BEGIN EXCLUSIVE;
-    CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, score REAL, warnings TEXT) WITHOUT ROWID;
-    CREATE TEMP TABLE failures (key TEXT PRIMARY KEY, error TEXT) WITHOUT ROWID;
-    CREATE TEMP TABLE manifest (line INTEGER PRIMARY KEY, cells, error, key TEXT, source, distorted);
-    COMMIT;
+    CREATE TABLE scores (key TEXT PRIMARY KEY, outcome TEXT) WITHOUT ROWID;
+    CREATE TABLE failures (key TEXT PRIMARY KEY, outcome TEXT) WITHOUT ROWID;
+    CREATE TABLE manifest (line INTEGER PRIMARY KEY, cells, outcome, key TEXT, source, distorted);
 """
 _UNSCORED = """
-    CREATE TEMP TABLE unscored AS SELECT source, key, distorted FROM manifest
+    CREATE TABLE unscored AS SELECT source, key, distorted FROM manifest
     WHERE key IS NOT NULL AND key NOT IN (SELECT key FROM scores) GROUP BY key ORDER BY source, min(line)
 """
 _OUTCOMES = """
-    SELECT line, cells, score, coalesce(manifest.error, failures.error, 'null'), coalesce(warnings, '[]')
+    SELECT line, cells, coalesce(manifest.outcome, failures.outcome, scores.outcome, '{}')
     FROM manifest LEFT JOIN scores USING (key) LEFT JOIN failures USING (key) ORDER BY line
 """
 
 
-class Outcome(NamedTuple):
-    score: float | None = None
-    error: str | None = None
-    warnings: tuple[str, ...] = ()
-
-
 class Journal:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, resume_file: ResumeFile) -> None:
         self._database = database
+        self._resume_file = resume_file
 
     def plan(self, rows: Iterable[PlannedRow]) -> None:
         with self._database:
@@ -71,35 +62,42 @@ class Journal:
                 yield [Pair(key, reference, json.loads(distorted), options) for _, key, distorted in some]
 
     def keep(self, pairs: list[Pair], outcomes: list[Outcome]) -> None:
+        scores = []
         with self._database as database:
-            for pair, (score, error, warnings) in zip(pairs, outcomes, strict=True):
-                if error is None:
-                    database.execute("INSERT INTO scores VALUES (?, ?, ?)", (pair.key, score, json.dumps(warnings)))
+            for pair, outcome in zip(pairs, outcomes, strict=True):
+                if outcome.error is None:
+                    scores.append((pair.key, outcome.to_json()))
                 else:
-                    database.execute("INSERT INTO failures VALUES (?, ?)", (pair.key, json.dumps(error)))
+                    database.execute("INSERT INTO failures VALUES (?, ?)", (pair.key, outcome.to_json()))
+            database.executemany("INSERT INTO scores VALUES (?, ?)", scores)
+        self._resume_file.add(scores)
 
     def outcomes(self) -> Iterator[tuple[int, list[str], Outcome]]:
         """Each row's line, cells and outcome, in the manifest's order."""
-        for line, cells, score, error, warnings in self._database.execute(_OUTCOMES):
-            yield line, json.loads(cells), Outcome(score, json.loads(error), tuple(json.loads(warnings)))
+        for line, cells, outcome in self._database.execute(_OUTCOMES):
+            yield line, json.loads(cells), Outcome.from_json(outcome)
 
 
 def _record(row: PlannedRow) -> tuple[object, ...]:
     if row.pair is None:
-        return row.line, json.dumps(row.cells), json.dumps(row.error), None, None, None
+        return row.line, json.dumps(row.cells), Outcome(error=row.error).to_json(), None, None, None
     source = json.dumps([row.pair.reference, row.pair.options], sort_keys=True, default=str)
     return row.line, json.dumps(row.cells), None, row.pair.key, source, json.dumps(row.pair.distorted)
 
 
 @contextmanager
 def open_journal(output: Path, *, create: bool) -> Iterator[Journal]:
-    """The journal beside `output`, for this run alone."""
+    """The journal of `output`, for this run alone, with the scores of earlier runs."""
     path = output.with_name(f"{output.name}.resume")
     try:
-        with closing(sqlite3.connect(path if create or path.exists() else "", timeout=1)) as database:
+        with closing(sqlite3.connect("")) as database, closing(ResumeFile(path)) as resume_file:
             database.executescript(_SCHEMA)
-            yield Journal(database)
+            with database:
+                database.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?)", resume_file.read())
+            if create:
+                resume_file.prepare(database.execute("SELECT * FROM scores"))
+            yield Journal(database, resume_file)
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+        if primary_code(error) == sqlite3.SQLITE_BUSY:
             raise InputError(f"another run is writing {output}: wait for it, or choose another output") from error
-        raise InputError(f"cannot keep the scores in {path} ({error}); if it is damaged, remove it") from error
+        raise InputError(f"cannot keep the scores in {path}: {error}") from error

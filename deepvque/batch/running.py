@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from deepvque.batch.journal import Journal, Outcome, open_journal
+from deepvque.batch.journal import Journal, open_journal
+from deepvque.batch.outcome import Outcome
 from deepvque.batch.planning import Pair, planned_rows
-from deepvque.batch.writing import ADDED_COLUMNS, writer_for
+from deepvque.batch.writing import RESERVED_COLUMNS, writer_for
 from deepvque.devices import AUTO, device_kind
 from deepvque.errors import DeepvqueError, InputError
 from deepvque.files import check_outputs, staged
@@ -56,12 +57,7 @@ class _Scoring:
         rungs = score_ladder(
             pairs[0].reference, [pair.distorted for pair in pairs], threads=threads, **vars(self), **pairs[0].options
         )
-        return [
-            Outcome(score=rung.result.score, warnings=rung.result.warnings)
-            if rung.result
-            else Outcome(error=rung.error)
-            for rung in rungs
-        ]
+        return [Outcome.of(rung.result) if rung.result else Outcome(error=rung.error) for rung in rungs]
 
 
 def score_batch(
@@ -80,7 +76,7 @@ def score_batch(
     warn: Callable[[str], None] = lambda message: None,
     **options: Unpack[VideoOptions],
 ) -> BatchReport:
-    """Write `output` (.csv or .jsonl): the manifest's rows, each with its `score` or `error`.
+    """Write `output` (.csv or .jsonl): the manifest's rows, each with its `score` or `error`, and how it was read.
 
     Scores are kept in OUTPUT.resume as they arrive, and a later run scores only what is new or has changed.
     `warn` gets a line for each failed or doubtful row. `dry_run` checks the rows, and scores and writes nothing.
@@ -110,7 +106,7 @@ def score_batch(
 
 def _read_manifest(manifest: Path) -> Table:
     table = read_table(manifest, required=["reference", "distorted"])
-    if taken := [name for name in ADDED_COLUMNS if name in table.columns]:
+    if taken := [name for name in RESERVED_COLUMNS if name in table.columns]:
         raise InputError(f"{manifest.name} has a column {taken[0]!r}, which the output adds: rename or remove it")
     return table
 

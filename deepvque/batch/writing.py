@@ -1,4 +1,4 @@
-"""A batch's output: the manifest's own columns, and then each row's score and error."""
+"""A batch's output: the manifest's own columns, and then each row's outcome."""
 
 import csv
 import json
@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from deepvque.batch.journal import Outcome
+from msgspec.structs import astuple
+
+from deepvque.batch.outcome import Outcome
 from deepvque.errors import InputError
 from deepvque.spreadsheets import as_text_cell
+from deepvque.tables import column_key
 
-ADDED_COLUMNS = ("score", "error")
+RESERVED_COLUMNS = ("score", "error")  # a manifest may use the names of the other added columns
+_BETWEEN_LINES = " | "  # in one cell; the lines themselves have commas and semicolons
 
 Rows = Iterable[tuple[list[str], Outcome]]
 Writer = Callable[[TextIO, Sequence[str], Rows], None]
@@ -23,15 +27,33 @@ def writer_for(output: Path) -> Writer:
     return writers[output.suffix.lower()]
 
 
+def _added_columns(header: Sequence[str]) -> list[str]:
+    """The manifest's columns keep their names, so ours give way."""
+    taken = set(map(column_key, header))
+    names = []
+    for name in Outcome.__struct_fields__:
+        while name in taken:
+            name = f"deepvque_{name}"
+        names.append(name)
+    return names
+
+
 def _write_csv(file: TextIO, header: Sequence[str], rows: Rows) -> None:
     writer = csv.writer(file)
-    writer.writerow([*map(as_text_cell, header), *ADDED_COLUMNS])
+    writer.writerow([*map(as_text_cell, header), *_added_columns(header)])
     for cells, outcome in rows:
-        writer.writerow([*map(as_text_cell, cells), outcome.score, as_text_cell(outcome.error or "")])
+        writer.writerow(map(_csv_cell, [*cells, *astuple(outcome)]))
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, tuple):
+        value = _BETWEEN_LINES.join(value)
+    return as_text_cell(value) if isinstance(value, str) else value
 
 
 def _write_json_lines(file: TextIO, header: Sequence[str], rows: Rows) -> None:
+    added = _added_columns(header)
     for cells, outcome in rows:
         columns = enumerate(zip(header, cells, strict=True), start=1)
         record = {name or f"column {number}": cell for number, (name, cell) in columns if name or cell}
-        print(json.dumps(record | dict(zip(ADDED_COLUMNS, (outcome.score, outcome.error), strict=True))), file=file)
+        print(json.dumps(record | dict(zip(added, astuple(outcome), strict=True))), file=file)

@@ -11,7 +11,7 @@ from deepvque.cli.video_options import VideoCommand, video_options
 
 @click.command(cls=VideoCommand, short_help="Score every pair of a table, on all cores or a cluster.")
 @click.argument("manifest")
-@click.option("-o", "--output", required=True, metavar="OUT.csv|OUT.jsonl", help="The rows, with score and error.")
+@click.option("-o", "--output", required=True, metavar="OUT.csv|OUT.jsonl", help="The rows, with score and warnings.")
 @options.root
 @click.option("--dry-run", is_flag=True, help="Check the rows and that their files exist, and score nothing.")
 @options.model

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import subprocess
@@ -7,9 +8,11 @@ import sys
 import pytest
 
 import deepvque
-from deepvque.batch import BatchReport, journal, running
+from deepvque.batch import BatchReport, journal, running, writing
+from deepvque.batch.outcome import Outcome
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
+ADDED = ["score", "error", "offset", "alignment", "conversions", "warnings"]
 DIES_AFTER_A_TASK = """
 import os, sys, deepvque
 sys.modules.update(dict.fromkeys(["torch", "pandas", "sklearn", "platformdirs", "distributed", "deepvque.training"]))
@@ -33,7 +36,7 @@ def test_rows_come_back_in_order_with_their_own_scores(pictures, command, tmp_pa
         file.write("=1+1,source0.png,gone.png\n@a,source0.png,text.png\nragged,x\n-3,source0.png,0.png\n")
     code, _, errors = command("batch", manifest, "-o", tmp_path / "out.csv", "--threads", 2)
     *good, gone, text, ragged, repeated = rows = rows_of(tmp_path / "out.csv")
-    assert list(rows[0]) == ["note", "reference", "distorted", "score", "error"]
+    assert list(rows[0]) == ["note", "reference", "distorted", *ADDED]
     assert [row["note"] for row in rows] == [*(f"n{row}" for row in range(7)), "'=1+1", "'@a", "ragged", "-3"]
     for row in [*good, repeated]:
         assert float(row["score"]) == deepvque.score(tmp_path / row["reference"], tmp_path / row["distorted"]).score
@@ -94,7 +97,8 @@ def test_json_lines_with_a_row_s_own_options(tmp_path):
     batch(tmp_path / "m.csv", "out.jsonl", frames=4, model="paper")
     raw, encoded = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     wanted = deepvque.score(tmp_path / "a.mp4", tmp_path / "b.mp4", frames=4, model="paper").score
-    assert encoded == {"Reference": "a.mp4", "Distorted": "b.mp4", "size": "=720p", "score": wanted, "error": None}
+    added = dict(zip(ADDED, [wanted, None, 0, [], [], []], strict=True))
+    assert encoded == {"Reference": "a.mp4", "Distorted": "b.mp4", "size": "=720p"} | added
     assert raw["score"] == pytest.approx(wanted)
 
 
@@ -133,3 +137,37 @@ def test_the_format_of_raw_encodes_leaves_the_other_rows_alone(tmp_path):
     ffmpeg("-i", source, "-s", "32x24", "-pix_fmt", "yuv420p", tmp_path / "small.yuv")
     (tmp_path / "m.csv").write_text("reference,distorted\nsource.mp4,source.mp4\nsource.mp4,small.yuv\n")
     assert batch(tmp_path / "m.csv", distorted_size="32x24", fps=25) == BatchReport(rows=2, reused=0, failed=0)
+
+
+def test_the_table_says_how_each_row_was_read_also_when_its_score_is_reused(tmp_path):
+    frames = moving_frames(30, 96, 64)
+    source = write_clip(tmp_path / "source.mp4", frames)
+    late = ffmpeg("-i", write_clip(tmp_path / "cut.mp4", frames[3:29]), "-s", "48x32", tmp_path / "late.mp4")
+    (tmp_path / "m.csv").write_text("reference,distorted\nsource.mp4,late.mp4\nsource.mp4,gone.mp4\n")
+    result = deepvque.score(source, late)
+    lines = {"alignment": result.alignment.describe(), "conversions": result.conversions, "warnings": result.warnings}
+    assert all(lines.values())
+    for reused in (0, 1):
+        assert batch(tmp_path / "m.csv").reused == reused
+        batch(tmp_path / "m.csv", "out.jsonl")
+        row, failed = rows_of(tmp_path / "out.csv")
+        record = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[0])
+        assert (row["offset"], record["offset"], failed["offset"], failed["warnings"]) == ("-3", -3, "", "")
+        for name, texts in lines.items():
+            assert (row[name], record[name]) == (" | ".join(texts), list(texts))
+
+
+def test_a_manifest_keeps_its_own_columns_of_the_same_names(pictures, tmp_path):
+    own = {"reference": "source0.png", "distorted": "0.png", "Offset ": "a", "warnings": "b", "deepvque_warnings": "c"}
+    pictures(1).write_text(f"{','.join(own)}\n{','.join(own.values())}\n")
+    for name in ("out.csv", "out.jsonl"):
+        batch(tmp_path / "manifest.csv", name)
+    added = ["score", "error", "deepvque_offset", "alignment", "conversions", "deepvque_deepvque_warnings"]
+    for row in rows_of(tmp_path / "out.csv")[0], json.loads((tmp_path / "out.jsonl").read_text()):
+        assert (list(row.values())[:5], list(row)[5:]) == (list(own.values()), added)
+
+
+def test_a_warning_that_starts_with_a_file_s_name_is_no_formula(tmp_path):
+    outcome = Outcome(50.0, None, -2, ("+1", "b"), ("@a.mp4 is scaled",), ("=a.mp4 is short", "=b"))
+    writing.writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)])
+    assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b"
