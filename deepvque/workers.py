@@ -6,10 +6,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, Pipe
 from typing import TypeVar
 
@@ -97,16 +98,11 @@ class Placement:
 def local_executor(workers: int) -> Iterator[Executor]:
     """Processes that end with the block, or with this process however it dies. A lone worker is only a thread."""
     watched, lifeline = Pipe(duplex=False)
-    executor: Executor
-    if workers == 1:
-        executor = ThreadPoolExecutor(1)
-    else:
-        if _QUIET_CLEAN_UP not in sys.warnoptions:
-            sys.warnoptions.append(_QUIET_CLEAN_UP)
-        # Unlike the standard pool, loky neither forks a process that has threads nor runs the caller's script again.
-        executor = loky.ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(watched,), env=_ONE_THREAD)
+    executor = Executor()  # which has nothing to shut down
     with watched, lifeline:
         try:
+            with _interruptions_put_off():
+                executor = ThreadPoolExecutor(1) if workers == 1 else _started_processes(workers, watched)
             yield executor
         except BaseException as error:
             lifeline.close()
@@ -115,6 +111,40 @@ def local_executor(workers: int) -> Iterator[Executor]:
                 raise DeepvqueError("a worker process died, perhaps short of memory: try fewer --threads") from error
             raise
         executor.shutdown()
+
+
+@contextmanager
+def _interruptions_put_off() -> Iterator[None]:
+    """Until the block ends: a process that its parent leaves half started prints a traceback."""
+    if threading.current_thread() is not threading.main_thread():  # no other is ever interrupted
+        yield
+        return
+    arrived: list[int] = []
+    try:
+        with ExitStack() as handlers:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(handler := signal.getsignal(number)):
+                    handlers.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda sent, _frame: arrived.append(sent))
+            yield
+    finally:
+        if arrived:
+            signal.raise_signal(arrived[0])
+
+
+def _started_processes(count: int, watched: Connection) -> Executor:
+    if _QUIET_CLEAN_UP not in sys.warnoptions:
+        sys.warnoptions.append(_QUIET_CLEAN_UP)
+    # Unlike the standard pool, loky neither forks a process that has threads nor runs the caller's script again.
+    executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(watched,), env=_ONE_THREAD)
+    with ExitStack() as restore:
+        if os.name == "posix":
+            resource_tracker.ensure_running()  # loky would start it below, and that unblocks the signal
+            # A worker imports for a second before it can ignore Ctrl-C, but it inherits the block.
+            blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, blocked_before)
+        executor.submit(os.getpid)  # the first task starts them all
+    return executor
 
 
 def _follow_parent(watched: Connection) -> None:

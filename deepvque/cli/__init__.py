@@ -3,10 +3,10 @@
 import gc
 import logging
 import os
-import signal
 import sys
 from typing import NoReturn
 
+from deepvque.cli.interruption import ending_on_interruption
 from deepvque.errors import DeepvqueError
 
 _EXTRA_OF = dict.fromkeys(("torch", "sklearn", "platformdirs"), "train")
@@ -19,12 +19,8 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that decoding needs
     gc.set_threshold(100_000)  # collections during the imports cost a tenth of a second
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # with no writable home it warns, and works all the same
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with ending_on_interruption():
         code = _run()
-    except KeyboardInterrupt:
-        print("deepvque: interrupted", file=sys.stderr, flush=True)
-        os._exit(130)  # outputs are cleaned up by now, and a thread may be seconds from the end of a compilation
     gc.freeze()
     sys.exit(code)
 
