@@ -8,7 +8,7 @@ from typing import Any
 
 from deepvque import __version__
 
-FEATURE_VERSION = 2  # raise it when a change to reading or measuring moves any number
+FEATURE_VERSION = 3  # raise it when a change to reading or measuring moves any number
 
 
 def release() -> str:

@@ -20,8 +20,8 @@ from deepvque.scoring import STANDARD_DISTANCE, scorer
 from deepvque.spreadsheets import as_text_cell
 from deepvque.video import PairedVideos, Source, VideoOptions
 from deepvque.video.paired import SharedReference, share_reference
-from deepvque.video.probing import bitrate, is_raw, regular_file
-from deepvque.video.sources import name_of
+from deepvque.video.probing import bitrate, files_behind, is_on_disk, is_raw, regular_file
+from deepvque.video.sources import name_of, path_of
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
 
@@ -33,7 +33,8 @@ class Rung:
     name: str
     result: Result | None
     error: str | None
-    file: Path | None  # None for a pipe or an array
+    file: Path | None  # None for a pipe, an array or numbered pictures
+    size_bytes: int | None = None  # of all its files; None for a pipe, an array or a failed encode
 
     @cached_property
     def bitrate(self) -> float | None:
@@ -82,9 +83,13 @@ def _rung(encode: Source, outcome: Features | InputError, to_result: Callable[[F
     if isinstance(outcome, InputError):
         return Rung(name, None, str(outcome), file)
     try:
-        return Rung(name, to_result(outcome), None, file)
+        return Rung(name, to_result(outcome), None, file, _size_bytes(encode))
     except InputError as error:  # a pooling rule may refuse these scores
         return Rung(name, None, str(error), file)
+
+
+def _size_bytes(encode: Source) -> int | None:
+    return sum(file.stat().st_size for file in files_behind(encode)) if is_on_disk(encode) else None
 
 
 @dataclass
@@ -106,7 +111,7 @@ class _Ladder:
         if len(self.encodes) == 1:
             return [self._alone()]
         numbers = range(len(self.encodes))
-        at_once = ENCODES_AT_ONCE if regular_file(self.reference) else len(numbers) + 1  # a pipe allows one pass only
+        at_once = ENCODES_AT_ONCE if is_on_disk(self.reference) else len(numbers) + 1  # a pipe allows one pass only
         return [one for first in numbers[::at_once] for one in self._one_pass(numbers[first : first + at_once])]
 
     def _alone(self) -> Features | InputError:
@@ -137,7 +142,7 @@ class _Ladder:
             finally:
                 place.frames.stop()
 
-        any_raw = any(is_raw(file) for encode in self.encodes if (file := regular_file(encode)))
+        any_raw = any(is_raw(path) for path in map(path_of, self.encodes) if path)
         places = share_reference(self.reference, len(numbers), self.threads, self.options, any_encode_is_raw=any_raw)
         try:
             with thread_pool(self.threads) as measuring, thread_pool(len(numbers)) as pairing:

@@ -8,6 +8,7 @@ from typing import Any, cast
 from deepvque.errors import InputError
 from deepvque.tables import Row
 from deepvque.video import VideoOptions
+from deepvque.video.numbered import is_numbered
 from deepvque.video.options import PARSERS, parse_options
 from deepvque.video.probing import is_raw
 
@@ -47,6 +48,8 @@ def row_pair(row: Row, folder: Path, defaults: VideoOptions) -> tuple[Path, Path
     # Beside encoded files, columns such as fps and size describe the test, not how to read it.
     ignored: tuple[str, ...] = () if is_raw(reference) or is_raw(distorted) else RAW_ONLY_OPTIONS
     ignored += () if is_raw(distorted) else ("distorted_size", "distorted_pix_fmt")
+    if is_numbered(reference) or is_numbered(distorted):  # which state no rate
+        ignored = tuple(key for key in ignored if key != "fps")
     # The flag --fps stays, as in `score`: a bare stream has no timestamps either.
     options = {key: value for key, value in defaults.items() if key not in ignored or key == "fps"}
     for key, parse in OPTION_PARSERS.items():

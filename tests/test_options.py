@@ -9,6 +9,7 @@ import pytest
 import deepvque
 from deepvque.cli.commands import deepvque as group
 from deepvque.video import VideoOptions
+from deepvque.video.options import ARRAY_OPTIONS
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 PAIRING = ("score", "heatmap", "batch", "train", "evaluate", "pooling")
@@ -32,7 +33,7 @@ def test_a_name_has_one_definition():
 
 @pytest.mark.parametrize("name", PAIRING)
 def test_every_command_that_pairs_videos_takes_the_readers_options(name, command):
-    flags = {f"--{key.replace('_', '-')}" for key in VideoOptions.__annotations__}
+    flags = {f"--{key.replace('_', '-')}" for key in VideoOptions.__annotations__ if key not in ARRAY_OPTIONS}
     has_table = name not in ("score", "heatmap")
     assert options_of(name).keys() >= flags | {"--threads", "--device"} | ({"--root"} if has_table else set())
     own, _, video = command(name, "--help")[1].partition("Reading and pairing")

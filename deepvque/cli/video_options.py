@@ -56,7 +56,7 @@ _FLAGS = [
         help="Compare frames as stored, or undo telecine, or deinterlace at that rate, instead of choosing.",
     ),
     _flag("--size", metavar="WxH", help="Frame size of raw video."),
-    _flag("--pix-fmt", metavar="NAME", help="Pixel format of raw video.  [default: yuv420p]"),
+    _flag("--pix-fmt", metavar="NAME", help="Pixel format of raw video.  [default: by its suffix, else yuv420p]"),
     _flag("--fps", metavar="RATE", help="Frame rate of input without timestamps, such as 30000/1001."),
     _flag("--distorted-size", metavar="WxH", help="Frame size of a raw distorted video, if it differs."),
     _flag("--distorted-pix-fmt", metavar="NAME", help="Pixel format of a raw distorted video, if it differs."),
@@ -70,7 +70,7 @@ _FLAGS = [
 
 
 def video_options(command: Callback, *, with_frames: bool = True) -> Callback:
-    """Add one flag for each key of `deepvque.video.VideoOptions`. `pooling` has a --frames of its own."""
+    """Add one flag for each of `VideoOptions` but those for arrays. `pooling` has a --frames of its own."""
     for flag in reversed(_FLAGS):
         if with_frames or flag is not _FRAMES:
             command = flag(command)

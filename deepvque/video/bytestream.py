@@ -125,6 +125,11 @@ def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
         yield stream
 
 
+def printable(path: str | os.PathLike[str]) -> str:
+    name = os.fsdecode(path)
+    return name if name.isprintable() and name else ascii(name)
+
+
 def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
     try:
         return Path(path).open("rb", buffering=0)
@@ -132,8 +137,6 @@ def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
         if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", name):
             raise InputError(f"{name} is a URL, and only local files are read; download it, or pipe it in") from None
         raise InputError(f"{name}: no such file; check the path") from None
-    except IsADirectoryError:
-        raise InputError(f"{name} is a folder; give a video or picture file") from None
 
 
 def _first_main_box(head: bytes) -> bytes:

@@ -45,6 +45,12 @@ class VideoOptions(TypedDict, total=False):
     reference_primaries: str
     distorted_primaries: str
     no_film_grain: bool
+    bit_depth: int
+    distorted_bit_depth: int
+    channels_first: bool
+
+
+ARRAY_OPTIONS = ("bit_depth", "distorted_bit_depth", "channels_first")  # no command takes arrays, so these have no flag
 
 
 class Crop(NamedTuple):
@@ -70,6 +76,8 @@ class InputSettings:
     transfer: str | None
     primaries: str | None
     no_film_grain: bool
+    bit_depth: int | None
+    channels_first: bool | None
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,8 @@ def parse_options(options: Mapping[str, Any]) -> Settings:
         try:
             values[name] = None if value is None else parse(value)
         except (TypeError, ValueError, ArithmeticError):
-            raise InputError(f"--{name.replace('_', '-')} must be {expected}, not {value!r}") from None
+            spelt = name if name in ARRAY_OPTIONS else f"--{name.replace('_', '-')}"
+            raise InputError(f"{spelt} must be {expected}, not {value!r}") from None
 
     def for_input(role: Role, crop: Crop | None) -> InputSettings:
         return InputSettings(
@@ -110,6 +119,8 @@ def parse_options(options: Mapping[str, Any]) -> Settings:
             transfer=values[f"{role}_transfer"],
             primaries=values[f"{role}_primaries"],
             no_film_grain=bool(values["no_film_grain"]),
+            bit_depth=values.get(f"{role}_bit_depth") or values["bit_depth"],
+            channels_first=values["channels_first"],
         )
 
     return Settings(
@@ -125,8 +136,8 @@ def parse_options(options: Mapping[str, Any]) -> Settings:
     )
 
 
-def _integer(value: Any, least: int = -(10**9)) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral | str) or not least <= int(value) <= 10**9:
+def _integer(value: Any, least: int = -(10**9), most: int = 10**9) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral | str) or not least <= int(value) <= most:
         raise ValueError
     return int(value)
 
@@ -154,6 +165,7 @@ _CROP: _Parser = (lambda value: Crop(*_integers(value, 1, 1, 0, 0)), "WIDTH:HEIG
 _SIZE: _Parser = (lambda value: _integers(value, 1, 1), "WIDTHxHEIGHT, such as 1920x1080")
 _PIX_FMT: _Parser = (lambda value: av.VideoFormat(str(value)).name, "an FFmpeg pixel format, such as yuv420p10le")
 _RATE: _Parser = (_rate, "a frame rate, such as 25 or 30000/1001")
+_BIT_DEPTH: _Parser = (lambda value: _integer(value, 8, 16), "a number of bits from 8 to 16")
 _PER_INPUT = {
     "fps": _RATE,
     "range": _one_of("limited", "full"),
@@ -178,4 +190,7 @@ PARSERS: dict[str, _Parser] = {
     "fps": _RATE,
     **{f"{role}_{name}": parser for name, parser in _PER_INPUT.items() for role in ("reference", "distorted")},
     "no_film_grain": _one_of(True, False),
+    "bit_depth": _BIT_DEPTH,
+    "distorted_bit_depth": _BIT_DEPTH,
+    "channels_first": _one_of(True, False),
 }

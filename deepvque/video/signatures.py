@@ -7,14 +7,14 @@ from deepvque.video.boxes import CLUSTER, MATROSKA_SIGNATURE, SEGMENT, matroska_
 from deepvque.video.bytestream import ByteStream
 from deepvque.video.frame import check_size
 
-_PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat |v=0\r?\n|(<\?xml.*)?<MPD)", re.DOTALL)
+_PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat |v=0\r?\n|(<[?!].*)?<(\w+:)?MPD)", re.DOTALL)
 _CONTAINER = re.compile(
     rb"YUV4MPEG2|....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF|DKIF|\x89PNG|GIF8[79]a|FLV\x01|OggS|nut/multi"
     rb"|\xff\xd8\xff[\xe0\xe1\xfe]\x00|\x00\x00\x01[\xb3\xba]|\x00\x00\x00\x01(\x67|\x09.\x00|[\x40\x46]\x01)"
     rb"|\x47\x40.{186}\x47\x40.{186}\x47[\x40-\x5f].[\x10-\x3f].*\xff\xff|\x47\x40.{184}\xff\xff\x47",
     re.DOTALL,
 )
-_TS_SYNC = 0x47
+TS_SYNC = 0x47
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
@@ -28,9 +28,16 @@ def is_heif(stream: ByteStream) -> bool:
     return stream.seekable() and any(box.kind == b"pitm" for box in mp4_file(stream).find(b"meta").children(4))
 
 
+def is_playlist(head: bytes) -> bool:
+    return bool(_PLAYLIST.match(head))
+
+
 def check_head(head: bytes, name: str) -> None:
-    if _PLAYLIST.match(head):
-        raise InputError(f"{name} is a playlist, which is not followed; join its parts into one file with ffmpeg")
+    if is_playlist(head):
+        raise InputError(
+            f"{name} is a playlist, but not HLS or DASH given as the path of an .m3u8 or .mpd file; "
+            "join its parts into one file with ffmpeg"
+        )
     # FFmpeg calls the largest sizes merely invalid.
     if y4m := re.match(rb"YUV4MPEG2 W(\d+) H(\d+)", head):
         check_size(name, int(y4m[1]), int(y4m[2]))
@@ -52,7 +59,7 @@ def is_cut_short(stream: ByteStream, demuxer: str) -> bool:
     if demuxer == "mpegts" and len(tail) >= 2 * 204:
         # Plain, Blu-ray and error-coded packets. A hole further up does not matter: that is packet loss.
         layouts = ((188, 188), (188, 192), (204, 204))
-        return not any(tail[-last] == tail[-last - step] == _TS_SYNC for last, step in layouts)
+        return not any(tail[-last] == tail[-last - step] == TS_SYNC for last, step in layouts)
     return demuxer == "gif" and not tail.rstrip(b"\0").endswith(b";")
 
 

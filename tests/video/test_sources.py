@@ -17,7 +17,7 @@ import pytest
 from deepvque.cli.video_options import video_options
 from deepvque.errors import InputError
 from deepvque.video import PairedVideos, VideoOptions, read_pictures
-from deepvque.video.options import parse_options
+from deepvque.video.options import ARRAY_OPTIONS, parse_options
 from tests.clips import ffmpeg, write_picture
 from tests.video.pairs import Pipe, one_for_one, read_pair
 
@@ -188,7 +188,7 @@ def test_arrays_are_full_range_unless_told_otherwise():
     [
         (np.full((32, 32), np.nan), "holds NaN"),
         (np.full((32, 32), 255.0), r"floats must lie in 0\.\.1"),
-        (np.zeros((2, 3, 32, 32), np.uint8), "move the channels last"),
+        (np.zeros((3, 5, 32, 32), np.uint8), r"shape \(5, 32, 32\)"),
         (np.zeros((32, 32, 4), np.uint8), r"shape \(32, 32, 4\)"),
         (np.zeros((32, 32), np.int64), "dtype int64"),
         (np.zeros(32, np.uint8), r"shape \(32,\)"),
@@ -226,10 +226,11 @@ def test_bad_options_are_refused_by_name(options):
 
 def test_flags_options_and_documentation_agree():
     flags = click.command()(video_options(lambda: None)).params
-    assert {flag.name for flag in flags} == set(VideoOptions.__annotations__)
+    assert {flag.name for flag in flags} == set(VideoOptions.__annotations__) - set(ARRAY_OPTIONS)
     parse_options(dict.fromkeys(VideoOptions.__annotations__))
     manual = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(encoding="utf-8")
     assert [flag.opts[0] for flag in flags if flag.opts[0] not in manual] == []
+    assert [name for name in ARRAY_OPTIONS if name not in manual] == []
 
 
 @pytest.mark.parametrize(("module", "heavy"), [("cli.video_options", "av numpy"), ("video", "numba")])
