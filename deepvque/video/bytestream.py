@@ -20,7 +20,7 @@ HEAD_BYTES = 1024
 TAIL_BYTES = 512
 _MOST_BYTES_A_READ = 1 << 20  # FFmpeg copies them, which is faster while they are in the cache
 _BOXES_THAT_NEED_SEEKING = (b"mdat", b"meta")  # an MP4 with its index last, and HEIC or AVIF
-_MOST_BYTES_AHEAD = 1 << 26  # of a pipe; the index of an MP4 takes a few MB an hour
+_MOST_START_BYTES = 1 << 26  # kept of a pipe; the index of an MP4 takes a few MB an hour
 
 
 class ByteStream:
@@ -38,9 +38,11 @@ class ByteStream:
         self._seekable = hasattr(file, "seekable") and file.seekable()
         self._origin = file.tell() if self._seekable else 0
         self._position = 0
-        self._start = bytearray()
-        self._read_ahead(HEAD_BYTES)
-        self.head = bytes(self._start)
+        self.head = b""
+        while len(self.head) < HEAD_BYTES and (more := file.read(HEAD_BYTES - len(self.head))):
+            self.head += more
+        self._start = bytearray(self.head)  # what `peek` can see of a pipe
+        self._keeps_start = True
         if self._seekable:
             file.seek(0, os.SEEK_END)
             self.size = file.tell() - self._origin
@@ -53,7 +55,9 @@ class ByteStream:
         if self._seekable:
             data = self._file.read(count)
         else:
-            data = bytes(self._start[self._position : self._position + count]) or self._file.read(count)
+            data = self.head[self._position : self._position + count] or self._file.read(count)
+            if self._keeps_start and self._position == len(self._start) < _MOST_START_BYTES:
+                self._start += data
             self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
             if not data:
                 self.size = self._position
@@ -75,10 +79,8 @@ class ByteStream:
         return self._position
 
     def peek(self, position: int, count: int) -> bytes:
-        """Bytes from anywhere, without moving. Of a pipe, only those near its start, before they are read."""
+        """Bytes from anywhere, without moving. Of a pipe, those read so far; after `forget_start`, its head."""
         if not self._seekable:
-            if self._position <= len(self._start) and position + count <= _MOST_BYTES_AHEAD:
-                self._read_ahead(position + count)
             return bytes(self._start[position : position + count])
         if position >= (self.size or 0):
             return b""
@@ -91,9 +93,8 @@ class ByteStream:
         while self.size is None:
             self.read()
 
-    def _read_ahead(self, end: int) -> None:
-        while len(self._start) < end and (more := self._file.read(end - len(self._start))):
-            self._start += more
+    def forget_start(self) -> None:
+        self._start, self._keeps_start = bytearray(self.head), False
 
 
 @contextmanager

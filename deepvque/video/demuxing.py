@@ -78,6 +78,7 @@ class Demuxer:
         self._raw_options = raw_options
         self.name = container.format.name
         self.track = shown_track(container, stream, header.name)
+        stream.forget_start()
         video = self.track.video
         self.is_heif_picture = self.name.startswith("mov") and video.frames == 1 and is_heif(stream)
 

@@ -99,11 +99,11 @@ def _step(pictures: list[Path], folder: OwnFolder) -> int:
     columns = zip(*map(_numbers, pictures), strict=True)
     counter = next((column for column in columns if len(set(column)) > 1), (0,) * len(pictures))
     steps = [later - earlier for earlier, later in pairwise(counter)]
+    if 0 in steps:
+        twin = steps.index(0)
+        raise _several_series(pictures[twin], pictures[twin + 1], folder)
     # Two pictures cannot show that a step is regular.
-    step = steps[0] if len(steps) > 1 and len(set(steps)) == 1 else 1
-    for (earlier, later), found in zip(pairwise(pictures), steps, strict=True):
-        if found == 0:
-            raise _several_series(earlier, later, folder)
+    step = min(steps) if len(steps) > 1 else 1
     for (earlier, later), found in zip(pairwise(pictures), steps, strict=True):
         if found != step:
             raise folder.error(

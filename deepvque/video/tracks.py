@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import takewhile
 from typing import NamedTuple
 
 import av
@@ -12,7 +11,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from deepvque.errors import InputError
-from deepvque.video.boxes import CLUSTER, SEGMENT, Box, matroska_file, mp4_file
+from deepvque.video.boxes import SEGMENT, Box, matroska_file, mp4_file
 from deepvque.video.bytestream import ByteStream
 
 _TEXT_DEMUXERS = {"tty", "bin", "xbin", "adf", "idf"}
@@ -115,11 +114,7 @@ def _from_matroska(track: Track, position: int, stream: ByteStream) -> Track:
 
 
 def _matroska_videos(stream: ByteStream) -> Iterator[Box]:
-    elements: Iterator[Box] = matroska_file(stream).find(SEGMENT).children()
-    if not stream.seekable():  # an editor may move a file's tracks to its end, where a pipe cannot reach them
-        elements = takewhile(lambda element: element.kind != CLUSTER, elements)
-    tracks = next((element for element in elements if element.kind == _TRACKS), None)
-    for entry in tracks.children() if tracks else ():
+    for entry in matroska_file(stream).find(SEGMENT, _TRACKS).children():
         if int.from_bytes(entry.find(_TRACK_TYPE).read()) == 1:
             yield entry
 

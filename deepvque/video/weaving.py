@@ -12,6 +12,7 @@ from deepvque.video.picture import Plane
 # Interlaced frames are at most 16:9, and come 25 or 30 times a second. Their fields are twice as wide and as frequent.
 _WIDEST_FRAME = 1.85
 _MOST_FRAMES_A_SECOND = 40
+_USUAL_FIELDS_A_SECOND = 50
 _LEAST_LINE_CONTRAST = 0.5  # how much worse than in place a picture must fit a line up or down, to show its position
 
 
@@ -28,8 +29,10 @@ def woven(pictures: Iterator[Frame], header: Header) -> Iterator[Frame]:
         yield from chain(first, pictures)
         return
     header.note("pairs of field pictures woven into frames")
-    header.fps, header.frames = header.fps and header.fps / 2, header.frames and header.frames // 2
-    yield from _in_pairs(chain(first, pictures), top_first=bool(picture.format.top_field_first))
+    field_seconds = 1 / (header.fps or _USUAL_FIELDS_A_SECOND)
+    header.fps = header.fps and header.fps / 2
+    header.frames = header.frames and header.frames // 2
+    yield from _in_pairs(chain(first, pictures), field_seconds, top_first=bool(picture.format.top_field_first))
 
 
 def _are_fields(pictures: list[Frame], pictures_a_second: float | None) -> bool:
@@ -51,10 +54,10 @@ def _are_fields(pictures: list[Frame], pictures_a_second: float | None) -> bool:
     return bool(offset_lines > 0.25)
 
 
-def _in_pairs(pictures: Iterator[Frame], *, top_first: bool) -> Iterator[Frame]:
+def _in_pairs(pictures: Iterator[Frame], field_seconds: float, *, top_first: bool) -> Iterator[Frame]:
     waiting: Frame | None = None
     for picture in pictures:
-        if waiting and picture.format == replace(waiting.format, top_field_first=not top_first):
+        if waiting and _are_mates(waiting, picture, field_seconds):
             yield _weave(waiting, picture, top_first)
             waiting = None
             continue
@@ -66,11 +69,17 @@ def _in_pairs(pictures: Iterator[Frame], *, top_first: bool) -> Iterator[Frame]:
         elif picture.format.top_field_first == top_first:
             waiting = picture
         else:
-            late = picture.timestamp
-            start = None if late is None else late - picture.duration
+            start = None if picture.timestamp is None else picture.timestamp - field_seconds
             yield replace(_weave(picture, picture, top_first), timestamp=start, damaged=True)
     if waiting:
         yield _weave(waiting, waiting, top_first)
+
+
+def _are_mates(first: Frame, second: Frame, field_seconds: float) -> bool:
+    is_next = True
+    if first.timestamp is not None and second.timestamp is not None:
+        is_next = second.timestamp - first.timestamp < 2.5 * field_seconds  # after two lost fields it is 3
+    return is_next and second.format == replace(first.format, top_field_first=not first.format.top_field_first)
 
 
 def _weave(first: Frame, second: Frame, top_first: bool) -> Frame:

@@ -3,17 +3,12 @@
 import pytest
 from PIL import Image, ImageCms
 
-from deepvque.video.frame import Header, Orientation
-from deepvque.video.options import parse_options
-from deepvque.video.sources import read_frames
+from deepvque.video.frame import Orientation
 from tests.clips import ffmpeg, moving_frames, write_clip
+from tests.video.files import formats
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 PICTURES = [Image.fromarray(frame) for frame in moving_frames(3, 64, 48)]
-
-
-def formats(path):
-    return [frame.format for frame in read_frames(path, Header(path.name), parse_options({}).distorted, 1)]
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tiff", "avif"])

@@ -143,6 +143,24 @@ def test_raw_video(clip, tmp_path, pix_fmt):
         assert f"read as raw 96x64 {pix_fmt}" in read.conversions
 
 
+@pytest.mark.parametrize(
+    ("suffix", "pix_fmt"),
+    [
+        ("rgb", "rgb24"),
+        ("gray", "gray"),
+        ("NV12", "nv12"),
+        ("i420", "yuv420p"),
+        ("uyvy", "uyvy422"),
+        ("p010", "p010le"),
+    ],
+)
+def test_a_raw_files_suffix_sets_its_format(clip, tmp_path, suffix, pix_fmt):
+    raw = ffmpeg("-i", clip, "-frames", 8, "-pix_fmt", pix_fmt, "-f", "rawvideo", tmp_path / f"a.{suffix}")
+    read = read_pair(raw, shutil.copy(raw, tmp_path / "b.yuv"), size="96x64", distorted_pix_fmt=pix_fmt)
+    assert (len(read.indices), read.errors.max(), read.report.reference.pix_fmt) == (8, 0, pix_fmt)
+    assert read_pair(raw, raw, size="96x64", pix_fmt="gray16le").report.distorted.pix_fmt == "gray16le"
+
+
 def test_raw_video_is_checked_against_its_description(clip, tmp_path):
     raw = ffmpeg("-i", clip, tmp_path / "8.yuv")
     deep = ffmpeg("-i", clip, "-vf", "scale=48:32", "-pix_fmt", "yuv420p10le", tmp_path / "10.yuv")
