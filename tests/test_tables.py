@@ -1,4 +1,5 @@
 import csv
+import gzip
 import tracemalloc
 
 import pytest
@@ -124,3 +125,16 @@ def test_memory_does_not_grow_with_the_table(save):
     tracemalloc.stop()
     assert total == 8250.5
     assert peak_bytes < path.stat().st_size / 5
+
+
+@pytest.mark.parametrize(("name", "opener"), [("t.csv", open), ("t.csv.gz", gzip.open)])
+@pytest.mark.parametrize("start", ["", "video,mos\na,1\n"])
+def test_a_huge_line_is_refused_without_being_held(tmp_path, name, opener, start):
+    with opener(tmp_path / name, "wt") as file:
+        file.write(start + "1," * 10_000_000)
+    tracemalloc.start()
+    with pytest.raises(InputError, match=f"line {start.count(chr(10)) + 1}: longer than 1,000,000 characters"):
+        scores(tmp_path / name)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 5_000_000

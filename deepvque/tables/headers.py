@@ -3,16 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 from deepvque.errors import InputError
 from deepvque.tables.cells import MISSING, column_key, fold, is_number
-from deepvque.tables.lines import cells_of, text_lines
+from deepvque.tables.lines import cells_of, first_lines
 from deepvque.tables.rows import Table
 
 _DELIMITERS = "\t;,"  # the comma is last because it is also a decimal mark
-_MAX_TITLE_LINES = 100
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*', re.IGNORECASE)
 
 
@@ -22,7 +20,7 @@ def read_table(path: Path, *, required: Sequence[str]) -> Table:
     delimiters = _DELIMITERS
     closest: tuple[int, list[str]] | None = None
     closest_rank = (0, 0)
-    for line, text in enumerate(islice(text_lines(path), _MAX_TITLE_LINES), start=1):
+    for line, text in enumerate(first_lines(path), start=1):
         if hint := _EXCEL_HINT.fullmatch(text.strip(" \r\n")):
             delimiters = hint[1]
             continue
@@ -42,7 +40,7 @@ def read_table(path: Path, *, required: Sequence[str]) -> Table:
 
 def read_headerless_table(path: Path, *, columns: Sequence[str]) -> Table:
     """Open a table that has no header and the given `columns`, which may also be set apart by spaces."""
-    sample = list(islice(text_lines(path), _MAX_TITLE_LINES))
+    sample = list(first_lines(path))
 
     def fitting_rows(delimiter: str) -> int:
         return sum(sum(map(bool, cells_of(text, delimiter))) == len(columns) for text in sample)
@@ -52,18 +50,34 @@ def read_headerless_table(path: Path, *, columns: Sequence[str]) -> Table:
 
 def read_wide_table(path: Path) -> Table:
     """Open a table of numbers under any names, or a bare matrix. Rows that stop short of its width are titles."""
-    sample = list(islice(text_lines(path), _MAX_TITLE_LINES))
+    sample = list(first_lines(path))
     rows_by = {delimiter: [cells_of(text, delimiter) for text in sample] for delimiter in _DELIMITERS + "|"}
     delimiter = max(rows_by, key=lambda one: sum(is_number(cell) for row in rows_by[one] for cell in row))
     filled = [[position for position, cell in enumerate(row) if cell] for row in rows_by[delimiter]]
     width = max((positions[-1] + 1 for positions in filled if positions), default=0)
     for line, (row, positions) in enumerate(zip(rows_by[delimiter], filled, strict=True), start=1):
         if width > 1 and 2 * len(positions) > width:
-            if all(is_number(cell) or fold(cell) in MISSING for cell in row) and row[0]:
+            if _starts_a_matrix(rows_by[delimiter][line - 1 :]):
                 return Table(path, tuple(str(number + 1) for number in range(width)), delimiter, line - 1, named=False)
             if positions[-1] + 1 == width:
                 return _table(path, row, delimiter, line)
     raise InputError(f"{path.name} has no header above columns of numbers")
+
+
+def _starts_a_matrix(rows: list[list[str]]) -> bool:
+    """An empty first cell is a missing rating, unless names stand below it or the columns are numbered beside it."""
+    corner, *others = rows[0]
+    if not all(map(_is_rating, rows[0])):
+        return False
+    if corner:
+        return True
+    headings = [cell for cell in others if cell]
+    is_numbered = any(headings == [str(first + at) for at in range(len(headings))] for first in (0, 1))
+    return not is_numbered and all(_is_rating(row[0]) for row in rows if row)
+
+
+def _is_rating(cell: str) -> bool:
+    return is_number(cell) or fold(cell) in MISSING
 
 
 def _table(path: Path, header: list[str], delimiter: str, line: int) -> Table:
