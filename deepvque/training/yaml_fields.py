@@ -17,6 +17,9 @@ from deepvque.errors import InputError
 
 Value = TypeVar("Value")
 
+_MAX_CHARACTERS = 1_000_000  # enough for a rule for each of 10,000 videos
+_MAX_DEPTH = 20  # a catalogue goes five levels deep
+
 
 @dataclass(frozen=True)
 class Field:
@@ -48,7 +51,7 @@ class Field:
         text = self.text()
         try:
             return parse(text)
-        except (ValueError, re.error) as error:
+        except (ValueError, KeyError, OverflowError, RecursionError, re.error) as error:
             raise self.error(f"is not valid: {error}") from error
 
     def items(self) -> list["Field"]:
@@ -79,7 +82,10 @@ class Field:
 
 def read_yaml(path: Path) -> Field:
     try:
-        node = yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_CHARACTERS + 1)
+        _check_extent(text, path)
+        node = yaml.compose(text, yaml.BaseLoader)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (UnicodeDecodeError, yaml.reader.ReaderError) as error:
@@ -91,3 +97,31 @@ def read_yaml(path: Path) -> Field:
     if node is None:
         raise InputError(f"{path.name} is empty")
     return Field(path, "the file", node)
+
+
+def _check_extent(text: str, path: Path) -> None:
+    """Composing recurses into every level, and reading the fields follows every alias, so both are bounded first."""
+    if len(text) > _MAX_CHARACTERS:
+        raise InputError(f"{path.name} is longer than {_MAX_CHARACTERS:,} characters")
+    characters = 0  # so far, with each alias written out
+    anchored: dict[str | None, int] = {}
+    open_levels: list[tuple[str | None, int]] = []  # the anchor of each, and the characters before it
+    for event in yaml.parse(text, yaml.BaseLoader):
+        if isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = len(event.value) or 1
+            characters += anchored[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            characters += anchored.get(event.anchor, 0)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_levels.append((event.anchor, characters))
+            anchored[event.anchor] = _MAX_CHARACTERS  # an alias within it would repeat without end
+            characters += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_levels.pop()
+            anchored[anchor] = characters - before
+        assert event.start_mark
+        place = f"{path.name} line {event.start_mark.line + 1}"
+        if len(open_levels) > _MAX_DEPTH:
+            raise InputError(f"{place}: nested more than {_MAX_DEPTH} levels deep")
+        if characters > _MAX_CHARACTERS:
+            raise InputError(f"{place}: with its aliases written out, it is longer than {_MAX_CHARACTERS:,} characters")

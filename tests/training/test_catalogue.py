@@ -76,3 +76,30 @@ lab:
 def test_a_bad_entry_is_named_by_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_catalogue(save(tmp_path, text))
+
+
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\n" for at in range(40))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lab: " + "[" * 100_000, "line 1: nested more than 20 levels"),
+        ("".join(" " * depth + "a:\n" for depth in range(1000)), "line 21: nested more than 20 levels"),
+        (ALIAS_BOMB, "with its aliases written out"),
+        ("lab: &lab [*lab]", "line 1: with its aliases written out"),
+        ("#" * 1_000_001, "longer than 1,000,000 characters"),
+        (LAYOUT_ENTRY + "  names: " + "(" * 5000, "line 4: names is not valid"),
+        (LAYOUT_ENTRY + "  names: a{99999999999999999999}", "line 4: names is not valid"),
+        (LAYOUT_ENTRY + "  reference: '{name:{width}}'", "line 4: reference is not valid"),
+    ],
+    ids=["brackets", "indents", "aliases", "loop", "long", "groups", "repeats", "template"],
+)
+def test_a_catalogue_without_bounds_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_catalogue(save(tmp_path, text))
+
+
+def test_entries_can_share_a_part_through_an_alias(tmp_path):
+    text = MANIFEST_ENTRY + "  options: &raw {fps: 50}\n" + MANIFEST_ENTRY.replace("lab", "other") + "  options: *raw"
+    assert read_catalogue(save(tmp_path, text))["other"].options == {"fps": 50}
