@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from deepvque.tables import MISSING, Row, Table, fold, number_shapes
+from deepvque.tables import MISSING, Row, Table, fold, is_number, number_shapes
 
 _ROWS_PER_BLOCK = 4096
 _INFINITE = ("inf", "+inf", "infinity", "\N{INFINITY}")
@@ -28,6 +28,14 @@ class Block:
         """The cells, none of which may be empty."""
         cells = self.cells(column)
         return cells if all(cells) else [row.text(column) for row in self.rows]
+
+    def has_numbers(self, column: str) -> bool:
+        return any(is_number(cell) or fold(cell) in _INFINITE for cell in set(self.cells(column)))
+
+    def first_filled(self, column: str) -> Row | None:
+        """The first row whose cell is neither empty nor a word for "missing"."""
+        filled = {cell for cell in set(self.cells(column)) if fold(cell) not in MISSING}
+        return next((row for row, cell in zip(self.rows, self.cells(column), strict=True) if cell in filled), None)
 
     def numbers(self, column: str) -> np.ndarray:
         """The cells as floats. Unlike `Row.number`, it gives NaN for a missing number, and reads infinity."""

@@ -17,6 +17,7 @@ from deepvque.tables import column_key, read_table
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
 _LIBVMAF_NAMES = {"psnr": "psnr_y", "float_ssim": "ssim", "float_ms_ssim": "ms_ssim"}  # old and current logs mix
 _FFMPEG_STARTS = ("n:", "psnr_log_version:")
+_START_CHARACTERS = 4096  # enough to tell the kind of a file, after any empty lines
 _FFMPEG_SSIM_NAMES = {"y": "ssim_y", "u": "ssim_u", "v": "ssim_v", "all": "ssim_all"}
 _OWN_NAMES = {"score": "deepvque", "ms_ssim": "deepvque_ms_ssim", "feature_distance": "feature_distance"}
 # VMAF's features and error bars, and single colour planes: dozens of columns that are studied only if asked for.
@@ -42,7 +43,9 @@ def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Pa
             found = _read_logs_in(path, name, traces.lower_is_better)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError, ElementTree.ParseError) as error:
+        except RecursionError as error:
+            raise InputError(f"{name} is nested too deeply to be a log") from error
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, ElementTree.ParseError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{name} is cut short or damaged: {cause}") from error
         for video, series in found:
@@ -67,19 +70,24 @@ def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Pa
 
 def _read_logs_in(path: Path, name: str, lower_is_better: set[str]) -> list[tuple[str, dict[str, Series]]]:
     """A file holds one log, except that `deepvque score` writes those of several distorted videos to one."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
-    if re.match(r"\{.*\}\n\{", text):
-        results = (result for result in map(json.loads, text.split("\n")) if "per_frame" in result)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(_START_CHARACTERS).lstrip()
+        if not start.startswith(("{", "<", *_FFMPEG_STARTS)):  # the content decides: libvmaf writes XML under any name
+            return _from_table(path, name)
+        text = (start + file.read()).rstrip()
+    if re.match(r"\{.*\}\s*\n\s*\{", text):
+        lines = filter(str.strip, text.split("\n"))
+        results = (result for result in map(json.loads, lines) if "per_frame" in result)
         return [(result["distorted"]["name"], _from_result(result, lower_is_better)) for result in results]
-    if text.startswith(("{", "<", *_FFMPEG_STARTS)):  # the content decides, because libvmaf writes XML under any name
-        return [(name, _from_text(text, lower_is_better))]
-    return _from_table(path, name)
+    return [(name, _from_text(text, lower_is_better))]
 
 
 def _from_result(result: dict[str, Any], lower_is_better: set[str]) -> dict[str, Series]:
     if not result["scale"]["higher_is_better"]:
         lower_is_better.add(_OWN_NAMES["score"])
-    columns = {key: np.array(result["per_frame"][key], float) for key in ("frame", *_OWN_NAMES)}
+    columns = {key: _numbers(result["per_frame"][key]) for key in ("frame", *_OWN_NAMES)}
+    if len({len(column) for column in columns.values()}) > 1:
+        raise ValueError("the lists of per_frame differ in length")
     return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
 
 
@@ -112,8 +120,15 @@ def _from_rows(rows: Iterable[tuple[Any, Mapping[str, Any]]], names: Mapping[str
     numbered = list(rows)
     frames = np.array([int(frame) for frame, _ in numbered], float)
     keys = dict.fromkeys(key for _, scores in numbered for key in scores)
-    columns = {column_key(key): np.array([scores.get(key) for _, scores in numbered], float) for key in keys}
+    columns = {column_key(key): _numbers([scores.get(key) for _, scores in numbered]) for key in keys}
     return _renamed({key: Series(frames, scores) for key, scores in columns.items()}, names)
+
+
+def _numbers(values: Any) -> np.ndarray:
+    numbers = np.array(values, float)
+    if numbers.ndim != 1:
+        raise ValueError("a score is not one number a frame")
+    return numbers
 
 
 def _renamed(series: dict[str, Series], names: Mapping[str, str]) -> dict[str, Series]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.table_blocks import Block, blocks_of
-from deepvque.tables import Table, is_number, read_table
+from deepvque.tables import Row, Table, read_table
 
 _NOT_A_METRIC = re.compile(
     r"video|(distorted_)?frame|time(stamp)?(_m?s)?|pts(_time)?|seconds|fps|scene|shot|d?mos|ci|width|height"
@@ -44,45 +44,65 @@ def read_long_table(path: Path, metrics: Sequence[str]) -> Traces:
 
 def series_by_video(table: Table, name_column: str, metrics: Sequence[str]) -> dict[str, dict[str, Series]]:
     numbering: dict[str, int] = defaultdict(lambda: len(numbering))
-    video_blocks, blocks = [], []
+    video_blocks, columns = [], _Columns(table, metrics, name_column)
     for block in blocks_of(table):
-        metrics = metrics or _metric_columns(block)
         video_blocks.append(np.fromiter(map(numbering.__getitem__, block.texts(name_column)), int))
-        blocks.append(_frames_and_scores(block, metrics))
-    if not blocks:
+        columns.add(block)
+    if not video_blocks:
         raise InputError(f"{table.path.name} has no rows")
     video_of = np.concatenate(video_blocks)
-    columns = np.concatenate(blocks, axis=1)[:, np.argsort(video_of, kind="stable")]
-    parts = np.split(columns, np.bincount(video_of).cumsum()[:-1], axis=1)
-    return {name: _as_series(part, metrics) for name, part in zip(numbering, parts, strict=True)}
+    rows_by_video = np.split(np.argsort(video_of, kind="stable"), np.bincount(video_of).cumsum()[:-1])
+    all_frames, scores = columns.joined()
+    found = {}
+    for name, rows in zip(numbering, rows_by_video, strict=True):
+        frames = all_frames[rows]
+        found[name] = {metric: Series(frames, column[rows]) for metric, column in scores.items()}
+    return found
 
 
 def read_frame_table(table: Table) -> dict[str, Series]:
     """A table of one video, with a row for each frame."""
-    blocks = list(blocks_of(table))
-    if not blocks:
+    columns = _Columns(table, [])
+    for block in blocks_of(table):
+        columns.add(block)
+    if not columns.row_count:
         return {}
-    metrics = _metric_columns(blocks[0])
-    return _as_series(np.concatenate([_frames_and_scores(block, metrics) for block in blocks], axis=1), metrics)
+    frames, scores = columns.joined()
+    return {metric: Series(frames, column) for metric, column in scores.items()}
 
 
-def _metric_columns(block: Block) -> list[str]:
-    candidates = (column for column in block.table.columns if not _NOT_A_METRIC.fullmatch(column))
-    if metrics := [column for column in candidates if any(map(_is_score, block.cells(column)))]:
-        return metrics
-    raise InputError(f"{block.table.path.name} has no column of scores beside its frame numbers")
+class _Columns:
+    """Gathers the frame numbers and `metrics`, or without those, each column that has a number in any row."""
 
+    def __init__(self, table: Table, metrics: Sequence[str], name_column: str = "") -> None:
+        self.row_count = 0
+        self._table = table
+        self._candidates = metrics or [
+            column for column in table.columns if column != name_column and not _NOT_A_METRIC.fullmatch(column)
+        ]
+        self._frames: list[np.ndarray] = []
+        self._scores: dict[str, list[np.ndarray]] = {metric: [] for metric in metrics}
+        self._first_text: dict[str, Row | None] = {}
 
-def _frames_and_scores(block: Block, metrics: Sequence[str]) -> np.ndarray:
-    frames = block.numbers("frame")
-    if len(bad := np.flatnonzero(~np.isfinite(frames) | (frames != frames.round()))):
-        raise block.rows[bad[0]].error(f"frame {block.cells('frame')[bad[0]]!r} is not a whole number")
-    return np.stack([frames, *map(block.numbers, metrics)])
+    def add(self, block: Block) -> None:
+        frames = block.numbers("frame")
+        if len(bad := np.flatnonzero(~np.isfinite(frames) | (frames != frames.round()))):
+            raise block.rows[bad[0]].error(f"frame {block.cells('frame')[bad[0]]!r} is not a whole number")
+        self._frames.append(frames)
+        for column in self._candidates:
+            if column not in self._scores and block.has_numbers(column):
+                if row := self._first_text.get(column):
+                    raise row.error(f"{column} {row.get(column)!r} is not a number")
+                self._scores[column] = [np.full(self.row_count, np.nan)]
+            if column in self._scores:
+                self._scores[column].append(block.numbers(column))
+            elif not self._first_text.get(column):
+                self._first_text[column] = block.first_filled(column)
+        self.row_count += len(frames)
 
-
-def _as_series(columns: np.ndarray, metrics: Sequence[str]) -> dict[str, Series]:
-    return {metric: Series(columns[0], scores) for metric, scores in zip(metrics, columns[1:], strict=True)}
-
-
-def _is_score(cell: str) -> bool:
-    return is_number(cell) or cell == "inf"
+    def joined(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The frame numbers, and each metric in the order of the columns."""
+        if not self._scores:
+            raise InputError(f"{self._table.path.name} has no column of scores beside its frame numbers")
+        metrics = (column for column in self._candidates if column in self._scores)
+        return np.concatenate(self._frames), {metric: np.concatenate(self._scores[metric]) for metric in metrics}

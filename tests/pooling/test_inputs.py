@@ -187,3 +187,35 @@ def test_old_and_current_libvmaf_logs_and_several_logs_of_a_video_merge(tmp_path
     (tmp_path / "c.json").write_text('{"frames": [{"frameNum": 0, "met')
     with pytest.raises(InputError, match=r"c\.json is cut short or damaged"):
         sources.load()
+
+
+def test_a_metric_that_starts_late_is_kept(load, tmp_path):
+    header = "video,frame,late,codec,q\n"
+    early = "".join(f"d,{frame},,h264,1\n" for frame in range(5000))
+    rest = "a,0,7,h264,1\nb,0,8,h264,1\nc,0,9,h264,1\n"
+    late, q = load(frames=header + early + rest, only=["scene=s"]).metrics
+    assert (late.name, q.name, [trace.scores.tolist() for trace in late.traces]) == ("late", "q", [[7], [8], [9]])
+    with pytest.raises(InputError, match="d has no finite late at frame 0"):
+        load(frames=header + early + rest)
+    with pytest.raises(InputError, match="line 3: late 'failed' is not a number"):
+        load(frames=header + early.replace("d,1,,", "d,1,failed,") + rest)
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/d.csv").write_text(header + early + "d,5000,Inf,h264,1\n")
+    assert read_logs(tmp_path / "logs", []).series["d.csv"]["late"].scores[-1] == np.inf
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"frames":' + "[" * 100_000, "nested too deeply"),
+        ('{"a":1}\n' + '{"a":' * 100_000, "nested too deeply"),
+        ("<frames>" * 100_000, "cut short"),
+        ('{"frames": [{"frameNum": 0, "metrics": {"vmaf": [1, 2]}}]}', "not one number a frame"),
+        ('{"frames": [{"frameNum": 1e999, "metrics": {"vmaf": 1}}]}', "damaged"),
+    ],
+    ids=["json", "json lines", "xml", "list", "infinite frame"],
+)
+def test_a_misshapen_log_is_named(tmp_path, text, message):
+    (tmp_path / "a.log").write_text(text)
+    with pytest.raises(InputError, match=f"a.log is .*{message}"):
+        read_logs(tmp_path, [])
