@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from deepvque.cli import options
+from deepvque.cli import options, rated
 from deepvque.errors import InputError
 
 if TYPE_CHECKING:
+    from deepvque.tables.human_scores import ScoreRange
     from deepvque.training.catalogue import Entry
 
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 @click.argument("name", required=False)
 @options.root
 @options.catalogue
-def datasets(name: str | None, root: Path | None, catalogue: Path | None) -> None:
+@rated.score_range
+def datasets(name: str | None, root: Path | None, catalogue: Path | None, score_range: "ScoreRange | None") -> None:
     """List the known datasets, describe one, or check its files.
 
     With --root, every missing or wrong-sized file of the dataset NAME is named. NAME may also be a manifest to check.
@@ -34,7 +36,7 @@ def datasets(name: str | None, root: Path | None, catalogue: Path | None) -> Non
     if entry and not root:
         _describe(entry)
     if not entry or root or entry.root:
-        _check(name, root, catalogue, has_references=not entry or entry.has_references)
+        _check(name, root, catalogue, score_range, has_references=not entry or entry.has_references)
 
 
 def _list(entries: list["Entry"]) -> None:
@@ -73,13 +75,15 @@ def _describe(entry: "Entry") -> None:
             click.echo(wrapper.fill(f"  {label:12}{fact}"))
 
 
-def _check(name: str, root: Path | None, catalogue: Path | None, *, has_references: bool) -> None:
+def _check(
+    name: str, root: Path | None, catalogue: Path | None, score_range: "ScoreRange | None", *, has_references: bool
+) -> None:
     from deepvque.training.datasets import list_videos, load_dataset
     from deepvque.training.items import BadRowsError
 
     try:
         if has_references:
-            items = load_dataset(name, root=root, catalogue=catalogue).items
+            items = load_dataset(name, root=root, catalogue=catalogue, score_range=score_range).items
             found = f"{len(items)} rated pairs of {len({item.content for item in items})} source content(s)"
         else:
             found = f"{len(list_videos(name, root=root, catalogue=catalogue))} videos"

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 from click.core import ParameterSource
 
-from deepvque.cli import options, outputs
+from deepvque.cli import options, outputs, rated
 from deepvque.cli.common import progress_bar
 from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import STDOUT, check_outputs
 
 if TYPE_CHECKING:
     from deepvque.pooling.study import Study
+    from deepvque.tables.human_scores import ScoreRange
     from deepvque.video import VideoOptions
 
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     help="A table of video, frame and a column for each metric; or a folder of libvmaf, ffmpeg or deepvque logs.",
 )
 @click.option("--ratings", type=options.EXISTING_FILE, help="Raw ratings, long or wide, in place of the mos column.")
+@rated.score_range
 @options.page
 @options.json_path
 @click.option("--csv-dir", type=options.FOLDER, metavar="DIR", help="Write every table as CSV.")
@@ -52,6 +54,7 @@ def pooling(
     videos: Path,
     frames: Path | None,
     ratings: Path | None,
+    score_range: "ScoreRange | None",
     output: str | None,
     json_path: str | None,
     csv_dir: Path | None,
@@ -87,7 +90,9 @@ def pooling(
     from deepvque.pooling.inputs import Sources
     from deepvque.pooling.study import check_tuning_scene, run_study
 
-    sources = Sources(videos, frames=frames, ratings=ratings, root=root, scene_column=scene_column, only=only)
+    sources = Sources(
+        videos, frames=frames, ratings=ratings, root=root, scene_column=scene_column, only=only, score_range=score_range
+    )
     check_tuning_scene(tune_on, [video.scene for video in sources.videos])
     table_paths = []
     if csv_dir:

@@ -5,21 +5,38 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from deepvque.cli import options
 from deepvque.cli.common import progress_bar, warn
 from deepvque.cli.video_options import Callback, video_options
 
 if TYPE_CHECKING:
+    from deepvque.tables.human_scores import ScoreRange
     from deepvque.training.extraction import Extraction
     from deepvque.training.items import Dataset
 
 _MEASURING = ("threads", "device", "scheduler", "cache")
 
 
+def _score_range(text: str) -> "ScoreRange":
+    from deepvque.tables.human_scores import parse_score_range
+
+    return parse_score_range(text)
+
+
+score_range = click.option(
+    "--score-range",
+    type=_score_range,
+    metavar="LOW:HIGH",
+    help="The ends of the human scale, such as 1:5. Without it, a score far from the others is refused.",
+)
+
+
 def dataset_options(command: Callback) -> Callback:
-    """Add `root`, `catalogue`, the options of `extraction_with_progress`, and the video options."""
-    shared = options.root, options.catalogue, options.threads, options.device, options.scheduler, options.cache
-    for option in reversed((*shared, video_options)):
+    """Add `root`, `catalogue`, `score_range`, the options of `extraction_with_progress`, and the video options."""
+    measuring = options.threads, options.device, options.scheduler, options.cache
+    for option in reversed((options.root, options.catalogue, score_range, *measuring, video_options)):
         command = option(command)
     return command
 

@@ -17,6 +17,7 @@ from deepvque.pooling.screening import Opinions, screen
 from deepvque.pooling.traces import Series, Traces, read_long_table
 from deepvque.pooling.videos import NameMatcher, Video, choose_videos, rows_by_name
 from deepvque.tables import column_key, read_table
+from deepvque.tables.human_scores import ScoreRange, refuse_stray_scores
 
 if TYPE_CHECKING:
     from deepvque.pooling.computing import Computing
@@ -69,9 +70,10 @@ class Sources:
         root: Path | None = None,
         scene_column: str = "scene",
         only: Sequence[str] = (),
+        score_range: ScoreRange | None = None,
     ) -> None:
         self._path, self._frames, self._ratings = videos, frames, ratings
-        self._folder = root or videos.parent
+        self._folder, self._score_range = root or videos.parent, score_range
         table = read_table(videos, required=["video", scene_column, "fps"] if frames else [scene_column])
         if not frames and not table.columns.keys() >= {"reference", "distorted"}:
             raise InputError(f"give --frames, or the columns reference and distorted in {videos.name}")
@@ -83,6 +85,9 @@ class Sources:
         for video in self.videos:
             if frames and video.fps is None:
                 raise video.row.error("fps is empty")
+        if not ratings:
+            scored = [(video.row.origin, video.mos) for video in self.videos if video.mos is not None]
+            refuse_stray_scores([mos for _, mos in scored], lambda at: f"{scored[at][0]}: mos", score_range)
         self._tables = [videos, *([ratings] if ratings else [])]
 
     def files(self) -> list[Path]:
@@ -132,7 +137,7 @@ class Sources:
 
     def _opinions(self, path: Path, screening: str) -> tuple[Opinions, dict[str, int]]:
         """Participants are screened on every video of the table, whichever of them the study takes."""
-        ratings = read_ratings(path, list(self._rows))
+        ratings = read_ratings(path, list(self._rows), self._score_range)
         row_of: dict[str, int] = {}
         for row, (written, name) in enumerate(self._matched(ratings.videos, "rated").items()):
             if name and row_of.setdefault(name, row) != row:

@@ -100,9 +100,18 @@ class NameMatcher:
             for distance, spelling in enumerate(_spellings(name)):
                 self._by_spelling[spelling].append((distance, name))
 
+    def has(self, written: str) -> bool:
+        return bool(self._closest(written))
+
     def find(self, written: str) -> str | None:
+        closest = self._closest(written)
+        if len(closest) > 1:
+            raise InputError(f"{written!r} could be any of {listed(closest)} in {self._origin.name}")
+        return closest[0] if closest else None
+
+    def _closest(self, written: str) -> list[str]:
         if written in self._names:
-            return written
+            return [written]
         for distance, spelling in enumerate(_spellings(written)):
             # Only one side may be cut down to a bare name, or "x264/clip" would pass for "x265/clip".
             found = [
@@ -111,10 +120,8 @@ class NameMatcher:
                 if not (distance and steps and "/" not in spelling and _has_folder(written) and _has_folder(name))
             ]
             if closest := [name for steps, name in found if steps == min(found)[0]]:
-                if len(closest) > 1:
-                    raise InputError(f"{written!r} could be any of {listed(closest)} in {self._origin.name}")
-                return closest[0]
-        return None
+                return closest
+        return []
 
 
 def _has_folder(name: str) -> bool:

@@ -9,13 +9,14 @@ from typing import Any, cast
 from deepvque import resources
 from deepvque.errors import InputError
 from deepvque.tables import portable_path
+from deepvque.tables.human_scores import ScoreRange, parse_score_range
 from deepvque.training.items import SCALES, ScaleName
 from deepvque.training.yaml_fields import Field, read_yaml
 from deepvque.video import VideoOptions
 from deepvque.written_options import OPTION_PARSERS, parse_flag
 
 _PROSE = ("title", "url", "credit", "terms", "notes", "unverified")
-_COMMON_FIELDS = (*_PROSE, "scale", "higher_is_better", "root", "options")
+_COMMON_FIELDS = (*_PROSE, "scale", "higher_is_better", "score_range", "root", "options")
 _LAYOUT_FIELDS = ("scores", "videos", "names", "distorted", "reference", "rules")
 
 
@@ -57,6 +58,7 @@ class Entry:
     name: str
     scale: ScaleName
     higher_is_better: bool
+    score_range: ScoreRange | None
     root: Path | None
     options: VideoOptions
     source: Layout | Path
@@ -94,6 +96,7 @@ def _entry(entry: Field) -> Entry:
         name=entry.key,
         scale=scale,
         higher_is_better=_flag(fields, "higher_is_better", default=scale == "mos"),
+        score_range=fields["score_range"].parsed(parse_score_range) if "score_range" in fields else None,
         root=entry.path.parent / fields["root"].parsed(portable_path) if "root" in fields else None,
         options=_options(fields["options"].fields(allowed=OPTION_PARSERS)) if "options" in fields else {},
         source=source,

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from deepvque.errors import InputError
 from deepvque.files import files_below
+from deepvque.tables.human_scores import parse_score_range
 from deepvque.training.catalogue import Entry, read_catalogue
 from deepvque.training.items import Dataset, Item
 from deepvque.training.layouts import read_pairs, read_videos, score_files
@@ -25,27 +26,31 @@ def load_dataset(
     *,
     root: Path | None = None,
     catalogue: Path | None = None,
+    score_range: str | tuple[float, float] | None = None,
     **options: Unpack[VideoOptions],
 ) -> Dataset:
     """Read a dataset and check every row of it, without decoding any video.
 
     A string that is a name in the catalogue means that entry; anything else is the path of a manifest.
+    `score_range` has the ends of the human scale, unless the entry does; without it, a stray score is refused.
     `options` say how to read and pair the videos, wherever a row or a rule of the entry does not.
     """
     entries, options = read_catalogue(catalogue), parsed_values(options)
+    ends = None if score_range is None else parse_score_range(score_range)
     if name_or_manifest not in entries:
         manifest = _manifest_at(Path(name_or_manifest))
         if not manifest.exists():
             raise InputError(f"{manifest} is neither a manifest nor one of the datasets {', '.join(entries)}")
-        return read_manifest(manifest, root=root, options=options)
+        return read_manifest(manifest, root=root, score_range=ends, options=options)
     entry = entries[str(name_or_manifest)]
     if not entry.has_references:
         raise InputError(f"{entry.name} has no reference videos, so it serves for pretraining only")
     folder, options = _root_of(entry, root), entry.options | options
+    ends = entry.score_range or ends
     if isinstance(entry.source, Path):
-        items = read_manifest(folder / entry.source, scale=entry.scale, options=options).items
+        items = read_manifest(folder / entry.source, scale=entry.scale, score_range=ends, options=options).items
     else:
-        items = read_pairs(entry.source, folder, options)
+        items = read_pairs(entry.source, folder, options, ends)
     return Dataset(entry.name, items, entry.scale, entry.higher_is_better, entry.credit)
 
 

@@ -14,6 +14,7 @@ from deepvque.errors import InputError
 from deepvque.files import as_utf8
 from deepvque.model import Scale
 from deepvque.tables import FirstSpelling, fold
+from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
 from deepvque.video.options import InputSettings, parse_options
 from deepvque.video.probing import is_raw
@@ -84,13 +85,19 @@ class BadRowsError(InputError):
 
 
 def collect_items(
-    rows: Iterable[RowT], build: Callable[[RowT], Item], *, frames: Mapping[Path, int] | None = None
+    rows: Iterable[RowT],
+    build: Callable[[RowT], Item],
+    score_place: Callable[[RowT], str],
+    score_range: ScoreRange | None,
+    *,
+    frames: Mapping[Path, int] | None = None,
 ) -> tuple[Item, ...]:
     """Build and check an item for each row, and go on past bad rows so that one run names them all.
 
-    `frames` has the lengths that raw videos are known to have.
+    `score_place` says where a row's score stands. `frames` has the lengths that raw videos are known to have.
     """
     items, problems = [], []
+    scores, score_places = [], []
     first_of_pair: dict[tuple[Path, Path], Item] = {}
     named_by: dict[Path, Item] = {}
     file_problems: dict[Path, str | None] = {}
@@ -100,6 +107,8 @@ def collect_items(
         except InputError as error:
             problems.append(str(error))
             continue
+        scores.append(item.human_score)
+        score_places.append(score_place(row))
         settings = parse_options(item.options)
         for path, its_settings in (item.reference, settings.reference), (item.distorted, settings.distorted):
             if path not in file_problems:
@@ -120,6 +129,7 @@ def collect_items(
                 f"{namer.origin}, which would put it on both sides of a split"
             )
         items.append((reference, item))
+    problems += (f"{score_places[at]} {cause}" for at, cause in stray_scores(scores, score_range).items())
     if problems:
         raise BadRowsError(problems)
     return _with_labels(items, {reference: item.content for reference, item in named_by.items()})

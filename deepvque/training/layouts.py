@@ -12,6 +12,7 @@ import numpy as np
 from deepvque.errors import InputError
 from deepvque.files import files_below
 from deepvque.tables import Row, Table, column_key, portable_path, read_headerless_table, read_table
+from deepvque.tables.human_scores import ScoreRange
 from deepvque.training.catalogue import Layout, Rule, ScoreFile
 from deepvque.training.items import BadRowsError, Item, collect_items, file_problem
 from deepvque.video import VideoOptions
@@ -61,6 +62,10 @@ class _Listing:
         row, column = self.cells[role]
         return row.number(column)
 
+    def score_place(self) -> str:
+        row, column = self.cells["score"]
+        return f"{row.origin}: {column}"
+
     def rules(self, layout: Layout) -> list[Rule]:
         return [rule for rule in layout.rules if rule.match.search(self.name)]
 
@@ -83,7 +88,7 @@ class _MatlabRow(Row):
         return f"{self.table.path.name} entry {self.line}"
 
 
-def read_pairs(layout: Layout, root: Path, options: VideoOptions) -> tuple[Item, ...]:
+def read_pairs(layout: Layout, root: Path, options: VideoOptions, score_range: ScoreRange | None) -> tuple[Item, ...]:
     """The checked items of a database that has references."""
     download = _Download(root)
 
@@ -106,7 +111,7 @@ def read_pairs(layout: Layout, root: Path, options: VideoOptions) -> tuple[Item,
         return item
 
     frames: dict[Path, int] = {}
-    return collect_items(_listings(layout, download), build, frames=frames)
+    return collect_items(_listings(layout, download), build, _Listing.score_place, score_range, frames=frames)
 
 
 def read_videos(layout: Layout, root: Path) -> list[Path]:

@@ -5,13 +5,19 @@ from pathlib import Path
 from deepvque.errors import InputError
 from deepvque.files import as_utf8
 from deepvque.tables import Row, Table, read_table
+from deepvque.tables.human_scores import ScoreRange
 from deepvque.training.items import SCALES, Dataset, Item, ScaleName, collect_items
 from deepvque.video import VideoOptions
 from deepvque.written_options import row_pair
 
 
 def read_manifest(
-    path: Path, *, root: Path | None = None, scale: ScaleName | None = None, options: VideoOptions | None = None
+    path: Path,
+    *,
+    root: Path | None = None,
+    scale: ScaleName | None = None,
+    score_range: ScoreRange | None = None,
+    options: VideoOptions | None = None,
 ) -> Dataset:
     """Read and check a manifest. `scale` picks the score column; `options` hold wherever a row gives none."""
     table = read_table(path, required=["reference", "distorted", *([scale] if scale else [])])
@@ -30,7 +36,7 @@ def read_manifest(
             origin=row.origin,
         )
 
-    items = collect_items(table, build)
+    items = collect_items(table, build, lambda row: f"{row.origin}: {score_column}", score_range)
     if not items:
         raise InputError(f"{path.name} has no rows below its header")
     name = path.absolute().parent.name if path.stem.lower() == "manifest" else path.stem

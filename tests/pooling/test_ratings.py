@@ -104,3 +104,11 @@ def test_the_noise_ceiling_is_how_well_a_second_panel_agrees():
     ceiling = noise_ceiling(first, np.ones_like(first), np.split(np.arange(400), 4), np.random.default_rng(0))
     expected = stats.spearmanr(first.mean(axis=1), second).statistic
     assert (ceiling.srcc_pooled, ceiling.srcc_weighted) == pytest.approx((expected, expected), abs=0.04)
+
+
+def test_a_first_row_of_ratings_is_never_a_header(tmp_path):
+    np.testing.assert_equal(read(tmp_path, ",5,3\n1,2,4\n").matrix, [[5, 3, np.nan], [2, 4, 1]])
+    assert read(tmp_path, ",5,3\na,2,4\nb,1,1\n").participants == ["5", "3"]
+    assert read(tmp_path, ",0,1\n7,2,4\n8,1,1\n").videos == ["7", "8"]
+    with pytest.raises(InputError, match="line 1: 'a' is a video; add a header"):
+        read(tmp_path, "a,5,3\nb,2,4\n")
