@@ -42,29 +42,31 @@ def staged(target: Path, *, is_cache: bool = False) -> Iterator[Path]:
     A cache has many files and checks each, so its writes neither wait for the disk nor look for abandoned drafts.
     """
     if target.exists() and not (target.is_file() or target.is_dir()):  # a stream, which cannot be replaced
-        with _naming_failures(target):
+        with naming_failures(target, str(target)):
             yield target
         return
     real = target.resolve()
     if not is_cache:
         remove_abandoned_drafts(real.parent)
-    with _naming_failures(target), _draft_folder(real.parent) as drafts:
-        draft = drafts / real.name
-        yield draft
-        if not is_cache:
-            _flush_to_disk(drafts)
-        draft.replace(real)
+    with ExitStack() as cleanup:
+        with naming_failures(target, _DRAFTS_PREFIX):
+            drafts = cleanup.enter_context(_draft_folder(real.parent))
+        with naming_failures(target, str(drafts)):
+            yield drafts / real.name
+            if not is_cache:
+                _flush_to_disk(drafts)
+            (drafts / real.name).replace(real)
 
 
 @contextmanager
-def _naming_failures(target: Path) -> Iterator[None]:
-    """A failed write names no file, or a draft that the user has never heard of."""
+def naming_failures(target: Path, stand_in: str) -> Iterator[None]:
+    """A failed write names no file, or a path that the user has never heard of, which contains `stand_in`."""
     try:
         yield
     except OSError as error:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if (is_full and not error.filename) or _DRAFTS_PREFIX in str(error.filename):
-            error.filename = str(target)
+        if (is_full and not error.filename) or stand_in in str(error.filename or ""):
+            raise OSError(error.errno, error.strerror, str(target)) from error
         raise
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import pytest
 
 from deepvque.files import staged
@@ -38,6 +39,12 @@ def test_a_full_disk_names_the_output_and_leaves_nothing(tmp_path):
     with pytest.raises(OSError, match=r"a\.json"), staged(tmp_path / "a.json") as draft:
         fill(draft)
     assert not list(tmp_path.iterdir())
+
+
+def test_pyav_s_error_names_the_output_that_it_is_about(tmp_path):
+    with pytest.raises(OSError) as raised, staged(tmp_path / "a.mp4") as video, staged(tmp_path / "b.png"):
+        av.error.err_check(-errno.ENOSPC, str(video))
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(tmp_path / "a.mp4"))
 
 
 def test_a_disk_that_is_found_full_only_on_flushing_leaves_the_old_file(tmp_path, monkeypatch):

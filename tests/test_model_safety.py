@@ -124,7 +124,7 @@ def test_a_full_disk_leaves_the_old_model(folder):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
     try:
-        with pytest.raises(OSError, match="weights"):
+        with pytest.raises(OSError, match=r"weights\.safetensors'"):
             save_model(PAPER, folder)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 from deepvque import resources
 from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture
-from deepvque.files import checksum, staged, taking_turns
+from deepvque.files import checksum, naming_failures, staged, taking_turns
 from deepvque.model.regressor import Regressor
 from deepvque.model.scale import QUALITY_SCALE, Scale
 
@@ -185,7 +185,7 @@ def save_model(model: Model, folder: Path) -> None:
 
 def _write_waiting(folder: Path, name: str, content: bytes) -> Path:
     path = folder / _WAITING_FILE.format(name=name, checksum=checksum(content))
-    with staged(path) as draft:
+    with naming_failures(folder / name, path.name), staged(path) as draft:
         draft.write_bytes(content)
     return path
 
