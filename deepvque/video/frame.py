@@ -29,6 +29,15 @@ class Orientation(NamedTuple):
     flip_y: bool = False
 
 
+class Margins(NamedTuple):
+    """Pixels that are not shown, at each side of the stored picture."""
+
+    left: int = 0
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Format:
     """Everything about a frame but its samples and its time. None means untagged."""
@@ -49,6 +58,7 @@ class Format:
     orientation: Orientation = Orientation()  # noqa: RUF009
     interlaced: bool = False
     top_field_first: bool | None = None  # None unless interlaced
+    margins: Margins = Margins()  # noqa: RUF009  # already cropped away, as a video's container asks
 
 
 @dataclass(slots=True)

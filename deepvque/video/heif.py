@@ -41,8 +41,7 @@ def heif_picture(stream: ByteStream, videos: Sequence[av.VideoStream], decode: D
     if alphas:
         (picture,) = with_alpha_track(iter([picture]), iter(alphas), header.name)
     margins = aperture_margins(items.property(items.primary, b"clap"), picture.format.width, picture.format.height)
-    # Encoders use the aperture to give a 4:2:0 picture its odd size.
-    return without_margins(picture, margins, header, keeps_odd_sizes=True)
+    return without_margins(picture, margins, header)
 
 
 class _Items:

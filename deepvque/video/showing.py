@@ -7,17 +7,16 @@ import av
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.frame import Frame, Header, check_size
+from deepvque.video.frame import Frame, Header, Margins, check_size
 from deepvque.video.geometry import crop_plane
 from deepvque.video.options import Crop
 from deepvque.video.picture import MAX_SIDE, Plane
-from deepvque.video.tracks import Margins
 from deepvque.video.unpack import plane_view
 
 _WEBM_ALPHA_ID = (1).to_bytes(8)  # begins a block's addition
 
 
-def without_margins(frame: Frame, margins: Margins, header: Header, *, keeps_odd_sizes: bool = False) -> Frame:
+def without_margins(frame: Frame, margins: Margins, header: Header) -> Frame:
     """As ffmpeg does it, which moves each edge up or left to a whole chroma sample."""
     if not any(margins):
         return frame
@@ -25,13 +24,15 @@ def without_margins(frame: Frame, margins: Margins, header: Header, *, keeps_odd
     across = max(round(luma.width / plane.width) for plane in frame.planes)
     down = max(round(luma.height / plane.height) for plane in frame.planes)
     width, height = form.width - margins.left - margins.right, form.height - margins.top - margins.bottom
-    if not keeps_odd_sizes:
+    if not header.is_picture_format:  # a picture's encoder uses the crop to give 4:2:0 an odd size
         width, height = width - width % across, height - height % down
     check_size(f"{header.name}, as its container crops it,", max(width, 0), max(height, 0))
     crop = Crop(width, height, margins.left - margins.left % across, margins.top - margins.top % down)
     header.note(f"cropped from {form.width}x{form.height} to {crop}, as its container asks")
     planes = tuple(crop_plane(plane, crop, luma) for plane in frame.planes)
-    return replace(frame, planes=planes, format=replace(form, width=width, height=height))
+    removed = Margins(crop.left, crop.top, form.width - crop.left - width, form.height - crop.top - height)
+    form = replace(form, width=width, height=height, margins=Margins() if header.is_picture_format else removed)
+    return replace(frame, planes=planes, format=form)
 
 
 def with_alpha_track(frames: Iterator[Frame], alphas: Iterator[Frame], name: str) -> Iterator[Frame]:

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -13,6 +12,7 @@ from av.stream import Disposition
 from deepvque.errors import InputError
 from deepvque.video.boxes import SEGMENT, Box, matroska_file, mp4_file
 from deepvque.video.bytestream import ByteStream
+from deepvque.video.frame import Margins
 
 _TEXT_DEMUXERS = {"tty", "bin", "xbin", "adf", "idf"}
 _DOLBY_VISION_BOXES = (b"dvcC", b"dvvC", b"dvwC")
@@ -21,15 +21,6 @@ _SAMPLE_ENTRY_BYTES = 78  # of fixed fields, before a video sample entry's own b
 _TRACKS, _TRACK_TYPE, _VIDEO = b"\x16\x54\xae\x6b", b"\x83", b"\xe0"
 _PIXEL_CROPS = b"\x54\xcc", b"\x54\xbb", b"\x54\xdd", b"\x54\xaa"  # left, top, right, bottom
 _MAPPING, _MAPPING_TYPE, _MAPPING_DATA = b"\x41\xe4", b"\x41\xe7", b"\x41\xed"
-
-
-class Margins(NamedTuple):
-    """Pixels that are not shown, at each side of the stored picture."""
-
-    left: int = 0
-    top: int = 0
-    right: int = 0
-    bottom: int = 0
 
 
 @dataclass(frozen=True)

@@ -93,10 +93,11 @@ def _weave(first: Frame, second: Frame, top_first: bool) -> Frame:
     # The standard's tag is of the frame's pixels, but some tools tag the field's, which are twice as tall.
     if aspect and aspect != 1 and form.width / form.height * aspect <= _WIDEST_FRAME:
         aspect *= 2
+    margins = form.margins._replace(top=2 * form.margins.top, bottom=2 * form.margins.bottom)
     return replace(
         first,
         planes=tuple(planes),
-        format=replace(form, height=2 * form.height, pixel_aspect=aspect, top_field_first=top_first),
+        format=replace(form, height=2 * form.height, pixel_aspect=aspect, margins=margins, top_field_first=top_first),
         duration=first.duration + second.duration,
         damaged=first.damaged or second.damaged,
     )
