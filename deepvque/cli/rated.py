@@ -50,10 +50,11 @@ def split_options(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
 def load(source: str, *, root: Path | None, catalogue: Path | None, **reading: Any) -> tuple["Dataset", list[Path]]:
     """The dataset, and its files, which no output may replace."""
     from deepvque.training.datasets import load_dataset, tables_of
+    from deepvque.video.probing import files_behind
 
     dataset = load_dataset(source, root=root, catalogue=catalogue, **options.given(**reading))
     videos = {path for item in dataset.items for path in (item.reference, item.distorted)}
-    return dataset, [*tables_of(source, root=root, catalogue=catalogue), *videos]
+    return dataset, [*tables_of(source, root=root, catalogue=catalogue), *files_behind(*videos)]
 
 
 @contextmanager

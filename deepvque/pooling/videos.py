@@ -27,8 +27,10 @@ class Video:
     row: Row
 
     def files(self, folder: Path) -> list[Path]:
-        """The reference and the distorted video, where the table names them."""
-        paths = [self.row.path(column, folder) for column in ("reference", "distorted")]
+        """Those of the reference and the distorted video, where the table names them."""
+        from deepvque.video.probing import files_behind  # late, for it loads the video stack
+
+        paths = files_behind(*(self.row.path(column, folder) for column in ("reference", "distorted")))
         if missing := [path for path in paths if not path.exists()]:
             raise self.row.error(f"{missing[0]} does not exist")
         return paths

@@ -17,7 +17,7 @@ from deepvque.tables import FirstSpelling, fold
 from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
 from deepvque.video.options import InputSettings, parse_options
-from deepvque.video.probing import is_raw
+from deepvque.video.probing import files_behind, is_on_disk, is_raw, regular_file
 from deepvque.video.raw import DEFAULT_PIX_FMT, count_raw_frames
 from deepvque.written_options import RAW_ONLY_OPTIONS
 
@@ -151,6 +151,8 @@ def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tupl
 
 def file_problem(path: Path, settings: InputSettings, frames: int | None = None) -> str | None:
     """What is wrong with a video, as far as that shows without opening it."""
+    if is_on_disk(path) and not regular_file(path):
+        return None if files_behind(path) != [path] else f"{path} is not a file, and holds no numbered pictures"
     try:
         size_bytes = path.stat().st_size
     except FileNotFoundError:

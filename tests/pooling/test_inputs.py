@@ -219,3 +219,16 @@ def test_a_misshapen_log_is_named(tmp_path, text, message):
     (tmp_path / "a.log").write_text(text)
     with pytest.raises(InputError, match=f"a.log is .*{message}"):
         read_logs(tmp_path, [])
+
+
+def test_numbered_pictures_are_studied(clips, tmp_path):
+    rows = []
+    for mos, name in enumerate(["source", "c", "b", "a"]):
+        (tmp_path / name).mkdir()
+        ffmpeg("-i", clips / f"{name}.mp4", tmp_path / name / "%04d.png")
+        rows.append([name, "s", mos, 50, "source", f"{name}/%04d.png"])
+    table = write_table(tmp_path / "v.csv", ["video", "scene", "mos", "fps", "reference", "distorted"], rows[1:])
+    assert tmp_path / "b/0004.png" in Sources(table).files()
+    worst, middle, best = Sources(table).load(metrics=["psnr_y"], computing=Computing(threads=1)).metrics[0].traces
+    assert (len(best.scores), best.fps) == (4, pytest.approx(50))
+    assert worst.scores.max() < middle.scores.min() < best.scores.min()

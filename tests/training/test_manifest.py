@@ -157,3 +157,13 @@ def test_nothing_to_pretrain_on(tmp_path):
         list_videos(tmp_path)
     with pytest.raises(InputError, match=r"neither a folder nor a dataset to pretrain on \(konvid_1k\)"):
         list_videos("live_vqa")
+
+
+def test_numbered_pictures_are_a_video(tmp_path):
+    for name in ["source/0001.png", "source/0002.png", "encodes/a_1.png"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("a picture")
+    (item,) = load(tmp_path, "reference,distorted,mos", "source,encodes/a_%d.png,4").items
+    assert (item.reference, item.distorted) == (tmp_path / "source", tmp_path / "encodes/a_%d.png")
+    with pytest.raises(InputError, match=r"line 2: .*b_%d.png is not a file, and holds no numbered pictures"):
+        load(tmp_path, "reference,distorted,mos", "source,encodes/b_%d.png,4")
