@@ -12,6 +12,7 @@ from deepvque.errors import InputError
 
 STDOUT = "-"
 _DRAFTS_PREFIX, _DRAFTS_SUFFIX = ".deepvque-", ".part"
+_LOCK_ATTEMPTS = 100  # in the moment before a new folder is locked, another run may take it for abandoned
 
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path]) -> None:
@@ -80,7 +81,7 @@ def _flush_to_disk(drafts: Path) -> None:
 @contextmanager
 def _draft_folder(parent: Path) -> Iterator[Path]:
     """An empty folder, hidden in `parent` and removed after the block. A lock tells other runs that it is in use."""
-    while True:  # in the moment before the lock, another run may take it for abandoned
+    for _ in range(_LOCK_ATTEMPTS):
         hidden = parent / f"{_DRAFTS_PREFIX}{os.urandom(8).hex()}{_DRAFTS_SUFFIX}"
         try:
             hidden.mkdir()
@@ -91,6 +92,7 @@ def _draft_folder(parent: Path) -> Iterator[Path]:
                     return
         finally:
             shutil.rmtree(hidden, ignore_errors=True)
+    raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK), str(hidden))
 
 
 def remove_abandoned_drafts(parent: Path) -> None:
