@@ -10,6 +10,7 @@ from deepvque.errors import InputError
 from deepvque.fingerprints import fingerprint
 from deepvque.tables import Row, Table
 from deepvque.video import VideoOptions
+from deepvque.video.probing import files_behind
 from deepvque.written_options import row_pair
 
 
@@ -37,13 +38,15 @@ def planned_rows(
         cells = row.values[:width] + [""] * (width - len(row.values))
         try:
             reference, distorted, options = row_pair(row, folder, defaults)
-            files = [(path, _state(row, path)) for path in (reference, distorted)]
+            files = [(path, _state(row, path)) for path in files_behind(reference, distorted)]
         except InputError as error:
             yield PlannedRow(row.line, cells, None, str(error).removeprefix(f"{row.origin}: "))
             continue
         if replaced and any(os.path.samestat(replaced, state) for _, state in files):
             raise InputError(f"cannot write {output}: it is an input, on {row.origin}")
-        pair = Pair(fingerprint(purpose, files, options), str(reference), str(distorted), options)
+        # The paths also say where one video's pictures end and the other's begin.
+        key = fingerprint(f"{purpose} {[str(reference), str(distorted)]}", files, options)
+        pair = Pair(key, str(reference), str(distorted), options)
         yield PlannedRow(row.line, cells, pair, None)
 
 
@@ -52,6 +55,8 @@ def _state(row: Row, path: Path) -> os.stat_result:
         state = path.stat()
     except OSError as error:
         raise row.error(f"cannot read {path} ({error.strerror})") from None
+    if stat.S_ISDIR(state.st_mode):
+        raise row.error(f"{path} is a folder without numbered pictures")
     if not stat.S_ISREG(state.st_mode):
         raise row.error(f"{path} is not a regular file")
     return state

@@ -11,6 +11,7 @@ import platformdirs
 from deepvque.errors import InputError
 from deepvque.files import checksum, remove_abandoned_drafts, staged
 from deepvque.fingerprints import fingerprint
+from deepvque.video.probing import files_behind
 
 Value = TypeVar("Value")
 
@@ -30,10 +31,11 @@ class Cache:
         self._folder = folder or platformdirs.user_cache_path("deepvque") / "features"
         self._is_prepared = False
 
-    def entry(self, purpose: str, files: Sequence[Path], options: Mapping[str, Any]) -> Path:
-        """Where the measurement of these files, as they are now, belongs."""
-        states = [(file.resolve(), file.stat()) for file in files]
-        return self._folder / f"{fingerprint(purpose, states, options)}.json"
+    def entry(self, purpose: str, videos: Sequence[Path], options: Mapping[str, Any]) -> Path:
+        """Where the measurement of these videos, as their files are now, belongs."""
+        names = [str(video.resolve()) for video in videos]  # they say where one video's files end
+        states = [(file.resolve(), file.stat()) for file in files_behind(*videos)]
+        return self._folder / f"{fingerprint(f'{purpose} {names}', states, options)}.json"
 
     def prepare(self) -> None:
         """Fail before measuring anything that could not be kept."""

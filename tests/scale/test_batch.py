@@ -171,3 +171,17 @@ def test_a_warning_that_starts_with_a_file_s_name_is_no_formula(tmp_path):
     outcome = Outcome(50.0, None, -2, ("+1", "b"), ("@a.mp4 is scaled",), ("=a.mp4 is short", "=b"))
     writing.writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)])
     assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b"
+
+
+@pytest.mark.parametrize(
+    ("written", "named", "part"),
+    [("%d.png", "", "3.png"), ("%d.png", "%d.png", "3.png"), ("a.m3u8", "a.m3u8", "a0.ts")],
+)
+def test_a_video_of_many_files_is_scored_again_when_one_changes(tmp_path, written, named, part):
+    source = write_clip(tmp_path / "source.mp4", moving_frames(4, 64, 48))
+    (folder := tmp_path / "encode").mkdir()
+    ffmpeg("-i", source, folder / written)
+    (tmp_path / "m.csv").write_text(f"reference,distorted\nsource.mp4,encode/{named}\n")
+    assert [batch(tmp_path / "m.csv") for _ in range(2)] == [BatchReport(1, reused, 0) for reused in (0, 1)]
+    os.utime(folder / part, (0, 0))
+    assert batch(tmp_path / "m.csv", dry_run=True) == BatchReport(1, 0, 0)
