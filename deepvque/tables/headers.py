@@ -11,6 +11,7 @@ from deepvque.tables.lines import cells_of, first_lines
 from deepvque.tables.rows import Table
 
 _DELIMITERS = "\t;,"  # the comma is last because it is also a decimal mark
+_SPOILT_NUMBER = re.compile(r"#.+[!?]|[+-]?inf|.* [\d.,]+", re.IGNORECASE)  # "#DIV/0!", "about 4"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*', re.IGNORECASE)
 
 
@@ -65,12 +66,12 @@ def read_wide_table(path: Path) -> Table:
 
 
 def _starts_a_matrix(rows: list[list[str]]) -> bool:
-    """An empty first cell is a missing rating, unless names stand below it or the columns are numbered beside it."""
+    """An empty or spoilt first cell is a rating, unless names stand below it or the columns are numbered beside it."""
     corner, *others = rows[0]
-    if not all(map(_is_rating, rows[0])):
+    if not all(map(_is_rating, others)):
         return False
-    if corner:
-        return True
+    if corner and not _SPOILT_NUMBER.fullmatch(corner):
+        return _is_rating(corner)
     headings = [cell for cell in others if cell]
     is_numbered = any(headings == [str(first + at) for at in range(len(headings))] for first in (0, 1))
     return not is_numbered and all(_is_rating(row[0]) for row in rows if row)

@@ -46,6 +46,7 @@ def test_long_wide_and_bare_ratings_read_alike(tmp_path, text):
         ("clip,ann,bo\na,1,2\nb,good,3\n", "line 3: ann 'good' is not a number"),
         ("clip,ann,,cy\na,1,2,3\n", "column 3 names no participant"),
         ("clip,ann,bo\na,1,2\n,1,2\n", "line 3: the video has no name"),
+        ("#DIV/0!,5,3\n1,2,4\n", "line 1: 1 '#DIV/0!' is not a number"),
         ("1,2\n", "needs 2 rows"),
         ("video,participant,rating\n", "holds no rating"),
     ],
