@@ -19,7 +19,6 @@ from deepvque.errors import InputError
 HEAD_BYTES = 1024
 TAIL_BYTES = 512
 _MOST_BYTES_A_READ = 1 << 20  # FFmpeg copies them, which is faster while they are in the cache
-_BOXES_THAT_NEED_SEEKING = (b"mdat", b"meta")  # an MP4 with its index last, and HEIC or AVIF
 _MOST_START_BYTES = 1 << 26  # kept of a pipe; the index of an MP4 takes a few MB an hour
 
 
@@ -118,7 +117,7 @@ def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
         stream = ByteStream(file, suffix[0] if suffix else "")
         if not stream.head:
             raise InputError(f"{name} is empty; check the step that wrote it")
-        if not stream.seekable() and _first_main_box(stream.head) in _BOXES_THAT_NEED_SEEKING:
+        if not stream.seekable() and _needs_seeking(stream.head):
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, spool)
             spool.seek(0)
@@ -140,9 +139,9 @@ def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
         raise InputError(f"{name}: no such file; check the path") from None
 
 
-def _first_main_box(head: bytes) -> bytes:
-    """Of an MP4 or one of its relatives."""
+def _needs_seeking(head: bytes) -> bool:
+    """An MP4 with its index last, HEIC, AVIF or TIFF."""
     position = 0
     while (box := head[position + 4 : position + 8]) in (b"ftyp", b"free", b"wide", b"skip"):
         position += max(int.from_bytes(head[position : position + 4]), 8)
-    return box
+    return box in (b"mdat", b"meta") or head.startswith((b"II*\0", b"MM\0*"))

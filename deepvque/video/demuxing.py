@@ -12,7 +12,7 @@ from deepvque.video.bytestream import ByteStream
 from deepvque.video.frame import Header
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.raw import count_raw_frames
-from deepvque.video.signatures import is_cut_jpeg, is_cut_short, is_heif
+from deepvque.video.signatures import is_cut_jpeg, is_cut_short, is_first_of_several_jpegs, is_heif
 from deepvque.video.tracks import shown_track
 
 _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
@@ -103,6 +103,8 @@ class Demuxer:
     def packets(self, videos: Sequence[av.VideoStream]) -> list[Iterator[av.Packet]]:
         """Each stream's packets, to be read in step. They end once the file has proved whole."""
         packets = self._packets(videos)
+        if self.name == "jpeg_pipe":
+            packets = _without_appended_jpegs(packets)
         if len(videos) == 1:
             return [packets]
         return list(map(_packets_of, videos, tee(packets, len(videos))))
@@ -138,6 +140,15 @@ class Demuxer:
         past_the_end = self.name.startswith("mov") and len(index) and index[-1].pos + index[-1].size > size
         if past_the_end or is_cut_short(self._stream, self.name):
             raise truncated(self._header.name)
+
+
+def _without_appended_jpegs(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    has_appended = False
+    for packet in packets:
+        is_first = is_first_of_several_jpegs(bytes(packet))
+        if is_first or not has_appended:
+            yield packet
+        has_appended |= is_first
 
 
 def _packets_of(video: av.VideoStream, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:

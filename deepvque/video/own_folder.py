@@ -17,6 +17,7 @@ class OwnFolder:
         self.name = name  # of the source
         self.files: dict[Path, int] = {}  # each one admitted so far, with its size in bytes
         self._folder = folder
+        self._real_paths: dict[Path, Path] = {}  # byte ranges name one file thousands of times
 
     @cached_property
     def _real(self) -> Path:
@@ -24,6 +25,8 @@ class OwnFolder:
 
     def admit(self, path: Path) -> Path:
         """Where the file really is, behind any links."""
+        if path in self._real_paths:
+            return self._real_paths[path]
         try:
             real = Path(os.path.realpath(path))
             state = real.stat() if real.is_relative_to(self._real) else None
@@ -36,6 +39,7 @@ class OwnFolder:
         if not stat.S_ISREG(state.st_mode):
             raise self.error(f"needs {str(path)!r}, which is not a regular file; replace it with one")
         self.files[real] = state.st_size
+        self._real_paths[path] = real
         return real
 
     def locate(self, address: str, base: Path) -> Path:

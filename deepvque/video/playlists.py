@@ -5,7 +5,6 @@ from pathlib import Path
 
 from deepvque.errors import InputError
 from deepvque.video.bytestream import HEAD_BYTES
-from deepvque.video.hls import is_hls, read_hls
 from deepvque.video.own_folder import OwnFolder
 from deepvque.video.segments import Playlist
 from deepvque.video.signatures import is_playlist
@@ -18,13 +17,15 @@ def read_playlist(path: Path, folder: OwnFolder) -> Playlist | None:
     with path.open("rb") as file:
         if not is_playlist(file.read(HEAD_BYTES)):
             return None
+    # Here, so that other inputs start sooner.
+    from deepvque.video.dash import read_dash
+    from deepvque.video.hls import is_hls, read_hls
+
     data, playlist = folder.read_playlist(path), Playlist(folder)
     try:
         if is_hls(data):
             read_hls(data, path.parent, playlist)
         elif path.suffix.lower() == ".mpd":
-            from deepvque.video.dash import read_dash  # here, to spare other inputs the import of an XML parser
-
             read_dash(data, path.parent, playlist)
         else:
             return None

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Generator
 from contextlib import closing
@@ -19,6 +20,7 @@ from deepvque.video.own_folder import OwnFolder
 from deepvque.video.signatures import TS_SYNC, is_cut_short
 
 MOST_SEGMENTS = 100_000  # 27 hours of one-second segments
+_TS_PACKET_BYTES = 188
 
 
 class Segment(NamedTuple):
@@ -75,8 +77,8 @@ class Playlist:
                 stream = ByteStream(joined, "")  # type: ignore[arg-type]
                 if problem := _problem(stream):
                     raise self.folder.error(f"needs {str(segment.path)!r}, which {problem}; copy that file again")
-            # Of several whole MP4 files in a row, FFmpeg would read only the first.
-            if not files or stream.head[4:8] == b"ftyp":
+                is_whole_mp4 = stream.head[4:8] == b"ftyp" and bool(mp4_file(stream).find(b"moov", b"mvhd").read())
+            if not files or is_whole_mp4:  # of several in a row, FFmpeg would read only the first
                 files.append([])
             files[-1].append(segment)
         return [file for file in files if file != [run.init]]
@@ -111,14 +113,14 @@ def playlist_frames(playlist: Playlist, header: Header, settings: InputSettings,
 def _problem(segment: ByteStream) -> str | None:
     """A segment is MPEG-TS, MP4 or WebM."""
     if segment.head[0] == TS_SYNC:
-        is_whole = segment.size in (188, 2 * 188) or not is_cut_short(segment, "mpegts")
+        is_whole = (segment.size or 0) % _TS_PACKET_BYTES == 0 or not is_cut_short(segment, "mpegts")
         return None if is_whole else "is truncated"
     if segment.head.startswith((MATROSKA_SIGNATURE, CLUSTER)):
         ends = [element.end for element in matroska_file(segment).children()]
         return None if ends[-1:] == [segment.size] else "is truncated"
-    boxes = list(mp4_file(segment).children())
-    if not segment.head[4:8].isalpha() or not segment.head[4:8].islower() or not segment.head.startswith(b"\0"):
+    if not re.match(rb"\0...[a-z]{4}", segment.head, re.DOTALL):  # a small box comes first
         return "is not a video segment"
+    boxes = list(mp4_file(segment).children())
     is_whole = any(box.kind == b"mdat" for box in boxes) and boxes[-1].end == segment.size and boxes[-1].kind != b"moof"
     return None if is_whole else "is truncated"
 

@@ -15,6 +15,7 @@ _CONTAINER = re.compile(
     re.DOTALL,
 )
 TS_SYNC = 0x47
+_LONGEST_PAGE_BYTES = 66_000  # of Ogg, and a packet of a program stream
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
@@ -60,6 +61,9 @@ def is_cut_short(stream: ByteStream, demuxer: str) -> bool:
         # Plain, Blu-ray and error-coded packets. A hole further up does not matter: that is packet loss.
         layouts = ((188, 188), (188, 192), (204, 204))
         return not any(tail[-last] == tail[-last - step] == TS_SYNC for last, step in layouts)
+    if demuxer in ("ogg", "mpeg") and stream.seekable():
+        end = stream.peek(max(size - _LONGEST_PAGE_BYTES, 0), _LONGEST_PAGE_BYTES)
+        return _is_cut_ogg(end) if demuxer == "ogg" else _is_cut_program_stream(end)
     return demuxer == "gif" and not tail.rstrip(b"\0").endswith(b";")
 
 
@@ -67,6 +71,33 @@ def is_cut_jpeg(packet: bytes) -> bool:
     """Whether a JPEG lacks its end marker. FFmpeg would decode the part that is there."""
     thumbnails = packet.count(b"\xff\xd8\xff") - 1
     return packet.count(b"\xff\xd9") <= thumbnails and b"\xff\xd9" not in packet[packet.rfind(b"\xff\xda") :]
+
+
+def is_first_of_several_jpegs(packet: bytes) -> bool:
+    """Phones and cameras append gain maps, depth maps and previews, and list them in the first one's MPF index."""
+    return bool(re.search(rb"\xff\xe2..MPF\0.{10,58}(\xb0\x02\0\x07|\x02\xb0\x07\0)", packet, re.DOTALL))
+
+
+def _is_cut_ogg(end: bytes) -> bool:
+    """A page has 27 bytes of header, the last of which counts its pieces; then their lengths; then the pieces."""
+    _, signature, rest = end.rpartition(b"OggS\0")
+    page = signature + rest
+    pieces = int.from_bytes(page[26:27])
+    return bool(signature) and len(page) < 27 + pieces + sum(page[27 : 27 + pieces])
+
+
+def _is_cut_program_stream(end: bytes) -> bool:
+    """Whether a packet of the last pack is shorter than it says."""
+    _, signature, pack = end.rpartition(b"\0\0\x01\xba")
+    if not signature or len(pack) < 10:
+        return False
+    is_mpeg2 = pack[0] >> 6 == 1
+    position = 10 + (pack[9] & 7) if is_mpeg2 else 8
+    while re.match(rb"\0\0\x01[\xbb-\xff]", pack[position : position + 4]):
+        position += 6 + int.from_bytes(pack[position + 4 : position + 6])
+        if position > len(pack):
+            return True
+    return False
 
 
 def _is_cut_matroska(stream: ByteStream, size: int) -> bool:

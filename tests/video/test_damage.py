@@ -51,6 +51,14 @@ def test_a_truncated_file_is_refused(clip, encode, tmp_path, name, arguments):
                 read_pair(*pair, threads=threads, shortest=True)
 
 
+@pytest.mark.parametrize(("name", "arguments"), [("a.ogv", "-q:v 8"), ("a.mpg", "-q:v 2"), ("a.vob", "-q:v 2")])
+def test_a_file_cut_inside_a_page_is_refused(encode, tmp_path, name, arguments):
+    data = ffmpeg("-i", encode, *arguments.split(), tmp_path / name).read_bytes()
+    assert read_pair(encode, io.BytesIO(data), frames=5).indices
+    with pytest.raises(InputError, match="is truncated"):
+        read_pair(encode, io.BytesIO(data[: len(data) // 4096 * 2048 + 1001]), shortest=True)
+
+
 def test_an_mp4_cut_between_packets_is_refused(encode, tmp_path):
     path = ffmpeg("-i", encode, "-c", "copy", "-movflags", "faststart", tmp_path / "a.mp4")
     with av.open(path) as container:

@@ -184,6 +184,13 @@ def test_dolby_vision_5_is_known_without_a_container(short, tmp_path, rpu, trans
     assert formats(bare)[0].transfer == transfer
 
 
+def test_a_photo_is_its_first_picture_without_its_gain_map(frames):
+    photo = Image.fromarray(frames[0])
+    photo.save(file := io.BytesIO(), "mpo", save_all=True, append_images=[photo.convert("L").resize((48, 32))])
+    assert [form.width for form in formats(Pipe(file.getvalue()))] == [96]
+    assert [form.width for form in formats(Pipe(file.getvalue() * 3))] == [96] * 3
+
+
 def test_animated_webp(frames, cut_outs, tmp_path):
     source = write_clip(tmp_path / "a.mkv", frames[:12], fps=60, codec="ffv1", pix_fmt="bgr0")
     webp = ffmpeg("-i", source, "-c:v", "libwebp_anim", "-lossless", 1, "-pix_fmt", "bgra", tmp_path / "a.webp")

@@ -86,6 +86,11 @@ def test_a_pipe_is_read_once_even_to_find_an_offset(clip, tmp_path, suffix):
     assert (read.indices, read.errors.max()) == (one_for_one(100, -20), 0)
 
 
+def test_a_tiff_may_be_piped(clip, tmp_path):
+    tiff = ffmpeg("-i", clip, "-frames", 1, tmp_path / "a.tiff")
+    assert read_pair(tiff, Pipe(tiff.read_bytes())).errors.max() == 0
+
+
 def test_a_file_object_is_read_from_its_position_and_left_open(clip):
     file = io.BytesIO(b"preamble" + clip.read_bytes())
     file.seek(8)
