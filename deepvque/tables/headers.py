@@ -74,7 +74,7 @@ def _starts_a_matrix(rows: list[list[str]]) -> bool:
         return _is_rating(corner)
     headings = [cell for cell in others if cell]
     is_numbered = any(headings == [str(first + at) for at in range(len(headings))] for first in (0, 1))
-    return not is_numbered and all(_is_rating(row[0]) for row in rows if row)
+    return not is_numbered and all(_is_rating(row[0]) for row in rows[1:] if row)
 
 
 def _is_rating(cell: str) -> bool:
