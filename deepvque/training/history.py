@@ -57,21 +57,34 @@ def fitted_on(dataset: Dataset, cache: Cache | None = None) -> Record:
 
 
 def encoder_history(model: Model) -> list[Record]:
-    training = model.description.training
+    if "encoder_fitted_on" in model.description.training:
+        return _records(model, "encoder_fitted_on")
     # Unless the model says otherwise, a learned distance saw what its regressor saw, and a plain one saw no scores.
     is_learned = model.description.architecture.distance == "masked"
-    return training.get("encoder_fitted_on", training.get("fitted_on", []) if is_learned else [])
+    return _records(model, "fitted_on") if is_learned else []
 
 
 def model_history(model: Model) -> list[Record]:
-    return [*model.description.training.get("fitted_on", []), *encoder_history(model)]
+    return [*_records(model, "fitted_on"), *encoder_history(model)]
+
+
+def _records(model: Model, key: str) -> list[Record]:
+    """No checksum covers them, because people may edit a model's `training`."""
+    records = model.description.training.get(key, [])
+    _parsed(records)
+    return records
+
+
+def _parsed(history: Sequence[Record]) -> list[tuple[_Set, list[int]]]:
+    """Each set, with its fingerprints as numbers."""
+    try:
+        return [(seen, [int(text, 16) for text in seen.fingerprints]) for seen in msgspec.convert(history, list[_Set])]
+    except (ValueError, msgspec.ValidationError) as error:
+        raise ModelError(f"a model's record of what it was fitted on is damaged: {error}") from error
 
 
 def overlap(history: Sequence[Record], dataset: Dataset, cache: Cache | None = None) -> Overlap | None:
-    try:
-        sets = [(seen, [int(text, 16) for text in seen.fingerprints]) for seen in msgspec.convert(history, list[_Set])]
-    except (ValueError, msgspec.ValidationError) as error:
-        raise ModelError(f"a model's record of what it was fitted on is damaged: {error}") from error
+    sets = _parsed(history)
     datasets, by_picture, by_name = set(), set(), set()
     for content, prints in _fingerprints(dataset, cache).items() if sets else ():
         for seen, known in sets:

@@ -118,6 +118,13 @@ def test_the_history_of_an_encoder_that_saw_scores_is_inherited(rated_pictures, 
     assert history.encoder_history(paper) == []
 
 
+def test_a_history_that_was_edited_into_nonsense_is_one_line():
+    paper = deepvque.load_model("paper")
+    edited = Model(msgspec.structs.replace(paper.description, training={"fitted_on": None}), paper.weights)
+    with pytest.raises(deepvque.ModelError, match="fitted on is damaged"):
+        history.model_history(edited)
+
+
 def test_a_failure_while_saving_leaves_no_model(run, tmp_path, monkeypatch):
     def half_save(model, folder):
         folder.mkdir()
