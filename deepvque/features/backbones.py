@@ -17,8 +17,8 @@ from deepvque.features.extractor import Measurement
 from deepvque.features.ms_ssim import ms_ssim
 from deepvque.features.resample import resample
 from deepvque.features.workspace import Workspace
-from deepvque.video.colour import to_rgb
 from deepvque.video.picture import FramePair, Picture
+from deepvque.video.recolour import to_rgb
 
 FRAMES, ROWS, COLUMNS = 16, 128, 171
 

@@ -8,9 +8,9 @@ from plotly.colors import hex_to_rgb, sequential
 
 from deepvque.localisation.grid import Grid
 from deepvque.video import Picture
-from deepvque.video.colour import to_rgb, usual_matrix
 from deepvque.video.geometry import crop_picture
 from deepvque.video.options import Crop
+from deepvque.video.recolour import to_rgb
 
 BACKGROUND, INK, MUTED, MARK = (20, 22, 27), (236, 239, 244), (160, 168, 180), (80, 225, 255)
 _MOST_COVER = 0.85  # the picture always shows through a little
@@ -34,7 +34,7 @@ def shades(distortion: np.ndarray, limit: float) -> np.ndarray:
 
 
 def photo(picture: Picture, area: Crop, size: tuple[int, int]) -> Image.Image:
-    rgb = to_rgb(crop_picture(picture, area), size, usual_matrix(picture.width, picture.height))
+    rgb = to_rgb(crop_picture(picture, area), size)
     return Image.fromarray((rgb * 255 + 0.5).astype(np.uint8))
 
 

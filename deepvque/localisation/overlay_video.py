@@ -11,14 +11,16 @@ from PIL import Image, ImageDraw
 from deepvque.localisation import drawing
 from deepvque.localisation.grid import Grid
 from deepvque.video import FramePair, Picture, Plane
-from deepvque.video.colour import to_levels, usual_matrix
+from deepvque.video.colour import to_levels
 from deepvque.video.geometry import scale_plane
+from deepvque.video.recolour import colour_of, in_standard_colours
 
 _TIME_BASE = Fraction(1, 90000)
 _NARROWEST = 640  # holds the legend
 _LONGEST_SIDE = 1920  # of one picture, so that two side by side are within what browsers decode
-_COLOUR_SPACES = {"bt709": 1, "bt601": 6}  # as H.273 numbers them
-_LIMITED_RANGE = 1
+# As H.273 numbers them. P3's matrix has no number of its own, and is within 2% of BT.709's.
+_MATRIX_CODES = {"bt709": 1, "p3": 1, "fcc": 4, "bt601": 6, "smpte240m": 7, "bt2020": 9}
+_LIMITED_RANGE, _BT709_PRIMARIES = 1, 1
 
 
 class OverlayVideo:
@@ -43,12 +45,12 @@ class OverlayVideo:
         kept, added = (table.take(shades).repeat(2, axis=1)[:, None] for table in self._luma_tables)
         chroma = [table.take(shades) for table in self._chroma_tables]
         for pair in volume:
-            luma = _eight_bit(pair.distorted.y, width, height).reshape(-1, 2, width) * kept
+            luma = _eight_bit(in_standard_colours(pair.distorted).y, width, height).reshape(-1, 2, width) * kept
             luma += added
             luma >>= 8
             panels = [[luma.reshape(height, width), *chroma]]
             if self._side_by_side:
-                panels.insert(0, _planes(pair.reference, width, height))
+                panels.insert(0, _planes(in_standard_colours(pair.reference), width, height))
             self._encode(panels, pair)
 
     def finish(self) -> None:
@@ -62,7 +64,7 @@ class OverlayVideo:
             2 * round(picture.width * zoom / 2 + 0.1),
             2 * round(picture.height * zoom / 2 + 0.1),
         )
-        matrix = usual_matrix(picture.width, picture.height)
+        matrix = colour_of(picture).matrix
         cover, levels = drawing.PALETTE[:, 3] / 255, to_levels(drawing.PALETTE[:, :3] / 255, matrix)
         # luma = (picture * kept + added) / 256
         self._luma_tables = [np.uint16(256 * (1 - cover)), np.uint16(256 * cover * levels[:, 0] + 128)]
@@ -88,7 +90,8 @@ class OverlayVideo:
         context = self._stream.codec_context
         context.height, context.width = self._canvas[0].shape
         context.time_base, context.thread_count, context.thread_type = _TIME_BASE, self._threads or 0, "FRAME"
-        context.colorspace, context.color_range = _COLOUR_SPACES[matrix], _LIMITED_RANGE
+        context.colorspace, context.color_range = _MATRIX_CODES[matrix], _LIMITED_RANGE
+        context.color_primaries = _BT709_PRIMARIES  # or a player would guess them from the matrix
 
     def _encode(self, panels: list[list[np.ndarray]], pair: FramePair) -> None:
         for position, planes in enumerate(panels):

@@ -11,7 +11,9 @@ from pycvvdp.vq_metric import vq_exception
 
 from deepvque.errors import InputError
 from deepvque.video import FramePair, Picture
-from deepvque.video.colour import to_rgb
+from deepvque.video.colour import KNOWN_MATRICES
+from deepvque.video.recolour import to_rgb
+from deepvque.video.tags import DOLBY_VISION_5
 
 
 class ColorVideoVDP:
@@ -60,5 +62,11 @@ class _Stream(video_source_dm):
         return self._pair
 
     def _shown(self, picture: Picture, device: Any, colorspace: str) -> torch.Tensor:
+        colour = picture.colour
+        if colour and (colour.matrix not in KNOWN_MATRICES or colour.transfer == DOLBY_VISION_5):
+            raise InputError(
+                "cvvdp needs RGB, which is not made here from Dolby Vision profile 5, ICtCp, YCgCo or constant "
+                "luminance; convert the videos, or name the other metrics with --metric"
+            )
         frame = torch.as_tensor(to_rgb(picture), device=device).permute(2, 0, 1)[None, :, None]
         return self.apply_dm_and_color_transform(frame, colorspace)

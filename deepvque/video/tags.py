@@ -4,17 +4,29 @@ from typing import NamedTuple
 
 RANGES = {1: "limited", 2: "full"}
 MATRICES = {1: "bt709", 4: "fcc", 5: "bt601", 6: "bt601", 7: "smpte240m", 8: "ycgco", 9: "bt2020"}
-MATRICES |= {10: "bt2020-cl", 14: "ictcp", 15: "ipt"}
+MATRICES |= {10: "bt2020-cl", 11: "smpte2085", 12: "derived", 13: "derived-cl", 14: "ictcp", 15: "ipt"}
 TRANSFERS = {16: "pq", 18: "hlg"}
-PRIMARIES = {1: "bt709", 5: "bt709", 6: "bt709", 7: "bt709", 9: "bt2020", 11: "dci-p3", 12: "p3"}
+# Players show the curves of BT.601, BT.709, SDR BT.2020 and sRGB alike, and so the primaries of SD and HD.
+SDR_CURVES = dict.fromkeys((1, 6, 7, 11, 12, 13, 14, 15), "sdr")
+SDR_CURVES |= {4: "gamma 2.2", 5: "gamma 2.8", 8: "linear", 9: "log 100", 10: "log 316", 17: "dci"}
+PRIMARIES = dict.fromkeys((1, 5, 6, 7, 22), "bt709")
+PRIMARIES |= {9: "bt2020", 12: "p3", 11: "dci-p3", 4: "bt470m", 8: "film", 10: "xyz"}
 UNSPECIFIED = 2
 
 PRIMARIES_NAMES = tuple(dict.fromkeys(PRIMARIES.values()))
+DOLBY_VISION_5 = "dolby-vision-5"
+HDR_TRANSFERS = (*TRANSFERS.values(), DOLBY_VISION_5)
 
 
 class Colour(NamedTuple):
-    """How a picture's Y'CbCr becomes light."""
+    """How a picture's Y'CbCr becomes light. An ICC profile takes the place of the primaries and the transfer."""
 
     matrix: str
     primaries: str = "bt709"
     transfer: str = "sdr"
+    profile: bytes | None = None
+
+    def describe(self) -> str:
+        if self.profile:
+            return "ICC profile"
+        return f"{self.primaries} primaries" + ("" if self.transfer == "sdr" else f" and {self.transfer} transfer")

@@ -11,7 +11,7 @@ from deepvque.errors import ModelError
 from deepvque.features import backbones
 from deepvque.training.encoders import backbone_encoder
 from deepvque.video import read_pictures
-from tests.clips import moving_frames
+from tests.clips import ffmpeg, moving_frames, write_picture
 
 # As in the PyTorch ports of the Sports-1M network.
 C3D_LAYERS = {"1": 64, "2": 128, "3a": 256, "3b": 256, "4a": 512, "4b": 512, "5a": 512, "5b": 512}
@@ -85,6 +85,19 @@ def test_the_network_sees_the_pictures_rgb():
     frames = moving_frames(1, backbones.COLUMNS, backbones.ROWS)
     (picture,) = read_pictures(frames)
     assert np.abs(backbones.network_rgb(picture).transpose(1, 2, 0) * 255 - frames[0]).mean() < 2
+
+
+def test_the_network_sees_rgb_under_the_files_own_matrix(tmp_path):
+    red = np.full((1, 64, 96, 3), (200, 30, 30), np.uint8)
+    bt709 = ffmpeg(
+        "-i",
+        write_picture(tmp_path / "a.png", red[0]),
+        "-vf",
+        "scale=out_color_matrix=bt709,format=yuv420p",
+        tmp_path / "a.mp4",
+    )
+    (picture,) = read_pictures(bt709)
+    assert backbones.network_rgb(picture)[:, 0, 0] * 255 == pytest.approx(red[0, 0, 0], abs=3)
 
 
 def test_r3d_18_gives_torchvisions_features(tmp_path, monkeypatch):
