@@ -52,6 +52,9 @@ def test_train_gives_a_model_that_score_uses(thin_c3d, command, rated_pictures, 
     assert result.feature_distance > 0
     assert deepvque.score(row["reference"], row["reference"], model=tmp_path / "m").feature_distance == 0
     safetensors.torch.save_file({"conv1.bias": torch.zeros(4)}, tmp_path / "m" / "weights.safetensors")
+    description = json.loads((tmp_path / "m" / "model.json").read_text())
+    del description["checksums"]  # as in a model stored before there were any
+    (tmp_path / "m" / "model.json").write_text(json.dumps(description))
     with pytest.raises(ModelError, match=r"damaged: conv1\.weight is missing"):
         deepvque.score(row["reference"], row["distorted"], model=tmp_path / "m")
 
