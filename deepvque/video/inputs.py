@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
@@ -13,16 +15,38 @@ DEFAULT_FPS = 25.0
 PREVIEW_FRAMES = 6
 
 
+@dataclass
+class Rearrangement:
+    """What is done to an input's fields. It may be decided after the first frames have gone by."""
+
+    description: str | None = None
+
+
 class Input:
     """One open input. It reads a few frames ahead, because headers are wrong or silent about rate and timing."""
 
     def __init__(self, frames: Iterator[Frame], header: Header, settings: InputSettings) -> None:
         self.header, self.settings, self.name = header, settings, header.name
+        self._rearrangement = Rearrangement()
+        self.begin(frames)
+
+    def begin(self, frames: Iterator[Frame]) -> None:
+        """Forget any frames it had, and deliver these."""
         self.preview: deque[Frame] = deque()
-        self.rearranged: str | None = None  # what was done to its fields, if anything
         self._frames = frames
         self._failure: InputError | None = None
         self._ended = False
+
+    @property
+    def rearranged(self) -> str | None:
+        return self._rearrangement.description
+
+    def with_frames(self, frames: Iterator[Frame], done: Rearrangement | None = None) -> "Input":
+        """This inspected input with other frames in place of its own, and an empty preview."""
+        other = copy(self)
+        other.begin(frames)
+        other._rearrangement = done or self._rearrangement
+        return other
 
     def read_ahead(self) -> None:
         """Add a frame to the preview. A failure waits for its turn, as it may lie beyond the frames wanted."""
@@ -53,6 +77,7 @@ class Input:
             step = median(steps)
             if not self.fps or step * self.fps < 0.7 or (step * self.fps > 1.4 and self.fps > 65):
                 self.fps = 1 / step
+        self.stored_fps = self.fps  # it stays when the fields are rearranged
         self.starts_evenly = not self.has_timestamps or all(abs(step * (self.fps or 0) - 1) < 0.25 for step in steps)
 
     def __iter__(self) -> Iterator[Frame]:
@@ -64,11 +89,15 @@ class Input:
             yield from self._frames
 
 
-def inspect_inputs(*inputs: Input) -> None:
+def fill_previews(*inputs: Input) -> None:
     # In turn, since one process may be writing both pipes.
     for _ in range(PREVIEW_FRAMES):
         for source in inputs:
             source.read_ahead()
+
+
+def inspect_inputs(*inputs: Input) -> None:
+    fill_previews(*inputs)
     for source in inputs:
         source.inspect()
 
