@@ -1,7 +1,7 @@
 """Turning, cropping and scaling planes, and deciding whether two pictures have the same shape."""
 
+import math
 import threading
-from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.unpack import plane_view
 
-_BRIGHTEST_BAR = 24  # a line's mean level; black is 16, and a codec's ringing adds a little
+_HALF_SAMPLE_TAPS = np.array([1, -5, 20, 20, -5, 1], np.float32) / 32  # H.264's
 _scalers = threading.local()
 
 
@@ -68,11 +68,45 @@ def orient_plane(plane: Plane, orientation: Orientation) -> Plane:
     return replace(plane, samples=np.ascontiguousarray(samples), width=samples.shape[1])
 
 
+def subsampling(plane: Plane, luma: Plane) -> tuple[int, int]:
+    """Across and down."""
+    return round(luma.width / plane.width), round(luma.height / plane.height)
+
+
 def crop_plane(plane: Plane, crop: Crop, luma: Plane) -> Plane:
-    across, down = round(luma.width / plane.width), round(luma.height / plane.height)
+    across, down = subsampling(plane, luma)
     samples = plane.samples[crop.top // down :, crop.left // across : plane.width]
     samples = samples[: -(-crop.height // down), : -(-crop.width // across)]
     return replace(plane, samples=np.ascontiguousarray(samples), width=samples.shape[1])
+
+
+def area_of_plane(plane: Plane, area: Crop, luma: Plane, rounding: tuple[int, int] = (0, 0)) -> Plane:
+    """Like a crop, but edges repeat where the area reaches outside.
+
+    Chroma that starts between two rows, or two columns, is rounded down (-1), interpolated (0) or rounded up (1).
+    """
+    across, down = subsampling(plane, luma)
+    samples = plane.samples[:, : plane.width]
+    samples = _lines_from(samples, area.top / down, -(-area.height // down), rounding[0], axis=0)
+    samples = _lines_from(samples, area.left / across, -(-area.width // across), rounding[1], axis=1)
+    return replace(plane, samples=np.ascontiguousarray(samples), width=samples.shape[1])
+
+
+def _lines_from(samples: np.ndarray, start: float, count: int, rounding: int, axis: int) -> np.ndarray:
+    def whole_lines(first: int) -> np.ndarray:
+        if first >= 0 and first + count <= samples.shape[axis]:
+            return samples.swapaxes(0, axis)[first : first + count].swapaxes(0, axis)
+        return samples.take(np.arange(first, first + count), axis, mode="clip")
+
+    if rounding or start % 1 != 0.5:
+        return whole_lines({-1: math.floor(start), 0: round(start), 1: math.ceil(start)}[rounding])
+    first = math.ceil(start) - len(_HALF_SAMPLE_TAPS) // 2
+    mixed = np.add.reduce([whole_lines(first + tap) * weight for tap, weight in enumerate(_HALF_SAMPLE_TAPS)])
+    return storable(mixed, samples.dtype)
+
+
+def storable(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    return (values if dtype.kind == "f" else np.rint(values).clip(0, np.iinfo(dtype).max)).astype(dtype)
 
 
 def crop_picture(picture: Picture, crop: Crop) -> Picture:
@@ -98,31 +132,10 @@ def scale_plane(plane: Plane, width: int, height: int) -> Plane:
     return replace(plane, samples=plane_view(scaled.planes[0], dtype).samples, width=width)
 
 
-def crop_of_bars(lumas: Iterable[Plane], shape: Shape, target: Shape) -> Crop | None:
-    """The crop that gives `shape` the shape of `target` by removing only black, if there is one."""
-    lit_rows, lit_columns = np.zeros(shape.height, bool), np.zeros(shape.width, bool)
-    for luma in lumas:
-        levels = luma.levels()
-        lit_rows |= levels.mean(axis=1) > _BRIGHTEST_BAR
-        lit_columns |= levels.mean(axis=0) > _BRIGHTEST_BAR
-    excess = shape.display_aspect / target.display_aspect
-    width, height = round(shape.width / max(excess, 1)), round(shape.height * min(excess, 1))
-    sizes = [(width, height)]
-    if target.width <= shape.width and target.height <= shape.height:
-        sizes.insert(0, target.size)  # the bars may be on all four sides
-    for width, height in sizes:
-        left, top = _window_start(lit_columns, width), _window_start(lit_rows, height)
-        if left is not None and top is not None and shape.cropped(Crop(width, height, left, top)).matches(target):
-            return Crop(width, height, left, top)
-    return None
-
-
-def _window_start(lit: np.ndarray, length: int) -> int | None:
-    """Where a window of `length` lines holds all the lit ones: in the centre if it can."""
-    centre = (len(lit) - length) // 2
-    lines = np.flatnonzero(lit)
-    for start in (centre // 2 * 2, centre, min(int(lit.argmax()), len(lit) - length)):
-        if np.count_nonzero((lines < start) | (lines >= start + length)) == 0:
-            return start
-    bleeds_a_little = np.count_nonzero((lines < centre) | (lines >= centre + length)) <= 2
-    return centre // 2 * 2 if bleeds_a_little else None
+def scale_planes(planes: tuple[Plane, ...], size: tuple[int, int]) -> tuple[Plane, ...]:
+    """Scale the first plane to `size`, and the others in proportion."""
+    steps = [subsampling(plane, planes[0]) for plane in planes]
+    return tuple(
+        scale_plane(plane, -(-size[0] // across), -(-size[1] // down))
+        for plane, (across, down) in zip(planes, steps, strict=True)
+    )

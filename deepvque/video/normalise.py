@@ -1,16 +1,18 @@
 """Bringing both inputs to one upright size and one matrix, and recording every step."""
 
 from collections.abc import Hashable, Iterator
-from itertools import islice
 
 from deepvque.errors import InputError
+from deepvque.video.borders import placed, reframed, with_lost_picture
 from deepvque.video.colouring import Colouring, match_colours
 from deepvque.video.frame import Format, Frame, check_size
-from deepvque.video.geometry import Shape, crop_of_bars, crop_plane, orient_plane, scale_plane
+from deepvque.video.geometry import Shape, crop_plane, orient_plane, scale_planes
 from deepvque.video.inputs import Input
 from deepvque.video.options import Crop, Settings
 from deepvque.video.picture import Picture, Plane
+from deepvque.video.placement import REACH, Placement
 from deepvque.video.report import Notes
+from deepvque.video.space import Layout, bars_of, find_layout
 
 _TURNS = {
     (False, True, False): "mirrored left to right",
@@ -21,12 +23,10 @@ _TURNS = {
     (True, False, False): "rotated 90 degrees clockwise and mirrored",
     (True, True, True): "rotated 90 degrees anticlockwise and mirrored",
 }
-_FRAMES_SEARCHED_FOR_BARS = 25
-_LARGEST_TRIM = 16  # pixels that an encoder adds or removes to reach whole blocks
 
 
 class Normaliser:
-    """Turns one input's frames into Pictures: at its own first size and matrix, until `match_inputs` says otherwise."""
+    """Turns one input's frames into Pictures: at its first size and matrix, until `MatchedInputs` says otherwise."""
 
     def __init__(self, source: Input, notes: Notes) -> None:
         self.source, self._notes = source, notes
@@ -34,6 +34,8 @@ class Normaliser:
         self.crop = source.settings.crop
         self.scaled_size = self.shape.size  # before the crop
         self.size = self.shape.cropped(self.crop).size  # after it
+        self.has_bars = False  # the crop was found, so what it leaves out must stay empty
+        self.placement: Placement | None = None  # of a distorted picture that is not edge to edge with the reference
         self.colouring = Colouring(source, notes)
         self._formats_seen: set[Format] = set()
         self._count = 0
@@ -49,14 +51,37 @@ class Normaliser:
         if form not in self._formats_seen:
             self._check(form)
         self._count += 1
-        planes = tuple(orient_plane(plane, form.orientation) for plane in frame.planes)
-        if crop := self.crop:
-            planes = _scaled(planes, self.scaled_size)
-            planes = tuple(crop_plane(plane, crop, planes[0]) for plane in planes)
-        picture = self.colouring(planes, form, self._count - 1)
+        picture = self.colouring(self._upright(frame.planes, form), form, self._count - 1)
+        if self.crop and self.has_bars:
+            return reframed(picture, self.crop)
+        if self.placement:
+            return placed(picture, self.placement)
         if (picture.width, picture.height) != self.size:
-            picture = picture.with_planes(_scaled(picture.planes, self.size))
+            picture = picture.with_planes(scale_planes(picture.planes, self.size))
         return picture
+
+    def _upright(self, planes: tuple[Plane, ...], form: Format) -> tuple[Plane, ...]:
+        """With the user's crop. Frames of another size are first scaled, wherever pixels will be counted."""
+        planes = tuple(orient_plane(plane, form.orientation) for plane in planes)
+        if self.crop or self.placement:
+            planes = scale_planes(planes, self.scaled_size)
+        if self.crop and not self.has_bars:
+            planes = tuple(crop_plane(plane, self.crop, planes[0]) for plane in planes)
+        return planes
+
+    @property
+    def cropped_shape(self) -> Shape:
+        return self.shape._replace(width=self.scaled_size[0], height=self.scaled_size[1]).cropped(self.crop)
+
+    def detail_plane(self, frame: Frame) -> Plane:
+        """Luma or green, as coded: enough to see where things are, without the cost of converting colours."""
+        planes = self._upright((frame.planes[frame.format.family == "rgb"],), frame.format)
+        return scale_planes(planes, self.cropped_shape.size)[0]
+
+    def picture(self, frame: Frame) -> Picture:
+        """At `cropped_shape`, for a look at a frame out of its turn."""
+        picture = self.colouring(self._upright(frame.planes, frame.format), frame.format, 0)
+        return picture.with_planes(scale_planes(picture.planes, self.cropped_shape.size))
 
     @property
     def form(self) -> Hashable:
@@ -65,10 +90,6 @@ class Normaliser:
 
     def note(self, step: str) -> None:
         self._notes.convert(f"{self.source.settings.role}: {step}")
-
-    def lumas(self) -> Iterator[Plane]:
-        """The first frames' luma. This uses the input up."""
-        return (self(frame).y for frame in islice(self.source, _FRAMES_SEARCHED_FOR_BARS))
 
     def _check(self, form: Format) -> None:
         """Check a format against the first, and say what will be done to it."""
@@ -88,9 +109,12 @@ class Normaliser:
         if shape.size != self.scaled_size:
             yield "scaled from {}x{} to {}x{} (bicubic)".format(*shape.size, *self.scaled_size)
         if self.crop:
-            yield f"cropped to {self.crop}"
-        if (size := Shape(*self.scaled_size).cropped(self.crop).size) != self.size:
-            yield "scaled from {}x{} to {}x{} (bicubic)".format(*size, *self.size)
+            yield f"{'black bars left out: ' if self.has_bars else ''}cropped to {self.crop}"
+        size, new_size = self.cropped_shape.size, self.size
+        if self.placement:
+            size, new_size = self.placement.source[:2], self.placement.target[:2]
+        if size != new_size:
+            yield "scaled from {}x{} to {}x{} (bicubic)".format(*size, *new_size)
 
 
 class MatchedInputs:
@@ -99,50 +123,93 @@ class MatchedInputs:
     def __init__(self, reference: Input, distorted: Input, settings: Settings, notes: Notes) -> None:
         self.normalisers = Normaliser(reference, notes), Normaliser(distorted, notes)
         match_colours(self.normalisers[0].colouring, self.normalisers[1].colouring, notes)
-        _match_shape(*self.normalisers, notes)
+        _match_shape(*self.normalisers, settings, notes)
+        placement = self.normalisers[1].placement
+        self._lost = placement.lost if placement and any(placement.lost) else None
 
     def finish(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture as it is scored, now that its reference picture is known."""
-        return distorted
+        return with_lost_picture(reference, distorted, self._lost) if self._lost else distorted
 
 
-def _match_shape(reference: Normaliser, distorted: Normaliser, notes: Notes) -> None:
-    wanted, found = reference.shape.cropped(reference.crop), distorted.shape.cropped(distorted.crop)
+def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> None:
+    wanted, found = reference.cropped_shape, distorted.cropped_shape
     shows_whole_frame = found.size == reference.shape.size or not found.matches(wanted)
     if reference.crop and not distorted.crop and shows_whole_frame and found.matches(reference.shape):
         distorted.scaled_size, distorted.crop = reference.shape.size, reference.crop
-    elif not found.matches(wanted):
-        raise InputError(
-            f"{reference.source.name} is {wanted} and {distorted.source.name} is {found}, a different shape; "
-            + _remedy_for_shape(reference, distorted, wanted, found)
-        )
     elif found.size == wanted.size and (found.pixel_aspect or 1) != (wanted.pixel_aspect or 1):
         notes.convert(f"pixel aspect tags differ ({wanted} and {found}); the samples are compared as stored")
-    elif 1 < max(abs(found.width - wanted.width), abs(found.height - wanted.height)) <= _LARGEST_TRIM:
+    if settings.shift is None:
+        _align(reference, distorted, settings, notes)
+    elif not distorted.cropped_shape.matches(wanted):
+        raise _different_shape(reference, distorted, _crop_of_bars(reference, distorted))
+    elif any(settings.shift):
+        _shift_as_given(reference, distorted, *settings.shift)
+    distorted.size = reference.size
+
+
+def _shift_as_given(reference: Normaliser, distorted: Normaliser, right: int, down: int) -> None:
+    if 2 * abs(right) > reference.size[0] or 2 * abs(down) > reference.size[1]:
+        raise InputError(f"--shift {right}:{down} is over half of the picture, {reference.cropped_shape}; reduce it")
+    distorted.placement = Placement.of_shift(right, down, reference.size, distorted.cropped_shape.size)
+    distorted.note(f"taken as {distorted.placement}, as given, and put back")
+
+
+def _align(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> None:
+    layout = find_layout(reference, distorted, settings.offset or 0)
+    if layout is None:
+        raise _different_shape(reference, distorted)
+    if area := layout.reference_area:
+        reference.crop, reference.size, reference.has_bars = area, (area.width, area.height), True
+        if max(reference.shape.width - area.width, reference.shape.height - area.height) <= REACH:
+            notes.warn(f"{reference.source.name} has black padding that {distorted.source.name} lacks; it is left out")
+    if any(layout.placement.lost) or any(layout.placement.added):
+        distorted.placement = layout.placement
+        _report_placement(distorted, layout, notes)
+        return
+    wanted, found = reference.cropped_shape, distorted.cropped_shape
+    if not found.matches(wanted):
+        notes.warn(f"{distorted.source.name} is {found}, stretched from the reference's {wanted}, and is scaled back")
+    elif not layout.is_seen and 1 < max(abs(found.width - wanted.width), abs(found.height - wanted.height)) <= REACH:
         notes.warn(
             f"{distorted.source.name} is {found}, nearly the reference's {wanted}, and is scaled to it; "
             "if it was cropped or padded instead, pass --crop or --crop-distorted"
         )
-    distorted.size = reference.size
 
 
-def _remedy_for_shape(reference: Normaliser, distorted: Normaliser, wanted: Shape, found: Shape) -> str:
-    for side, target, flag in ((reference, found, "--crop"), (distorted, wanted, "--crop-distorted")):
-        if not side.crop and (crop := crop_of_bars(side.lumas(), side.shape, target)):
-            return f"black bars explain it, so pass {flag} {crop}"
-    if found.width == wanted.width and 0 < found.height - wanted.height < 16:
+def _report_placement(distorted: Normaliser, layout: Layout, notes: Notes) -> None:
+    placement = layout.placement
+    added = placement.added
+    has_bars = layout.distorted_area and max(added.top + added.bottom, added.left + added.right) > REACH
+    if has_bars and not any(placement.lost):
+        distorted.note(f"black bars left out: {placement}")
+        return
+    distorted.note(f"found to be {placement}, and aligned")
+    notes.warn(
+        f"{distorted.source.name} was {placement} against the reference, so it is aligned before scoring; "
+        "check the crop, pad and scale steps that made it, or pass --shift 0:0 to turn this off"
+    )
+
+
+def _different_shape(reference: Normaliser, distorted: Normaliser, remedy: str | None = None) -> InputError:
+    wanted, found = reference.cropped_shape, distorted.cropped_shape
+    return InputError(
+        f"{reference.source.name} is {wanted} and {distorted.source.name} is {found}, a different shape; "
+        + (remedy or _remedy_for_shape(wanted, found))
+    )
+
+
+def _crop_of_bars(reference: Normaliser, distorted: Normaliser) -> str | None:
+    for side, other, flag in ((reference, distorted, "--crop"), (distorted, reference, "--crop-distorted")):
+        preview = side.source.preview
+        if crops := bars_of(side, preview.__getitem__, range(len(preview)), other.cropped_shape):
+            return f"black bars explain it, so pass {flag} {crops[0]}"
+    return None
+
+
+def _remedy_for_shape(wanted: Shape, found: Shape) -> str:
+    if found.width == wanted.width and 0 < found.height - wanted.height < REACH:
         return f"if the encoder padded it, pass --crop-distorted {Crop(*wanted.size, 0, 0)}"
     if Shape(found.height, found.width).matches(Shape(*wanted.size)):
         return "one seems to have lost its rotation tag, so restore it"
     return "crop them to the same area with --crop or --crop-distorted W:H:X:Y"
-
-
-def _scaled(planes: tuple[Plane, ...], size: tuple[int, int]) -> tuple[Plane, ...]:
-    """Scale the first plane to `size`, and the others in proportion."""
-    luma = planes[0]
-    return tuple(
-        scale_plane(
-            plane, -(-size[0] // round(luma.width / plane.width)), -(-size[1] // round(luma.height / plane.height))
-        )
-        for plane in planes
-    )

@@ -91,12 +91,15 @@ def test_anamorphic_pairs_compare_by_their_shape_on_screen(short, tmp_path):
         ("128:128:16:32", "96:64:16:32"),
     ],
 )
-def test_black_bars_are_refused_with_the_crop_that_removes_them(short, tmp_path, pad, crop):
+def test_black_bars_are_cropped_or_with_the_search_off_refused_with_the_crop(short, tmp_path, pad, crop):
     boxed = filtered(short, f"pad={pad}", tmp_path / "boxed.mkv")
+    read = read_pair(boxed, short)
+    assert (read.errors.max(), read.conversions) == (0, f"reference: black bars left out: cropped to {crop}")
+    assert read_pair(short, boxed).errors.max() == 0
     with pytest.raises(InputError, match=f"a different shape.*--crop {crop}$"):
-        read_pair(boxed, short)
+        read_pair(boxed, short, shift="0:0")
     with pytest.raises(InputError, match=f"--crop-distorted {crop}$"):
-        read_pair(short, boxed)
+        read_pair(short, boxed, shift="0:0")
     read = read_pair(boxed, short, crop=crop)
     assert (read.errors.max(), read.conversions) == (0, f"reference: cropped to {crop}")
     assert read_pair(short, boxed, crop_distorted=crop).errors.max() == 0
@@ -104,8 +107,10 @@ def test_black_bars_are_refused_with_the_crop_that_removes_them(short, tmp_path,
 
 def test_the_crop_is_found_for_a_smaller_encode(short, tmp_path):
     boxed = filtered(short, "pad=96:96:0:16", tmp_path / "boxed.mkv")
-    with pytest.raises(InputError, match="--crop 96:64:0:16"):
-        read_pair(boxed, filtered(short, "scale=48:32", tmp_path / "small.mkv"))
+    small = filtered(short, "scale=48:32", tmp_path / "small.mkv")
+    read = read_pair(boxed, small)
+    assert "cropped to 96:64:0:16" in read.conversions
+    assert (read.errors == read_pair(short, small).errors).all()
 
 
 def test_a_cut_into_the_picture_gets_no_suggestion(short, tmp_path):
@@ -123,9 +128,11 @@ def test_a_crop_applies_to_both_when_both_show_the_whole_frame(frames):
         read_pair(frames[:3], spoilt, crop="96:64:0:2")
 
 
-def test_a_size_that_may_be_a_crop_is_scaled_with_a_warning(frames):
-    assert "cropped or padded" in read_pair(frames[:2], frames[:2, 2:-2, 3:-3]).warnings
-    assert "cropped or padded" not in read_pair(frames[:2], frames[:2, ::2, ::2]).warnings
+def test_a_size_that_may_be_a_crop_is_scaled_with_a_warning_if_the_pixels_cannot_tell(frames):
+    flat = np.full_like(frames[:2], 90)
+    assert "cropped or padded" in read_pair(flat, flat[:, 2:-2, 3:-3]).warnings
+    assert "was cropped by 2 pixels at the top" in read_pair(frames[:2], frames[:2, 2:-2, 3:-3]).warnings
+    assert not read_pair(frames[:2], frames[:2, ::2, ::2]).warnings
 
 
 def box(kind, *parts):

@@ -1,0 +1,131 @@
+"""Aligning in space: bars on either input, and then a shift, crop or pad of the distorted picture."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from deepvque.video.bars import crops_of_bars
+from deepvque.video.borders import reframed, with_fitting_chroma
+from deepvque.video.frame import Frame
+from deepvque.video.geometry import Shape, crop_plane
+from deepvque.video.inputs import DEFAULT_FPS, Input
+from deepvque.video.lookahead import Lookahead
+from deepvque.video.moments import Stretch
+from deepvque.video.options import Crop
+from deepvque.video.picture import Picture, Plane
+from deepvque.video.placement import REACH, Placement
+from deepvque.video.placing import Placing
+from deepvque.video.registration import is_plainly_aligned
+from deepvque.video.stretches import Stretches
+
+_FRAMES_SEARCHED_FOR_BARS = 5
+_MOST_STRETCH = REACH / 240  # from scaling a small rung to whole blocks; a viewer would notice more
+
+
+class View(Protocol):
+    """One input, upright and cropped as the user asked."""
+
+    source: Input
+    crop: Crop | None
+
+    @property
+    def cropped_shape(self) -> Shape: ...
+
+    def detail_plane(self, frame: Frame) -> Plane: ...
+
+    def picture(self, frame: Frame) -> Picture: ...
+
+
+class Layout(NamedTuple):
+    placement: Placement
+    reference_area: Crop | None = None  # between bars
+    distorted_area: Crop | None = None
+    is_seen: bool = False  # the pixels of both inputs bear it out
+    best_pair: tuple[int, int] = (0, 0)  # the frames that show it best
+
+
+def find_layout(reference: View, distorted: View, offset: int) -> Layout | None:
+    """None if nothing explains another shape. Sources that were read ahead are replaced by ones that replay them."""
+    views, shapes = (reference, distorted), (reference.cropped_shape, distorted.cropped_shape)
+    plain = Layout(Placement.of_area(Crop(*shapes[1].size, 0, 0), shapes[0].size, shapes[1].size))
+    has_one_shape = shapes[1].matches(shapes[0])
+    if has_one_shape and is_plainly_aligned(*(view.detail_plane(view.source.preview[0]) for view in views)):
+        return plain._replace(is_seen=True)
+
+    sources = Lookahead(reference.source, distorted.source), Lookahead(distorted.source, reference.source)
+    reference.source, distorted.source = sources
+    offset_seconds = offset / (sources[0].fps or sources[1].fps or DEFAULT_FPS)
+    stretches = Stretches(sources, (reference.detail_plane, distorted.detail_plane), offset_seconds)
+    fallback = plain if has_one_shape else None
+    for pair in stretches.read(is_plainly_aligned if has_one_shape else None):
+        with_bars = [] if has_one_shape else [*_layouts_with_bars(views, sources, [each.indices for each in pair])]
+        without_bars = [plain] if has_one_shape or plain.placement.shape_keeping_warps else []
+        if seen := _best_layout(*pair, with_bars, without_bars, must_fit=not has_one_shape):
+            stretch = abs(shapes[1].display_aspect / shapes[0].display_aspect - 1)
+            is_misshapen = seen.placement == plain.placement and not seen.reference_area and stretch > _MOST_STRETCH
+            return None if is_misshapen and not has_one_shape else _with_chroma(seen, views, sources)
+        if not with_bars + without_bars:
+            return fallback
+        fallback = next(iter(with_bars), fallback)
+    if has_one_shape:
+        return plain._replace(is_seen=stretches.look_aligned)
+    return fallback or next(_layouts_with_bars(views, sources, [range(len(each.seconds)) for each in sources]), None)
+
+
+def _best_layout(
+    reference: Stretch, distorted: Stretch, with_bars: list[Layout], without_bars: list[Layout], *, must_fit: bool
+) -> Layout | None:
+    """The simplest that the pixels bear out. Dark scenery passes for bars, but those then need a correction."""
+
+    def seen(layout: Layout, *, must_fit: bool) -> Layout | None:
+        placing = Placing(_within(reference, layout.reference_area), distorted, layout.placement, must_fit=must_fit)
+        placement = placing.verdict()
+        return placement and layout._replace(placement=placement, is_seen=True, best_pair=placing.best_pair)
+
+    corrected = []
+    for layout in with_bars:
+        found = seen(layout, must_fit=False)
+        if found and found.placement == layout.placement:
+            return found
+        corrected.append(found)
+    plain = [seen(layout, must_fit=must_fit) for layout in without_bars]
+    return next(filter(None, plain + corrected), None)
+
+
+def _with_chroma(layout: Layout, views: tuple[View, View], sources: tuple[Lookahead, Lookahead]) -> Layout:
+    placement = layout.placement
+    if not any(start % 2 for start in (*placement.source[2:], *placement.target[2:])):
+        return layout
+    reference, distorted = (views[side].picture(sources[side].frame(layout.best_pair[side])) for side in (0, 1))
+    if layout.reference_area:
+        reference = reframed(reference, layout.reference_area)
+    return layout._replace(placement=with_fitting_chroma(placement, reference, distorted))
+
+
+def _layouts_with_bars(
+    views: tuple[View, View], sources: tuple[Lookahead, Lookahead], indices: list[range]
+) -> Iterator[Layout]:
+    reference, distorted = (view.cropped_shape for view in views)
+    for crop in bars_of(views[0], sources[0].frame, indices[0], distorted):
+        placement = Placement.of_area(Crop(*distorted.size, 0, 0), (crop.width, crop.height), distorted.size)
+        yield Layout(placement, reference_area=crop)
+    for crop in bars_of(views[1], sources[1].frame, indices[1], reference):
+        yield Layout(Placement.of_area(crop, reference.size, distorted.size), distorted_area=crop)
+
+
+def bars_of(view: View, frame_at: Callable[[int], Frame], indices: range, target: Shape) -> list[Crop]:
+    """The crops of black bars that would give this input the target's shape. A crop by the user rules them out."""
+    if view.crop:
+        return []
+    chosen = np.unique(np.linspace(indices[0], indices[-1], _FRAMES_SEARCHED_FOR_BARS).astype(int))
+    return crops_of_bars((view.picture(frame_at(index)).y for index in chosen), view.cropped_shape, target)
+
+
+def _within(stretch: Stretch, area: Crop | None) -> Stretch:
+    def luma(index: int) -> Plane:
+        whole = stretch.luma(index)
+        return crop_plane(whole, area, whole) if area else whole
+
+    return replace(stretch, luma=luma)
