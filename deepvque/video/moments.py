@@ -83,7 +83,8 @@ class Moments:
         peaks, warps = (np.array(part) for part in zip(*results, strict=True))
         warps = np.take_along_axis(warps, peaks.argmax(axis=0)[None, ..., None, None], axis=0)[0]
         peaks = peaks.max(axis=0)
-        searched = np.argsort(-peaks.max(axis=1), kind="stable")[:_FRAMES_SEARCHED].tolist()
+        # The first frame is often a keyframe, which lags behind no motion.
+        searched = dict.fromkeys([0, *np.argsort(-peaks.max(axis=1), kind="stable")[:_FRAMES_SEARCHED].tolist()])
         fits = [fit for at in searched for fit in self._fits_of(at, peaks[at], warps[at])]
         best = max(fits, key=self._merit)
         # Thumbnails cannot tell the frames of a slow pan apart.

@@ -11,7 +11,8 @@ Size = tuple[int, int]  # width and height
 
 REACH = 16  # pixels of the smaller picture: what an encoder adds or removes to reach whole blocks
 _MOST_LOST = 0.26  # of a side; a small picture that lost more is another picture
-_COST_OF_A_RARER_FAULT = 0.1  # pixels by which its edges must fit better
+# Pixels by which a rarer fault must fit better; rarest is a zoom that crops one side and pads the other.
+_COST_OF_A_RARER_FAULT, _COST_OF_THE_RAREST = 0.1, 0.5
 
 
 class Span(NamedTuple):
@@ -95,10 +96,6 @@ class Placement(NamedTuple):
         return Sides(*np.maximum(ends, 0).round(3).ravel().tolist())
 
     @property
-    def is_shift(self) -> bool:
-        return all(span.zoom == ours / theirs for span, ours, theirs in self._axes)
-
-    @property
     def _axes(self) -> Iterator[tuple[Span, int, int]]:
         """Each with the reference's length and the distorted picture's."""
         return zip((self.rows, self.columns), self.reference_size[::-1], self.distorted_size[::-1], strict=True)
@@ -129,7 +126,7 @@ class Placement(NamedTuple):
 
     def __str__(self) -> str:
         lost, added = self.lost, self.added
-        if self.is_shift:
+        if all(span.zoom == ours / theirs for span, ours, theirs in self._axes):
             right, down = -self.columns.in_reference(0), -self.rows.in_reference(0)
             moves = _pixels(right, "right" if right > 0 else "left"), _pixels(down, "down" if down > 0 else "up")
             return f"moved {' and '.join(filter(None, moves))}"
@@ -161,7 +158,10 @@ def _rounded(start: Span, ours: int, theirs: int, edges: np.ndarray) -> Span:
     spans = [start, *after, *before] if zoom >= 1 else [start, *before, *after]
 
     def cost(rank: int) -> float:
-        error = max(abs(spans[rank].in_distorted(0) - first), abs(spans[rank].in_distorted(ours) - last))
-        return error * max(zoom, 1) + rank * _COST_OF_A_RARER_FAULT
+        span = spans[rank]
+        ends = span.in_distorted(0), span.in_distorted(ours)
+        error = max(abs(ends[0] - first), abs(ends[1] - last)) * max(zoom, 1)
+        is_rarest = span.zoom != start.zoom and (ends[0] - start.distorted_start) * (ends[1] - start.distorted_end) > 0
+        return error + rank * _COST_OF_A_RARER_FAULT + is_rarest * _COST_OF_THE_RAREST
 
     return spans[min(range(len(spans)), key=cost)]

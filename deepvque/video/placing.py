@@ -15,7 +15,9 @@ _LEAST_SHARED = 0.2  # of the distorted stretch's time: an offset of a second le
 _RATE_ERROR = 0.25  # 24 fps may be labelled 30, and be paired by order
 _MIXED_FRAMES = 3  # on either side of the best one
 _LEAST_MATCH = 0.45  # unrelated pictures reach 0.3
-_LEAST_MATCH_OF_A_ZOOM = 0.75  # with four edges free, another stretch of the same shot reaches 0.65
+# With four edges free, another stretch of the same shot reaches 0.65, or 0.94 if it may be both cropped and padded.
+_LEAST_MATCH_OF_A_ZOOM, _LEAST_MATCH_OF_BOTH = 0.75, 0.97
+_MOST_ROUNDING_PIXELS = 0.7
 # Scalers that pick or misplace samples move a picture by up to half a pixel of each size.
 _LEAST_REFERENCE_PIXELS, _LEAST_DISTORTED_PIXELS = 0.75, 0.45
 _FAST_SCALER_COLUMNS = 2  # FFmpeg's fast_bilinear leaves these out of both widths, which moves the right edge
@@ -25,8 +27,6 @@ _DISAGREEMENT_PIXELS, _DISAGREEMENT_SHARE = 0.5, 0.1
 _CLEARLY_LESS, _CLEARLY_LESS_FOR_A_ZOOM = 0.85, 0.7
 _ROUNDING_NOISE = 0.002  # of the detail: under this, a periodic picture fits equally well at each period
 _MOST_DISSENT = 0.15  # what tiles lose by the move, against what the others gain
-# A faint background that stood still while the subject moved: so many tiles fit so many times worse when moved.
-_OBJECTING_TILES, _OBJECTING_RATIO = 2, 2
 
 
 class Placing:
@@ -59,9 +59,22 @@ class Placing:
         in_place = np.array([self._unexplained_in_place(fit, found) for fit in fits])
         if moved.sum() >= in_place.sum():
             return start
-        is_proven = _is_clearly_less(moved, in_place, _CLEARLY_LESS if found.is_shift else _CLEARLY_LESS_FOR_A_ZOOM)
-        is_close = found.is_shift or self._best.match >= _LEAST_MATCH_OF_A_ZOOM
-        return found if is_proven and is_close and self._agree(fits, warp) else None
+        most = _CLEARLY_LESS if self._is_shift(found) else _CLEARLY_LESS_FOR_A_ZOOM
+        is_proven = _is_clearly_less(moved, in_place, most) and self._agree(fits, warp)
+        return found if is_proven and self._is_like_a_filter(found) else None
+
+    def _is_shift(self, found: Placement) -> bool:
+        return (found.rows.zoom, found.columns.zoom) == (self._start.rows.zoom, self._start.columns.zoom)
+
+    def _is_like_a_filter(self, found: Placement) -> bool:
+        """A camera or a subject moves by any amount. Filters move whole pixels, and seldom both crop and pad."""
+        if min(found.distance_to(self._best.warp)) > _MOST_ROUNDING_PIXELS:
+            return False
+        if self._is_shift(found):
+            return True
+        return self._best.match >= (
+            _LEAST_MATCH_OF_BOTH if any(found.lost) and any(found.added) else _LEAST_MATCH_OF_A_ZOOM
+        )
 
     def _witnesses(self) -> list[Fit]:
         """Fits of frames that lie far apart, at about the best pair's delay. None if that leaves too little shared."""
@@ -117,8 +130,5 @@ def _is_clearly_less(moved: np.ndarray, in_place: np.ndarray, most: float) -> bo
     """In every witness, and all over the picture. Both are (witnesses, rows, columns) of tiles."""
     ratios = (moved.sum(axis=(1, 2)) + _ROUNDING_NOISE) / (in_place.sum(axis=(1, 2)) + _ROUNDING_NOISE)
     gains = (in_place - moved).sum(axis=0)
-    objects = (moved > _OBJECTING_RATIO * in_place + _ROUNDING_NOISE / gains.size).all(axis=0)
-    is_everywhere = (
-        -gains[gains < 0].sum() <= _MOST_DISSENT * gains[gains > 0].sum() and objects.sum() < _OBJECTING_TILES
-    )
+    is_everywhere = -gains[gains < 0].sum() <= _MOST_DISSENT * gains[gains > 0].sum()
     return bool(is_everywhere and ratios.max() < 1 and ratios.mean() < most)
