@@ -105,7 +105,9 @@ class Moments:
         for at in {simultaneous, likeliest[0]}:
             rough.append(self.fitted(at, distorted, self._start.warp, 0, self._thumbnail + 1))
         best_warp = max(rough, key=self._merit).warp
-        rough.append(self._roughly(int(self.matches(distorted, best_warp).argmax()), distorted, best_warp))
+        unzoomed = self._start.warp + (best_warp - self._start.warp).mean(axis=1, keepdims=True)
+        for warp in (best_warp, unzoomed):
+            rough.append(self._roughly(int(self.matches(distorted, warp).argmax()), distorted, warp))
         best_of_each = {fit.reference: fit for fit in sorted(rough, key=self._merit)}
         others = sorted((fit for at, fit in best_of_each.items() if at != simultaneous), key=self._merit)
         chosen = best_of_each[simultaneous], *others[-_CLOSE_FITS:]

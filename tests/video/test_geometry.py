@@ -167,5 +167,4 @@ def test_an_avif_is_a_picture_and_a_tile_never_passes_for_one(short, tmp_path):
     assert read_pair(short, still).report.alignment.method == "picture"
     with av.open(still) as container:
         (tiled := tmp_path / "tiled.avif").write_bytes(two_tiles(bytes(next(container.demux())), 96, 64))
-    with pytest.raises(InputError, match="stored in tiles"):
-        read_pair(tiled, tiled)
+    assert read_pair(tiled, tiled).report.reference.width == 192

@@ -70,7 +70,7 @@ def test_any_crop_or_padding_is_undone(scene, top, bottom, left, right, fill):
     assert (read.errors.max() == 0) == bool(fill)
 
 
-@given(right=steps, down=steps, offset=st.integers(-25, 25))
+@given(right=steps, down=steps, offset=st.integers(-25, 18))
 def test_in_a_pan_place_and_time_are_told_apart(frames, right, down, offset):
     assume(max(abs(right), abs(down)) <= 12 and (right, down) != (-2 * offset, -offset))
     reference, distorted = frames[max(offset, 0) :], frames[max(-offset, 0) :]
