@@ -23,9 +23,8 @@ _LEAST_CHANGE = 0.05  # mean squared 8-bit levels; below it there is only roundi
 class Reading(NamedTuple):
     """Of one frame against the one before, in mean squared 8-bit levels."""
 
-    change: float = math.inf
-    motion: float = 0.0  # the part of the change that nearby lines share, which noise does not
-    combs: float = 0.0  # the part of the change that shows a field order: positive for top field first
+    motion: float = 0.0  # the change that nearby lines share, as noise does not
+    combs: float = 0.0  # the change that shows a field order: positive for top field first
     is_combed: bool = False  # by the evidence of the latest frames together
 
 
@@ -55,7 +54,7 @@ class CombMeter:
         change = current - previous
         mean_change = float(np.vdot(change, change)) / change.size
         if mean_change < _LEAST_CHANGE:
-            return Reading(mean_change)
+            return Reading()
         motion = float(np.vdot(change[2:], change[:-2])) / change[2:].size
         total = current + previous
         # For each line: its squared difference from the other field of the previous frame, less that of the next.
@@ -72,7 +71,7 @@ class CombMeter:
             standard_errors = abs(lean) / float(np.linalg.norm(by_place))
             self._evidence += math.copysign(max(standard_errors - _CHANCE_EVIDENCE, 0), lean)
         self._last_combs = combs
-        return Reading(mean_change, motion, combs, abs(self._evidence) >= _ENOUGH_EVIDENCE)
+        return Reading(motion, combs, abs(self._evidence) >= _ENOUGH_EVIDENCE)
 
 
 def luma_of(frame: Frame) -> Plane:

@@ -1,11 +1,15 @@
 """Trying each conversion on a few frames of a combed video, to see which its partner's pixels match."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from deepvque.errors import InputError
 from deepvque.video.backlog import Window
 from deepvque.video.deinterlacing import DEINTERLACERS, FIELD_MATCHER, RATE_FACTORS, Conversion, convert
 from deepvque.video.frame import Frame
@@ -19,9 +23,11 @@ _RUN_FRAMES = 10  # two cycles of a telecine
 _THUMBNAIL_SIZE = 64, 48
 # Kinds are told apart at a size that hard compression keeps, and where combs are the double image that blur leaves too.
 _COARSE_SIZE = 96, 72
-_FINE_WIDTH = 960  # at most, for telling filters apart: they differ down the picture, not across it
+# Filters are told apart on a few frames, at every line: they differ down the picture more than across it.
+_FINE_WIDTH, _FINE_FRAMES = 480, 6
 _TIED = 1.2  # times the nearest frame's difference
 _NEARLY_AS_GOOD = 0.25  # of what the best conversion removes
+_CLEARLY_MOVED = 0.5  # of the difference that is left without moving the picture
 _IN_STEP_SHARE = 0.4  # of the frames must be each other's nearest
 
 
@@ -52,63 +58,84 @@ class _Fit(NamedTuple):
         return bar.progress < progress < _MOST_PROGRESS
 
 
+def run_trial(combed: Window, partner: Window, suggested: str | None, settings: Settings) -> "Trial":
+    """`suggested` is the kind of conversion that the rates point to, or that the user chose."""
+    trial = Trial(combed, partner, suggested, settings)
+    if settings.shift is not None or not trial.is_moved:
+        return trial
+    # In a pan, the other field or a blend of both looks like a moved picture.
+    with suppress(InputError):
+        unmoved = Trial(combed, partner, suggested, replace(settings, shift=(0, 0)))
+        if _CLEARLY_MOVED * unmoved.least_residual <= trial.least_residual:
+            return unmoved
+    return trial
+
+
 class Trial:
-    def __init__(self, combed: Window, partner: Window, settings: Settings) -> None:
-        self._top_first = top_first = combed.mean_combs >= 0
-        self.own, self.partner = (Viewer(one) for one in _normalisers(combed, partner, top_first, settings))
+    def __init__(self, combed: Window, partner: Window, suggested: str | None, settings: Settings) -> None:
+        self._top_first = combed.mean_combs >= 0
+        self._suggested, self._is_forced = suggested, bool(settings.fields)
+        normalisers = _normalisers(combed, partner, self._top_first, settings)
+        self.is_moved = any(normaliser.placement for normaliser in normalisers)
+        self.own, self.partner = map(Viewer, normalisers)
         distances = _distances(self.partner.views(partner.frames()), self.own.views(combed.frames()))
         self._matches = _Matches(distances)
         run = self._matches.best_run(np.array([abs(entry.reading.combs) for entry in combed.entries]))
-        self._run = [combed.backlog.frame(combed.entries[index]) for index in run]
-        self._counterparts = [partner.backlog.frame(partner.entries[index]) for index in self._matches.showing(run)]
+        self._run = combed._replace(entries=combed.entries[run.start : run.stop])
+        self._counterparts = partner._replace(entries=[partner.entries[index] for index in self._matches.showing(run)])
         own, other = (Shape.upright(window.backlog.source.format) for window in (combed, partner))
         self._fine_size = min(own.width, other.width, _FINE_WIDTH), min(own.height, other.height)
-        self._coarse_size = min(own.width // 4, _COARSE_SIZE[0]), min(own.height // 4, _COARSE_SIZE[1])
+        self._fits: dict[Conversion, _Fit] = {}
+        self.least_residual = math.inf
+        if self._counterparts.entries:
+            self._compare((min(own.width // 4, _COARSE_SIZE[0]), min(own.height // 4, _COARSE_SIZE[1])))
+
+    def _compare(self, size: tuple[int, int]) -> None:
+        kinds = [self._suggested] if self._suggested and self._is_forced else list(RATE_FACTORS)
+        rivals = [Conversion.usual(kind, self._top_first) for kind in kinds]
+        if "single" in kinds:  # either field may be kept; at double rate the wrong order is a fault, which must show
+            rivals.append(Conversion.usual("single", not self._top_first))
+        targets, stored = (
+            self.partner.views(self._counterparts.frames(), size),
+            self.own.views(self._run.frames(), size),
+        )
+        for rival in rivals:
+            self._fits[rival] = _fit(targets, stored, self.own.views(self._converted(rival), size))
+        fits = [_fit(targets, stored, stored), *self._fits.values()]
+        self.least_residual = min(fit.residual for fit in fits) / len(targets)
 
     @property
     def is_in_step(self) -> bool:
         """Whether the two windows show the same stretch at all."""
         return self._matches.mutual_share >= _IN_STEP_SHARE
 
-    def best_kind(self, suggested: str | None, *, is_forced: bool) -> Conversion | None:
+    def best_kind(self) -> Conversion | None:
         """The conversion that matches clearly better than the stored frames, if one does.
 
         Of those that match about as well, it is the kind that the rates suggest, else the one with the fewest frames.
         """
-        if not self._counterparts:
-            return None
-        kinds = [suggested] if suggested and is_forced else sorted(RATE_FACTORS, key=lambda kind: kind != suggested)
-        rivals = [Conversion.usual(kind, self._top_first) for kind in kinds]
-        if "single" in kinds:  # either field may be kept; at double rate the wrong order is a fault, which must show
-            rivals.append(Conversion.usual("single", not self._top_first))
-        targets = self.partner.views(self._counterparts, self._coarse_size)
-        stored = self.own.views(self._run, self._coarse_size)
-        fits = {rival: _fit(targets, stored, self._converted(rival, self._coarse_size)) for rival in rivals}
-        clear = [
-            one for one in fits if fits[one].clears(_BAR_IF_RATES_AGREE if one.kind == suggested else _BAR_OTHERWISE)
-        ]
+        clear = {
+            rival: fit
+            for rival, fit in self._fits.items()
+            if fit.clears(_BAR_IF_RATES_AGREE if rival.kind == self._suggested else _BAR_OTHERWISE)
+        }
         if not clear:
             return None
-        best = min((fits[rival] for rival in clear), key=lambda fit: fit.residual)
-        good = [
-            one for one in clear if fits[one].residual - best.residual <= _NEARLY_AS_GOOD * (best.before - best.after)
-        ]
-        kind = min((rival.kind for rival in good), key=kinds.index)
-        chosen = min((rival for rival in good if rival.kind == kind), key=lambda rival: fits[rival].residual)
-        return chosen if kind == suggested else self._at_partners_rate(chosen)
+        best = min(clear.values(), key=lambda fit: fit.residual)
+        allowed = best.residual + _NEARLY_AS_GOOD * (best.before - best.after)
+        good = [rival for rival, fit in clear.items() if fit.residual <= allowed]
+        chosen = min(good, key=lambda rival: (rival.kind != self._suggested, rival.rate_factor, clear[rival].residual))
+        return chosen if chosen.kind == self._suggested else self._at_partners_rate(chosen)
 
-    def best_filter(self, conversion: Conversion, *, is_forced: bool) -> Conversion:
+    def best_filter(self, conversion: Conversion) -> Conversion:
         if conversion.method == FIELD_MATCHER:
             return conversion
-        targets = self.partner.views(self._counterparts, self._fine_size)
+        targets = self.partner.views(islice(self._counterparts.frames(), _FINE_FRAMES), self._fine_size)
         rivals = [replace(conversion, method=method) for method in DEINTERLACERS]
         if conversion.kind == "single":
             rivals.append(Conversion("single", self._top_first, FIELD_MATCHER))
-        residuals = [
-            _unexplained(targets, self._converted(rival, self._fine_size), self._fine_size) for rival in rivals
-        ]
-        best = rivals[int(np.argmin(residuals))]
-        return best if is_forced else self._at_partners_rate(best)
+        best = min(rivals, key=lambda rival: self._unexplained(rival, targets))
+        return best if self._is_forced else self._at_partners_rate(best)
 
     def _at_partners_rate(self, conversion: Conversion) -> Conversion:
         """Matched fields look the same whether or not the repeats are dropped, so the partner's frames are counted."""
@@ -117,8 +144,20 @@ class Trial:
             return conversion
         return replace(conversion, kind=min(("telecine", "single"), key=lambda kind: abs(RATE_FACTORS[kind] - ratio)))
 
-    def _converted(self, conversion: Conversion, size: tuple[int, int]) -> np.ndarray:
-        return self.own.views(convert(self._run, conversion, 0), size)
+    def _unexplained(self, conversion: Conversion, targets: np.ndarray) -> float:
+        nearest = [(math.inf, target) for target in targets]
+        for frame in self._converted(conversion):
+            view = self.own.view(frame, self._fine_size)
+            for index, target in enumerate(targets):
+                if (distance := _energy(view - target)) < nearest[index][0]:
+                    nearest[index] = distance, view
+        shape = self._fine_size[::-1]
+        return sum(
+            _beyond_blur(target, view.reshape(shape)) for target, (_, view) in zip(targets, nearest, strict=True)
+        )
+
+    def _converted(self, conversion: Conversion) -> Iterator[Frame]:
+        return convert(self._run.frames(), conversion, 0)
 
 
 class Viewer:
@@ -191,18 +230,16 @@ def _energy(difference: np.ndarray) -> float:
     return float(np.square(difference).sum())
 
 
-def _unexplained(targets: np.ndarray, views: np.ndarray, size: tuple[int, int]) -> float:
-    """What is left of the difference once the views may be blurred, or a soft filter would win every soft encode."""
-    total = 0.0
-    for target, nearest in zip(targets, _distances(targets, views).argmin(axis=1), strict=True):
-        view = views[nearest].reshape(size[::-1])
-        down, across = (np.roll(view, 1, axis) + np.roll(view, -1, axis) - 2 * view for axis in (0, 1))
-        further_down = np.roll(view, 2, 0) + np.roll(view, -2, 0) - 2 * view
-        blurs = np.array([down, further_down, across, view]).reshape(4, -1)
-        difference = target - view.ravel()
-        weights = np.linalg.lstsq(np.einsum("ik,jk->ij", blurs, blurs), np.einsum("ik,k->i", blurs, difference))[0]
-        total += _energy(difference - np.einsum("i,ik->k", weights, blurs))
-    return total
+def _beyond_blur(target: np.ndarray, view: np.ndarray) -> float:
+    """The squared difference that no blurring of the view explains. Else the softest filter would win a soft encode."""
+    ripples = [
+        np.roll(view, step, axis) + np.roll(view, -step, axis) - 2 * view for step, axis in ((1, 0), (2, 0), (1, 1))
+    ]
+    changes = np.reshape([*ripples, view], (4, -1))
+    difference = target - view.ravel()
+    # Unlike a matrix product, einsum sums in the same order on any number of threads.
+    weights = np.linalg.lstsq(np.einsum("ik,jk->ij", changes, changes), np.einsum("ik,k->i", changes, difference))[0]
+    return _energy(difference - np.einsum("i,ik->k", weights, changes))
 
 
 def _fit(targets: np.ndarray, stored: np.ndarray, converted: np.ndarray) -> _Fit:

@@ -17,14 +17,15 @@ from deepvque.errors import InputError
 from deepvque.video.backlog import Backlog, Waiting, read_until
 from deepvque.video.cadence import Guide, drop_repeats, fields_between
 from deepvque.video.deinterlacing import RATE_FACTORS, Conversion, convert
-from deepvque.video.field_trial import Trial, Viewer
+from deepvque.video.field_trial import Trial, Viewer, run_trial
 from deepvque.video.frame import Frame
 from deepvque.video.inputs import DEFAULT_FPS, PREVIEW_FRAMES, Input, Rearrangement, fill_previews
 from deepvque.video.options import Settings
 from deepvque.video.report import Notes
+from deepvque.video.spool import MEMORY_BYTES
 
 # How far a lead-in is read, in seconds and in bytes an input. Where the rate may change, the choice cannot wait.
-_LEAD_IN_LIMITS = 10.0, 32 << 20
+_LEAD_IN_LIMITS = 10.0, MEMORY_BYTES
 _LEAD_IN_LIMITS_FOR_A_NEW_RATE = 120.0, 1 << 30
 _CONFIRMING_FRAMES, _CONFIRMING_SHARE = 10, 0.5  # after the first combs, this many of so many must have them
 _KEPT_COMBS = 0.5  # a partner with this share of the combs is interlaced too
@@ -53,7 +54,7 @@ class _Side:
         """The next waiting frame whose combs call for a trial."""
         unseen = list(islice(reversed(self.backlog.waiting), max(self.backlog.count - self.unseen_index, 0)))
         for entry in reversed(unseen):
-            self.unseen_index = entry.index + 1
+            self.unseen_index = entry.number + 1
             if entry.reading.is_combed and abs(entry.reading.combs) > _RETRIAL_COMBS * self.tried_combs:
                 return entry
         return None
@@ -114,7 +115,7 @@ class _Matcher:
             else:
                 unknown = [one for one in self._backlogs[:1] if not one.has_moved]
             unknown = [backlog for backlog in unknown if not backlog.ended]
-            is_far = any(backlog.seconds > seconds or backlog.nbytes_read > nbytes for backlog in self._backlogs)
+            is_far = any(backlog.seconds > seconds or backlog.spool.bytes_held >= nbytes for backlog in self._backlogs)
             if self._is_settled or is_far or not unknown:
                 return
             read_until(self._backlogs, unknown[0].seconds + 0.5 / unknown[0].fps)
@@ -143,8 +144,9 @@ class _Matcher:
         backlog.is_watched_closely = side.source.format.interlaced
         is_convertible = side is self._reference or side.source.format.interlaced
         while is_convertible and not self._is_settled and (backlog.waiting or not backlog.ended):
-            if not backlog.waiting:
-                backlog.read(sparingly=True)
+            if not backlog.waiting and (frame := backlog.pass_uncombed()):
+                yield frame
+                continue
             self._look_at(side)
             if backlog.waiting and not self._is_settled:
                 yield backlog.take()
@@ -160,7 +162,7 @@ class _Matcher:
 
     def _look_at(self, side: _Side) -> None:
         while not self._is_settled and (onset := side.next_onset()):
-            self._judge(side, onset.index / side.backlog.fps)
+            self._judge(side, onset.number / side.backlog.fps)
 
     def _judge(self, side: _Side, onset_seconds: float) -> None:
         backlog, partner = side.backlog, self._partner(side).backlog
@@ -179,7 +181,7 @@ class _Matcher:
             self._try(side, onset_seconds)
         if side.conversion and side.conversion.rate_factor != 1 and self._has_begun:
             raise InputError(
-                f"{side.source.name} shows combs only from about frame {own.entries[0].index}, too late to "
+                f"{side.source.name} shows combs only from about frame {own.entries[0].number}, too late to "
                 f"change its rate; pass --fields {side.conversion.kind}"
             )
 
@@ -194,9 +196,9 @@ class _Matcher:
             side.tried_combs = max(abs(entry.reading.combs) for entry in combed.entries)
             if not other.entries:
                 return
-            trial = Trial(combed, other, self._settings)
             forced = self._settings.fields
-            if conversion := trial.best_kind(forced or self._suggested_kind(side), is_forced=bool(forced)):
+            trial = run_trial(combed, other, forced or self._suggested_kind(side), self._settings)
+            if conversion := trial.best_kind():
                 self._accept(side, conversion, trial, reach_seconds)
                 return
             if trial.is_in_step or all(one.ended and one.seconds <= end_seconds for one in self._backlogs):
@@ -213,10 +215,10 @@ class _Matcher:
 
     def _accept(self, side: _Side, conversion: Conversion, trial: Trial, reach_seconds: float) -> None:
         source = side.source
-        is_flagged = any(entry.hollow.format.interlaced for entry in side.backlog.waiting)
+        is_flagged = any(entry.held.hollow.format.interlaced for entry in side.backlog.waiting)
         is_meant = is_flagged or (_cannot_be_flagged(source) and conversion.rate_factor != 1)
         if side is self._reference:  # an encode is shown through the usual filter, not the one that flatters it
-            conversion = trial.best_filter(conversion, is_forced=bool(self._settings.fields))
+            conversion = trial.best_filter(conversion)
         elif not (is_meant or self._settings.fields):
             self._is_settled = True
             self._notes.warn(
@@ -226,7 +228,7 @@ class _Matcher:
             return
         if conversion.kind == "telecine":
             side.guide = _guide(side.backlog, self._partner(side).backlog, trial, reach_seconds)
-        first = side.backlog.waiting[0].index
+        first = side.backlog.waiting[0].number
         self._apply(side, conversion, f"{conversion} from frame {first}" if first else str(conversion))
 
     def _obey(self, kind: str) -> None:
@@ -253,8 +255,8 @@ def _guide(telecined: Backlog, partner: Backlog, trial: Trial, reach_seconds: fl
     """From now on, keep thumbnails of the partner's latest frames."""
     views: deque[np.ndarray] = deque(maxlen=math.ceil(_GUIDE_REACHES * reach_seconds * partner.fps))
     partner.observe = partial(_keep_view, views, trial.partner)
-    for entry in partner.waiting:
-        partner.observe(partner.frame(entry))
+    for frame in partner.window().frames():
+        partner.observe(frame)
 
     def partner_views() -> list[np.ndarray]:
         read_until((telecined, partner), (telecined.count - len(telecined.waiting)) / telecined.fps + reach_seconds)
