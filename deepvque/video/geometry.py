@@ -1,9 +1,11 @@
 """Turning, cropping and scaling planes, and deciding whether two pictures have the same shape."""
 
 import math
+import operator
 import threading
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple
 
 import av
@@ -93,16 +95,19 @@ def area_of_plane(plane: Plane, area: Crop, luma: Plane, rounding: tuple[int, in
 
 
 def _lines_from(samples: np.ndarray, start: float, count: int, rounding: int, axis: int) -> np.ndarray:
-    def whole_lines(first: int) -> np.ndarray:
-        if first >= 0 and first + count <= samples.shape[axis]:
-            return samples.swapaxes(0, axis)[first : first + count].swapaxes(0, axis)
-        return samples.take(np.arange(first, first + count), axis, mode="clip")
-
     if rounding or start % 1 != 0.5:
-        return whole_lines({-1: math.floor(start), 0: round(start), 1: math.ceil(start)}[rounding])
-    first = math.ceil(start) - len(_HALF_SAMPLE_TAPS) // 2
-    mixed = np.add.reduce([whole_lines(first + tap) * weight for tap, weight in enumerate(_HALF_SAMPLE_TAPS)])
-    return storable(mixed, samples.dtype)
+        return _whole_lines(samples, round(start + rounding / 4), count, axis)
+    taps = len(_HALF_SAMPLE_TAPS)
+    lines = _whole_lines(samples, math.ceil(start) - taps // 2, count + taps - 1, axis).astype(np.float32)
+    weighted = (_whole_lines(lines, tap, count, axis) * weight for tap, weight in enumerate(_HALF_SAMPLE_TAPS))
+    return storable(reduce(operator.iadd, weighted), samples.dtype)
+
+
+def _whole_lines(samples: np.ndarray, first: int, count: int, axis: int) -> np.ndarray:
+    inside = samples.swapaxes(0, axis)[max(first, 0) : first + count].swapaxes(0, axis)
+    missing = [(0, 0), (0, 0)]
+    missing[axis] = max(-first, 0), max(first + count - samples.shape[axis], 0)
+    return np.pad(inside, missing, "edge") if any(missing[axis]) else inside
 
 
 def storable(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

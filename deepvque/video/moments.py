@@ -30,6 +30,10 @@ class Stretch:
     indices: range
     seconds: np.ndarray  # of each, on the pair's clock
 
+    @classmethod
+    def of_one(cls, luma: Plane) -> "Stretch":
+        return cls(lambda _: luma, range(1), np.zeros(1))
+
 
 class Fit(NamedTuple):
     match: float

@@ -7,6 +7,7 @@ from deepvque.video.borders import placed, reframed, with_lost_picture
 from deepvque.video.colouring import Colouring, match_colours
 from deepvque.video.frame import Format, Frame, check_size
 from deepvque.video.geometry import Shape, crop_plane, orient_plane, scale_planes
+from deepvque.video.ignored_crop import ignored_container_crop
 from deepvque.video.inputs import Input
 from deepvque.video.options import Crop, Settings
 from deepvque.video.picture import Picture, Plane
@@ -135,7 +136,10 @@ class MatchedInputs:
 def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> None:
     wanted, found = reference.cropped_shape, distorted.cropped_shape
     shows_whole_frame = found.size == reference.shape.size or not found.matches(wanted)
-    if reference.crop and not distorted.crop and shows_whole_frame and found.matches(reference.shape):
+    if uncropped := ignored_container_crop(reference.source, distorted.source):
+        distorted.scaled_size, distorted.crop = uncropped
+        distorted.note("made without the crop in the reference's container, and so cropped alike")
+    elif reference.crop and not distorted.crop and shows_whole_frame and found.matches(reference.shape):
         distorted.scaled_size, distorted.crop = reference.shape.size, reference.crop
     elif found.size == wanted.size and (found.pixel_aspect or 1) != (wanted.pixel_aspect or 1):
         notes.convert(f"pixel aspect tags differ ({wanted} and {found}); the samples are compared as stored")

@@ -15,6 +15,7 @@ _LEAST_SHARED = 0.2  # of the distorted stretch's time: an offset of a second le
 _RATE_ERROR = 0.25  # 24 fps may be labelled 30, and be paired by order
 _MIXED_FRAMES = 3  # on either side of the best one
 _LEAST_MATCH = 0.45  # unrelated pictures reach 0.3
+_PLAIN_MATCH = 0.7  # enough to trust one pair of frames
 # With four edges free, another stretch of the same shot reaches 0.65, or 0.94 if it may be both cropped and padded.
 _LEAST_MATCH_OF_A_ZOOM, _LEAST_MATCH_OF_BOTH = 0.75, 0.97
 _MOST_ROUNDING_PIXELS = 0.7
@@ -23,6 +24,7 @@ _LEAST_REFERENCE_PIXELS, _LEAST_DISTORTED_PIXELS = 0.75, 0.45
 _FAST_SCALER_COLUMNS = 2  # FFmpeg's fast_bilinear leaves these out of both widths, which moves the right edge
 # Between witnesses, in pixels of the smaller picture and as a share of the move: skipped blocks lag behind motion.
 _DISAGREEMENT_PIXELS, _DISAGREEMENT_SHARE = 0.5, 0.1
+_STRAY_WITNESS_RATIO = 2  # one may have been fitted to its counterpart's neighbour
 # Of the detail left unexplained. Blur and redrawn outlines make a subject larger, which looks a little like a zoom.
 _CLEARLY_LESS, _CLEARLY_LESS_FOR_A_ZOOM = 0.85, 0.7
 _ROUNDING_NOISE = 0.002  # of the detail: under this, a periodic picture fits equally well at each period
@@ -42,6 +44,10 @@ class Placing:
         """The frames of the reference and of the distorted video that match best."""
         moments, best = self._moments, self._best
         return moments.reference.indices[best.reference], moments.distorted.indices[best.distorted]
+
+    @property
+    def is_plainly_in_place(self) -> bool:
+        return self._best.match >= _PLAIN_MATCH and self._is_in_place(self._best.warp)
 
     def verdict(self) -> Placement | None:
         """None if these frames do not settle it."""
@@ -121,9 +127,10 @@ class Placing:
 
     def _agree(self, fits: list[Fit], warp: np.ndarray) -> bool:
         start = self._start
-        spread = max(min(start.distance_to(start.warp + fit.warp - warp)) for fit in fits)
+        spreads = [min(start.distance_to(start.warp + fit.warp - warp)) for fit in fits]
         allowed = _DISAGREEMENT_PIXELS + _DISAGREEMENT_SHARE * min(start.distance_to(warp))
-        return spread <= allowed and min(fit.match for fit in fits) >= _LEAST_MATCH
+        are_close = np.median(spreads) <= allowed and max(spreads) <= _STRAY_WITNESS_RATIO * allowed
+        return are_close and min(fit.match for fit in fits) >= _LEAST_MATCH
 
 
 def _is_clearly_less(moved: np.ndarray, in_place: np.ndarray, most: float) -> bool:

@@ -5,6 +5,7 @@ distorted picture's height and width. Matches are correlations of detail, so lev
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -70,8 +71,8 @@ def detail_of(luma: Plane, size: tuple[int, int]) -> np.ndarray:
     smooth = smooth[:-2] + 2 * smooth[1:-1] + smooth[2:]
     smooth = smooth[:, :-2] + 2 * smooth[:, 1:-1] + smooth[:, 2:]
     side = 2 * _DETAIL_RADIUS + 1
-    shading = np.add.reduce([smooth[row : row + size[1]] for row in range(side)])
-    shading = np.add.reduce([shading[:, column : column + size[0]] for column in range(side)])
+    shading = reduce(np.add, (smooth[row : row + size[1]] for row in range(side)))
+    shading = reduce(np.add, (shading[:, column : column + size[0]] for column in range(side)))
     return smooth[_DETAIL_RADIUS:-_DETAIL_RADIUS, _DETAIL_RADIUS:-_DETAIL_RADIUS] - shading / side**2
 
 

@@ -10,7 +10,7 @@ from deepvque.video.bars import crops_of_bars
 from deepvque.video.borders import reframed, with_fitting_chroma
 from deepvque.video.frame import Frame
 from deepvque.video.geometry import Shape, crop_plane
-from deepvque.video.inputs import DEFAULT_FPS, Input
+from deepvque.video.inputs import DEFAULT_FPS, Input, fill_previews
 from deepvque.video.lookahead import Lookahead
 from deepvque.video.moments import Stretch
 from deepvque.video.options import Crop
@@ -50,53 +50,78 @@ def find_layout(reference: View, distorted: View, offset: int) -> Layout | None:
     """None if nothing explains another shape. Sources that were read ahead are replaced by ones that replay them."""
     views, shapes = (reference, distorted), (reference.cropped_shape, distorted.cropped_shape)
     plain = Layout(Placement.of_area(Crop(*shapes[1].size, 0, 0), shapes[0].size, shapes[1].size))
-    has_one_shape = shapes[1].matches(shapes[0])
-    if has_one_shape and is_plainly_aligned(*(view.detail_plane(view.source.preview[0]) for view in views)):
+    firsts = (view.detail_plane(view.source.preview[0]) for view in views)
+    if shapes[1].matches(shapes[0]) and is_plainly_aligned(*firsts):
         return plain._replace(is_seen=True)
 
     sources = Lookahead(reference.source, distorted.source), Lookahead(distorted.source, reference.source)
-    reference.source, distorted.source = sources
-    offset_seconds = offset / (sources[0].fps or sources[1].fps or DEFAULT_FPS)
+    offset_seconds = offset / (reference.source.fps or distorted.source.fps or DEFAULT_FPS)
     stretches = Stretches(sources, (reference.detail_plane, distorted.detail_plane), offset_seconds)
-    fallback = plain if has_one_shape else None
-    for pair in stretches.read(is_plainly_aligned if has_one_shape else None):
-        with_bars = [] if has_one_shape else [*_layouts_with_bars(views, sources, [each.indices for each in pair])]
-        without_bars = [plain] if has_one_shape or plain.placement.shape_keeping_warps else []
-        if seen := _best_layout(*pair, with_bars, without_bars, must_fit=not has_one_shape):
-            stretch = abs(shapes[1].display_aspect / shapes[0].display_aspect - 1)
+    if shapes[1].matches(shapes[0]):
+        layout: Layout | None = _layout_of_one_shape(stretches, plain)
+    else:
+        layout = _layout_of_two_shapes(stretches, plain, views, sources)
+    layout = layout and _with_chroma(layout, views, sources)
+    reference.source, distorted.source = (source.rewound() for source in sources)
+    fill_previews(reference.source, distorted.source)
+    return layout
+
+
+def _layout_of_one_shape(stretches: Stretches, plain: Layout) -> Layout:
+    def glance(*lumas: Plane) -> bool:
+        if is_plainly_aligned(*lumas):
+            return True
+        reference, distorted = map(Stretch.of_one, lumas)
+        return Placing(reference, distorted, plain.placement, must_fit=False).is_plainly_in_place
+
+    for pair in stretches.read(glance):
+        if seen := _seen(*pair, plain, must_fit=False):
+            return seen
+    return plain._replace(is_seen=stretches.look_aligned)
+
+
+def _layout_of_two_shapes(
+    stretches: Stretches, plain: Layout, views: tuple[View, View], sources: tuple[Lookahead, Lookahead]
+) -> Layout | None:
+    may_be_trimmed = bool(plain.placement.shape_keeping_warps)
+    stretch = abs(views[1].cropped_shape.display_aspect / views[0].cropped_shape.display_aspect - 1)
+    with_bars = None
+    for pair in stretches.read(glance=None):
+        with_bars = [*_layouts_with_bars(views, sources, [each.indices for each in pair])]
+        if seen := _best_layout(*pair, with_bars, [plain] if may_be_trimmed else []):
             is_misshapen = seen.placement == plain.placement and not seen.reference_area and stretch > _MOST_STRETCH
-            return None if is_misshapen and not has_one_shape else _with_chroma(seen, views, sources)
-        if not with_bars + without_bars:
-            return fallback
-        fallback = next(iter(with_bars), fallback)
-    if has_one_shape:
-        return plain._replace(is_seen=stretches.look_aligned)
-    return fallback or next(_layouts_with_bars(views, sources, [range(len(each.seconds)) for each in sources]), None)
+            return None if is_misshapen else seen
+        if not with_bars and not may_be_trimmed:
+            return None
+    if with_bars is None:  # one input is flat throughout
+        with_bars = [*_layouts_with_bars(views, sources, [range(len(each.seconds)) for each in sources])]
+    return next(iter(with_bars), None)
+
+
+def _seen(reference: Stretch, distorted: Stretch, layout: Layout, *, must_fit: bool) -> Layout | None:
+    """The layout as the pixels confirm or correct it."""
+    placing = Placing(_within(reference, layout.reference_area), distorted, layout.placement, must_fit=must_fit)
+    placement = placing.verdict()
+    return placement and layout._replace(placement=placement, is_seen=True, best_pair=placing.best_pair)
 
 
 def _best_layout(
-    reference: Stretch, distorted: Stretch, with_bars: list[Layout], without_bars: list[Layout], *, must_fit: bool
+    reference: Stretch, distorted: Stretch, with_bars: list[Layout], without_bars: list[Layout]
 ) -> Layout | None:
     """The simplest that the pixels bear out. Dark scenery passes for bars, but those then need a correction."""
-
-    def seen(layout: Layout, *, must_fit: bool) -> Layout | None:
-        placing = Placing(_within(reference, layout.reference_area), distorted, layout.placement, must_fit=must_fit)
-        placement = placing.verdict()
-        return placement and layout._replace(placement=placement, is_seen=True, best_pair=placing.best_pair)
-
     corrected = []
     for layout in with_bars:
-        found = seen(layout, must_fit=False)
+        found = _seen(reference, distorted, layout, must_fit=False)
         if found and found.placement == layout.placement:
             return found
         corrected.append(found)
-    plain = [seen(layout, must_fit=must_fit) for layout in without_bars]
-    return next(filter(None, plain + corrected), None)
+    trimmed = [_seen(reference, distorted, layout, must_fit=True) for layout in without_bars]
+    return next(filter(None, trimmed + corrected), None)
 
 
 def _with_chroma(layout: Layout, views: tuple[View, View], sources: tuple[Lookahead, Lookahead]) -> Layout:
     placement = layout.placement
-    if not any(start % 2 for start in (*placement.source[2:], *placement.target[2:])):
+    if not layout.is_seen or not any(start % 2 for start in (*placement.source[2:], *placement.target[2:])):
         return layout
     reference, distorted = (views[side].picture(sources[side].frame(layout.best_pair[side])) for side in (0, 1))
     if layout.reference_area:

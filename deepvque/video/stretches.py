@@ -14,17 +14,17 @@ STRETCH_SECONDS = 1.5  # an offset of a second, and frames in common after it
 _STRETCH_FRAMES = 4, 180  # at least and at most, whatever the rate
 _MOST_STRETCHES = 4  # outlasts the faint part of a slow fade, and a short slate
 _MOST_FRAMES = 18_000  # five minutes of lead-in at 60 fps
-_MOST_BYTES = 3 << 30  # of both inputs' frames, in temporary files
+_MOST_BYTES = 2 << 30  # of both inputs' frames, in temporary files
 _LONGEST_WAIT_SECONDS = 10  # for one input to show something, after the other has
-_FRAMES_BETWEEN_GLANCES = 8
+_FRAMES_BETWEEN_GLANCES = 16
 _SAME_SECONDS = 0.002  # containers round to milliseconds
 _FAINTEST_LEVELS = 1.0  # the deviation of a frame's broad areas; grain on black stays under it
 _AREAS, _POINTS_AN_AREA = 12, 6  # along each side
 
 
 class _Reader:
-    def __init__(self, source: Lookahead, luma_of: Callable[[Frame], Plane], skipped_seconds: float) -> None:
-        self.source, self.luma_of, self._skipped_seconds = source, luma_of, skipped_seconds
+    def __init__(self, lookahead: Lookahead, luma_of: Callable[[Frame], Plane], skipped_seconds: float) -> None:
+        self.lookahead, self.luma_of, self._skipped_seconds = lookahead, luma_of, skipped_seconds
         self.latest: Frame | None = None
         self.has_ended = False
         self.first: int | None = None  # of the stretch that is being gathered
@@ -32,21 +32,24 @@ class _Reader:
 
     @property
     def seconds(self) -> float:
-        return self.source.seconds[-1] if self.source.seconds else -1.0
+        return self.lookahead.seconds[-1] if self.lookahead.seconds else -1.0
 
     @property
     def is_full(self) -> bool:
         if self.first is None:
             return False
-        count, seconds = self._end - self.first, self.source.seconds[self._end - 1] - self.source.seconds[self.first]
+        count, seconds = (
+            self._end - self.first,
+            self.lookahead.seconds[self._end - 1] - self.lookahead.seconds[self.first],
+        )
         return count >= _STRETCH_FRAMES[1] or (count >= _STRETCH_FRAMES[0] and seconds >= STRETCH_SECONDS)
 
     def read(self) -> None:
-        frame = self.source.read()
-        if frame is None or not Shape.upright(frame.format).matches(Shape.upright(self.source.format)):
+        frame = self.lookahead.read()
+        if frame is None or not Shape.upright(frame.format).matches(Shape.upright(self.lookahead.source.format)):
             self.has_ended = True
             return
-        self.latest, count = frame, len(self.source.seconds)
+        self.latest, count = frame, len(self.lookahead.seconds)
         if self.first is None and self.seconds >= self._skipped_seconds and not _is_flat(frame):
             self.first, self._end = count - 1, count
         elif not self.is_full:
@@ -55,9 +58,9 @@ class _Reader:
     def stretch(self) -> Stretch | None:
         if self.first is None:
             return None
-        source, luma_of = self.source, self.luma_of
-        seconds = np.array(source.seconds[self.first : self._end]) - self._skipped_seconds
-        return Stretch(lambda index: luma_of(source.frame(index)), range(self.first, self._end), seconds)
+        lookahead, luma_of = self.lookahead, self.luma_of
+        seconds = np.array(lookahead.seconds[self.first : self._end]) - self._skipped_seconds
+        return Stretch(lambda index: luma_of(lookahead.frame(index)), range(self.first, self._end), seconds)
 
 
 class Stretches:
@@ -65,13 +68,13 @@ class Stretches:
 
     def __init__(
         self,
-        sources: tuple[Lookahead, Lookahead],
+        lookaheads: tuple[Lookahead, Lookahead],
         lumas_of: tuple[Callable[[Frame], Plane], Callable[[Frame], Plane]],
         offset_seconds: float,
     ) -> None:
         self._offset_seconds = abs(offset_seconds)
         skipped = max(-offset_seconds, 0), max(offset_seconds, 0)
-        self._readers = [_Reader(*each) for each in zip(sources, lumas_of, skipped, strict=True)]
+        self._readers = [_Reader(*each) for each in zip(lookaheads, lumas_of, skipped, strict=True)]
         self.look_aligned = False
 
     def read(self, glance: Callable[[Plane, Plane], bool] | None) -> Iterator[tuple[Stretch, Stretch]]:
@@ -108,14 +111,13 @@ class Stretches:
         return not self._offset_seconds and abs(self._readers[0].seconds - self._readers[1].seconds) < _SAME_SECONDS
 
     def _is_hopeless(self) -> bool:
-        sources = [reader.source for reader in self._readers]
-        if sum(source.bytes_held for source in sources) > _MOST_BYTES:
+        if sum(reader.lookahead.bytes_held for reader in self._readers) > _MOST_BYTES:
             return True
         for reader, other in (self._readers, self._readers[::-1]):
-            if reader.first is None and (reader.has_ended or len(reader.source.seconds) > _MOST_FRAMES):
+            if reader.first is None and (reader.has_ended or len(reader.lookahead.seconds) > _MOST_FRAMES):
                 return True
             if reader.first is None and other.first is not None:
-                waited = reader.seconds - other.source.seconds[other.first] - self._offset_seconds
+                waited = reader.seconds - other.lookahead.seconds[other.first] - self._offset_seconds
                 if waited > _LONGEST_WAIT_SECONDS:
                     return True
         return False
