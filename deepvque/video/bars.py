@@ -14,43 +14,59 @@ _LIT_LINE_SHARES = 0.02, 0.6  # a line of a dark picture; and more than a subtit
 _BLEEDING_LINES = 2  # beside the picture, after scaling and coding
 
 
-def crops_of_bars(lumas: Iterable[Plane], shape: Shape, target: Shape) -> list[Crop]:
-    """The crops that give `shape` the shape of `target` by removing black, the likeliest first."""
-    lit = np.mean([luma.levels() > _BRIGHTEST_BAR for luma in lumas], axis=0, dtype=np.float32)
-    rows, columns = lit.mean(axis=1), lit.mean(axis=0)
-    if not rows.any():
-        return []
-    crops = _candidates(rows, columns, shape, target)
-    return [
-        crop
-        for crop in dict.fromkeys(crops)
-        if min(crop.width, crop.height) >= MIN_SIDE
-        and shape.cropped(crop).matches(target)
-        and _are_bars(rows, crop.top, crop.height)
-        and _are_bars(columns, crop.left, crop.width)
-    ]
+class Bars:
+    """The share of each row and column of some frames that is lit. Without frames there are no bars."""
 
+    def __init__(self, lumas: Iterable[Plane], shape: Shape) -> None:
+        self._shape = shape
+        self._rows, self._columns = np.zeros(shape.height), np.zeros(shape.width)
+        for count, luma in enumerate(lumas, 1):
+            lit = luma.levels() > _BRIGHTEST_BAR
+            self._rows += (lit.mean(axis=1) - self._rows) / count
+            self._columns += (lit.mean(axis=0) - self._columns) / count
 
-def _candidates(rows: np.ndarray, columns: np.ndarray, shape: Shape, target: Shape) -> list[Crop]:
-    """`rows` and `columns` hold each line's share of lit pixels."""
+    @property
+    def plain_crop(self) -> Crop | None:
+        """What lies between two plain bars, whatever its shape."""
+        crop = self._lit_area(_LIT_LINE_SHARES[1])
+        has_two_bars = (crop.width == self._shape.width) != (crop.height == self._shape.height)
+        return crop if has_two_bars and self._removes_bars(crop) else None
 
-    def window(width: int, height: int) -> Crop:
-        return Crop(width, height, _window_start(columns, width), _window_start(rows, height))
+    def crops_to(self, target: Shape) -> list[Crop]:
+        """Those that give the target's shape by removing black, the likeliest first."""
+        crops = dict.fromkeys(self._candidates(target))
+        return [crop for crop in crops if self._removes_bars(crop) and self._shape.cropped(crop).matches(target)]
 
-    excess = shape.display_aspect / target.display_aspect
-    largest = window(round(shape.width / max(excess, 1)), round(shape.height * min(excess, 1)))
-    unscaled = [window(*target.size)] if target.width <= shape.width and target.height <= shape.height else []
-    # A scaled picture's size was rounded, so the bars' own edges are more exact than its shape.
-    likely, unlikely = [], []
-    for share in _LIT_LINE_SHARES:
-        (left, width), (top, height) = _lit_extent(columns, share), _lit_extent(rows, share)
-        if unscaled and max(abs(target.width - width), abs(target.height - height)) <= 2 * _BLEEDING_LINES:
-            likely += unscaled
-        elif width == shape.width or height == shape.height:
-            likely.insert(0, Crop(width, height, left, top))
-        else:  # bars on all four sides, or a title on black
-            unlikely.append(Crop(width, height, left, top))
-    return [*likely, largest, *unscaled, *unlikely]
+    def _candidates(self, target: Shape) -> list[Crop]:
+        shape = self._shape
+        excess = shape.display_aspect / target.display_aspect
+        largest = self._window(round(shape.width / max(excess, 1)), round(shape.height * min(excess, 1)))
+        unscaled = [self._window(*target.size)] if target.width <= shape.width and target.height <= shape.height else []
+        # A scaled picture's size was rounded, so the bars' own edges are more exact than its shape.
+        likely, unlikely = [], []
+        for area in map(self._lit_area, _LIT_LINE_SHARES):
+            if (
+                unscaled
+                and max(abs(target.width - area.width), abs(target.height - area.height)) <= 2 * _BLEEDING_LINES
+            ):
+                likely += unscaled
+            elif area.width == shape.width or area.height == shape.height:
+                likely.insert(0, area)
+            else:  # bars on all four sides, or a title on black
+                unlikely.append(area)
+        return [*likely, largest, *unscaled, *unlikely]
+
+    def _window(self, width: int, height: int) -> Crop:
+        return Crop(width, height, _window_start(self._columns, width), _window_start(self._rows, height))
+
+    def _lit_area(self, share: float) -> Crop:
+        (left, width), (top, height) = _lit_extent(self._columns, share), _lit_extent(self._rows, share)
+        return Crop(width, height, left, top)
+
+    def _removes_bars(self, crop: Crop) -> bool:
+        if not self._rows.any() or min(crop.width, crop.height) < MIN_SIDE:
+            return False
+        return _are_bars(self._rows, crop.top, crop.height) and _are_bars(self._columns, crop.left, crop.width)
 
 
 def _lit_extent(lit: np.ndarray, share: float) -> tuple[int, int]:

@@ -28,7 +28,13 @@ def placed(picture: Picture, placement: Placement) -> Picture:
     was_shifted = bool(lost.top or lost.bottom), bool(lost.left or lost.right)
     picture = reframed(picture, placement.source, was_shifted, rounding)
     picture = picture.with_planes(scale_planes(picture.planes, (target.width, target.height)))
-    return reframed(picture, Crop(*placement.reference_size, -target.left, -target.top), was_shifted, rounding)
+    return reframed(
+        picture,
+        Crop(*placement.reference_size, -target.left, -target.top),
+        was_shifted,
+        rounding,
+        gap=int(max(placement.smudged)),
+    )
 
 
 def with_fitting_chroma(placement: Placement, reference: Picture, distorted: Picture) -> Placement:
@@ -45,12 +51,17 @@ def with_fitting_chroma(placement: Placement, reference: Picture, distorted: Pic
 
 
 def reframed(
-    picture: Picture, area: Crop, may_be_picture: tuple[bool, bool] = (False, False), rounding: tuple[int, int] = (0, 0)
+    picture: Picture,
+    area: Crop,
+    may_be_picture: tuple[bool, bool] = (False, False),
+    rounding: tuple[int, int] = (0, 0),
+    gap: int = 0,
 ) -> Picture:
     """This area of the picture, whose edges repeat where it reaches outside.
 
-    Whatever is left out, and is neither black nor a repeat of the edge, is folded onto the lines beside it, and so
-    counts as damage. `may_be_picture` says, for rows and columns, that a shift may have brought more scenery into view.
+    Whatever is left out, and is neither black nor a repeat of the edge, is folded onto the picture, `gap` pixels
+    in from its edge, and so counts as damage. `may_be_picture` says, for rows and columns, that a shift may have
+    brought more scenery into view.
     """
     if area == (picture.width, picture.height, 0, 0):
         return picture
@@ -63,12 +74,19 @@ def reframed(
         views = samples.T, samples.T[::-1], samples, samples[::-1]
         for view, count, axis in zip(views, (left, right, top, bottom), (1, 1, 0, 0), strict=True):
             if count > 0:
-                _fold(view, count, plane, black, may_be_picture=may_be_picture[axis])
+                _fold(
+                    view,
+                    count,
+                    math.ceil(gap / (down, across)[axis]),
+                    plane,
+                    black,
+                    may_be_picture=may_be_picture[axis],
+                )
         planes.append(area_of_plane(replace(plane, samples=samples), area, picture.y, rounding))
     return picture.with_planes(planes)
 
 
-def _fold(lines: np.ndarray, count: int, plane: Plane, black: float, *, may_be_picture: bool) -> None:
+def _fold(lines: np.ndarray, count: int, gap: int, plane: Plane, black: float, *, may_be_picture: bool) -> None:
     """Add what the first `count` lines hold to their mirror image, in place."""
     extremes = _levels(np.array([[lines[:count].min(), lines[:count].max()]]), plane)
     if np.abs(extremes - black).max() <= _QUIET_LEVELS:
@@ -87,7 +105,7 @@ def _fold(lines: np.ndarray, count: int, plane: Plane, black: float, *, may_be_p
     on_edge = np.abs(outer - inner[0]) - bleed * np.ptp(inner, axis=0)
     excesses = [np.maximum(each - _QUIET_LEVELS, 0) for each in (on_black, on_edge)]
     excess = min(excesses, key=lambda each: float(np.square(each).sum()))
-    kept = lines[count:]
+    kept = lines[min(count + gap, len(lines) - 1) :]
     for start in range(0, count, len(kept)):
         part = excess[start : start + len(kept)]
         changed = _levels(kept[: len(part)], plane)
@@ -104,8 +122,11 @@ def _is_seamless(outer: np.ndarray, inner: np.ndarray) -> bool:
     )
 
 
-def with_lost_picture(reference: Picture, distorted: Picture, lost: Sides) -> Picture:
-    """Fill the lost lines with the reference's, as damaged as those beside them, and never quite equal."""
+def with_lost_picture(reference: Picture, distorted: Picture, placement: Placement) -> Picture:
+    """Fill lost and smudged lines with the reference's, as damaged as those beside them, and never quite equal."""
+    lost = Sides(*map(max, placement.lost, placement.smudged))
+    if not any(lost):
+        return distorted
     planes = []
     for ours, theirs in zip(reference.planes, distorted.planes, strict=True):
         ours = scale_plane(ours, theirs.width, theirs.height)

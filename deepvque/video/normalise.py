@@ -125,12 +125,11 @@ class MatchedInputs:
         self.normalisers = Normaliser(reference, notes), Normaliser(distorted, notes)
         match_colours(self.normalisers[0].colouring, self.normalisers[1].colouring, notes)
         _match_shape(*self.normalisers, settings, notes)
-        placement = self.normalisers[1].placement
-        self._lost = placement.lost if placement and any(placement.lost) else None
 
     def finish(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture as it is scored, now that its reference picture is known."""
-        return with_lost_picture(reference, distorted, self._lost) if self._lost else distorted
+        placement = self.normalisers[1].placement
+        return with_lost_picture(reference, distorted, placement) if placement else distorted
 
 
 def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> None:
@@ -165,7 +164,7 @@ def _align(reference: Normaliser, distorted: Normaliser, settings: Settings, not
         raise _different_shape(reference, distorted)
     if area := layout.reference_area:
         reference.crop, reference.size, reference.has_bars = area, (area.width, area.height), True
-        if max(reference.shape.width - area.width, reference.shape.height - area.height) <= REACH:
+        if max(Placement.of_area(area, reference.size, reference.shape.size).added) <= REACH:
             notes.warn(f"{reference.source.name} has black padding that {distorted.source.name} lacks; it is left out")
     if any(layout.placement.lost) or any(layout.placement.added):
         distorted.placement = layout.placement
@@ -183,8 +182,7 @@ def _align(reference: Normaliser, distorted: Normaliser, settings: Settings, not
 
 def _report_placement(distorted: Normaliser, layout: Layout, notes: Notes) -> None:
     placement = layout.placement
-    added = placement.added
-    has_bars = layout.distorted_area and max(added.top + added.bottom, added.left + added.right) > REACH
+    has_bars = layout.distorted_area and max(placement.added) > REACH
     if has_bars and not any(placement.lost):
         distorted.note(f"black bars left out: {placement}")
         return
@@ -206,7 +204,7 @@ def _different_shape(reference: Normaliser, distorted: Normaliser, remedy: str |
 def _crop_of_bars(reference: Normaliser, distorted: Normaliser) -> str | None:
     for side, other, flag in ((reference, distorted, "--crop"), (distorted, reference, "--crop-distorted")):
         preview = side.source.preview
-        if crops := bars_of(side, preview.__getitem__, range(len(preview)), other.cropped_shape):
+        if crops := bars_of(side, preview.__getitem__, range(len(preview))).crops_to(other.cropped_shape):
             return f"black bars explain it, so pass {flag} {crops[0]}"
     return None
 

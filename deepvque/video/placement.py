@@ -1,5 +1,6 @@
 """Where the distorted picture lies against the reference, in whole pixels."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from deepvque.video.options import Crop
 Size = tuple[int, int]  # width and height
 
 REACH = 16  # pixels of the smaller picture: what an encoder adds or removes to reach whole blocks
+_SCALER_REACH = 2  # pixels of the smaller picture, for bicubic
 _MOST_LOST = 0.26  # of a side; a small picture that lost more is another picture
-# Pixels by which a rarer fault must fit better; rarest is a zoom that crops one side and pads the other.
-_COST_OF_A_RARER_FAULT, _COST_OF_THE_RAREST = 0.1, 0.5
+# Pixels by which a rarer fault must fit better: none, then a shift and a zoom in the coarser and in the finer pixels.
+_COSTS_BY_RARITY = 0, 0.1, 0.2, 0.2, 0.3
+_COST_OF_THE_RAREST = 0.5  # a zoom that crops one side and pads the other
 
 
 class Span(NamedTuple):
@@ -96,6 +99,15 @@ class Placement(NamedTuple):
         return Sides(*np.maximum(ends, 0).round(3).ravel().tolist())
 
     @property
+    def smudged(self) -> Sides:
+        """Pixels of the reference into which padding bled, because it was added before the picture was scaled."""
+        amounts = []
+        for span, ours, _ in self._axes:
+            reach = 0 if span.zoom == 1 else math.ceil(_SCALER_REACH * max(span.zoom, 1))
+            amounts += [reach if span.reference_start < 0 else 0, reach if span.reference_end > ours else 0]
+        return Sides(*amounts)
+
+    @property
     def _axes(self) -> Iterator[tuple[Span, int, int]]:
         """Each with the reference's length and the distorted picture's."""
         return zip((self.rows, self.columns), self.reference_size[::-1], self.distorted_size[::-1], strict=True)
@@ -117,7 +129,7 @@ class Placement(NamedTuple):
 
     def reaches(self, other: "Placement") -> bool:
         lost = np.reshape(other.lost, (2, 2)).sum(axis=1) / self.reference_size[::-1]
-        return self._is_within_reach(other.warp) and lost.max() <= _MOST_LOST
+        return (self._is_within_reach(other.warp) or other._is_within_reach(self.warp)) and lost.max() <= _MOST_LOST
 
     def rounded_to(self, warp: np.ndarray) -> "Placement":
         """The simplest change to whole pixels that comes close to the warp."""
@@ -162,6 +174,6 @@ def _rounded(start: Span, ours: int, theirs: int, edges: np.ndarray) -> Span:
         ends = span.in_distorted(0), span.in_distorted(ours)
         error = max(abs(ends[0] - first), abs(ends[1] - last)) * max(zoom, 1)
         is_rarest = span.zoom != start.zoom and (ends[0] - start.distorted_start) * (ends[1] - start.distorted_end) > 0
-        return error + rank * _COST_OF_A_RARER_FAULT + is_rarest * _COST_OF_THE_RAREST
+        return error + _COSTS_BY_RARITY[rank] + is_rarest * _COST_OF_THE_RAREST
 
     return spans[min(range(len(spans)), key=cost)]

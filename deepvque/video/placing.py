@@ -4,6 +4,8 @@ In a pan, another moment looks like another place. So every hypothesis may choos
 a shift must explain several distorted frames clearly better than any moment does without it.
 """
 
+import statistics
+
 import numpy as np
 
 from deepvque.video.moments import Fit, Moments, Stretch
@@ -18,6 +20,7 @@ _LEAST_MATCH = 0.45  # unrelated pictures reach 0.3
 _PLAIN_MATCH = 0.7  # enough to trust one pair of frames
 # With four edges free, another stretch of the same shot reaches 0.65, or 0.94 if it may be both cropped and padded.
 _LEAST_MATCH_OF_A_ZOOM, _LEAST_MATCH_OF_BOTH = 0.75, 0.97
+_WILDEST_ZOOM = 2  # a fit of unrelated pictures may run away
 _MOST_ROUNDING_PIXELS = 0.7
 # Scalers that pick or misplace samples move a picture by up to half a pixel of each size.
 _LEAST_REFERENCE_PIXELS, _LEAST_DISTORTED_PIXELS = 0.75, 0.45
@@ -52,7 +55,8 @@ class Placing:
     def verdict(self) -> Placement | None:
         """None if these frames do not settle it."""
         warp, start = self._best.warp, self._start
-        if self._best.match < _LEAST_MATCH:
+        zooms = np.diff(warp) / np.diff(start.warp)
+        if self._best.match < _LEAST_MATCH or zooms.max() > _WILDEST_ZOOM or zooms.min() < 1 / _WILDEST_ZOOM:
             return None
         found = start.rounded_to(warp)
         if not self._must_fit and (self._is_in_place(warp) or found == start):
@@ -129,7 +133,7 @@ class Placing:
         start = self._start
         spreads = [min(start.distance_to(start.warp + fit.warp - warp)) for fit in fits]
         allowed = _DISAGREEMENT_PIXELS + _DISAGREEMENT_SHARE * min(start.distance_to(warp))
-        are_close = np.median(spreads) <= allowed and max(spreads) <= _STRAY_WITNESS_RATIO * allowed
+        are_close = statistics.median(spreads) <= allowed and max(spreads) <= _STRAY_WITNESS_RATIO * allowed
         return are_close and min(fit.match for fit in fits) >= _LEAST_MATCH
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from deepvque.video.bars import crops_of_bars
+from deepvque.video.bars import Bars
 from deepvque.video.borders import reframed, with_fitting_chroma
 from deepvque.video.frame import Frame
 from deepvque.video.geometry import Shape, crop_plane
@@ -42,6 +42,7 @@ class Layout(NamedTuple):
     placement: Placement
     reference_area: Crop | None = None  # between bars
     distorted_area: Crop | None = None
+    must_fit: bool = False  # the shapes still differ, so the placement is only where a search starts
     is_seen: bool = False  # the pixels of both inputs bear it out
     best_pair: tuple[int, int] = (0, 0)  # the frames that show it best
 
@@ -75,7 +76,7 @@ def _layout_of_one_shape(stretches: Stretches, plain: Layout) -> Layout:
         return Placing(reference, distorted, plain.placement, must_fit=False).is_plainly_in_place
 
     for pair in stretches.read(glance):
-        if seen := _seen(*pair, plain, must_fit=False):
+        if seen := _seen(*pair, plain):
             return seen
     return plain._replace(is_seen=stretches.look_aligned)
 
@@ -88,19 +89,19 @@ def _layout_of_two_shapes(
     with_bars = None
     for pair in stretches.read(glance=None):
         with_bars = [*_layouts_with_bars(views, sources, [each.indices for each in pair])]
-        if seen := _best_layout(*pair, with_bars, [plain] if may_be_trimmed else []):
+        if seen := _best_layout(*pair, with_bars, [plain._replace(must_fit=True)] if may_be_trimmed else []):
             is_misshapen = seen.placement == plain.placement and not seen.reference_area and stretch > _MOST_STRETCH
             return None if is_misshapen else seen
         if not with_bars and not may_be_trimmed:
             return None
     if with_bars is None:  # one input is flat throughout
         with_bars = [*_layouts_with_bars(views, sources, [range(len(each.seconds)) for each in sources])]
-    return next(iter(with_bars), None)
+    return next((layout for layout in with_bars if not layout.must_fit), None)
 
 
-def _seen(reference: Stretch, distorted: Stretch, layout: Layout, *, must_fit: bool) -> Layout | None:
+def _seen(reference: Stretch, distorted: Stretch, layout: Layout) -> Layout | None:
     """The layout as the pixels confirm or correct it."""
-    placing = Placing(_within(reference, layout.reference_area), distorted, layout.placement, must_fit=must_fit)
+    placing = Placing(_within(reference, layout.reference_area), distorted, layout.placement, must_fit=layout.must_fit)
     placement = placing.verdict()
     return placement and layout._replace(placement=placement, is_seen=True, best_pair=placing.best_pair)
 
@@ -111,11 +112,11 @@ def _best_layout(
     """The simplest that the pixels bear out. Dark scenery passes for bars, but those then need a correction."""
     corrected = []
     for layout in with_bars:
-        found = _seen(reference, distorted, layout, must_fit=False)
-        if found and found.placement == layout.placement:
+        found = _seen(reference, distorted, layout)
+        if found and (not any(found.placement.added) if layout.must_fit else found.placement == layout.placement):
             return found
         corrected.append(found)
-    trimmed = [_seen(reference, distorted, layout, must_fit=True) for layout in without_bars]
+    trimmed = [_seen(reference, distorted, layout) for layout in without_bars]
     return next(filter(None, trimmed + corrected), None)
 
 
@@ -133,19 +134,25 @@ def _layouts_with_bars(
     views: tuple[View, View], sources: tuple[Lookahead, Lookahead], indices: list[range]
 ) -> Iterator[Layout]:
     reference, distorted = (view.cropped_shape for view in views)
-    for crop in bars_of(views[0], sources[0].frame, indices[0], distorted):
-        placement = Placement.of_area(Crop(*distorted.size, 0, 0), (crop.width, crop.height), distorted.size)
-        yield Layout(placement, reference_area=crop)
-    for crop in bars_of(views[1], sources[1].frame, indices[1], reference):
+    ours, theirs = (bars_of(views[side], sources[side].frame, indices[side]) for side in (0, 1))
+
+    def between_bars(area: Crop) -> Layout:
+        placement = Placement.of_area(Crop(*distorted.size, 0, 0), (area.width, area.height), distorted.size)
+        return Layout(placement, reference_area=area, must_fit=not reference.cropped(area).matches(distorted))
+
+    # FFmpeg's cropdetect rounds down to whole blocks, and so takes some picture with the bars.
+    overcropped = between_bars(ours.plain_crop) if ours.plain_crop else None
+    if overcropped and overcropped.must_fit and overcropped.placement.shape_keeping_warps:
+        yield overcropped
+    yield from map(between_bars, ours.crops_to(distorted))
+    for crop in theirs.crops_to(reference):
         yield Layout(Placement.of_area(crop, reference.size, distorted.size), distorted_area=crop)
 
 
-def bars_of(view: View, frame_at: Callable[[int], Frame], indices: range, target: Shape) -> list[Crop]:
-    """The crops of black bars that would give this input the target's shape. A crop by the user rules them out."""
-    if view.crop:
-        return []
+def bars_of(view: View, frame_at: Callable[[int], Frame], indices: range) -> Bars:
+    """A crop by the user rules them out."""
     chosen = np.unique(np.linspace(indices[0], indices[-1], _FRAMES_SEARCHED_FOR_BARS).astype(int))
-    return crops_of_bars((view.picture(frame_at(index)).y for index in chosen), view.cropped_shape, target)
+    return Bars([] if view.crop else (view.picture(frame_at(index)).y for index in chosen), view.cropped_shape)
 
 
 def _within(stretch: Stretch, area: Crop | None) -> Stretch:

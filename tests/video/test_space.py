@@ -2,6 +2,7 @@
 
 import os
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -137,6 +138,24 @@ def test_a_subtitle_in_a_bar_is_damage_whenever_it_comes(frames, rows, side, fir
     read = read_pair(*((boxed, frames) if side == "reference" else (frames, boxed)))
     assert np.flatnonzero(read.errors[:, 0]).tolist() == list(range(first, first + 5))
     assert read.errors[first, 0] > 1
+
+
+def test_bars_that_were_cropped_with_a_little_picture(scene):
+    read = read_pair(padded(scene, 24, 24), scene[:, 4:-4])
+    assert 0 < read.errors.max() < 0.01
+    assert "cropped by 4 pixels at the top, 4 pixels at the bottom" in read.warnings
+
+
+def test_bars_that_were_scaled_with_the_picture_do_not_bleed_into_the_score(source):
+    boxed = filtered(source, "pad=192:216:0:38,scale=128:144", "boxed")
+    assert score(source, boxed) == pytest.approx(score(source, filtered(source, "scale=128:96", "right")), abs=2)
+
+
+@given(seed=st.integers(0, 999), width=st.integers(16, 40), height=st.integers(16, 40), extra=st.integers(0, 4))
+def test_tiny_unrelated_pictures_are_scored_or_refused(seed, width, height, extra):
+    with suppress(InputError):
+        read = read_pair(moving_frames(2, width, height, seed), moving_frames(2, width, height + extra, seed + 1))
+        assert read.errors.min() > 0
 
 
 def test_dark_scenery_is_not_taken_for_bars(scene):
