@@ -125,6 +125,8 @@ class Placing:
 
     def _is_in_place(self, warp: np.ndarray) -> bool:
         start = self._start
+        if any(start.added):  # scaled bars may end within a pixel
+            return False
         stretch = _FAST_SCALER_COLUMNS * (1 / start.distorted_size[0] - 1 / start.reference_size[0])
         distances = (start.distance_to(each) for each in (warp, warp + np.array([[0, 0], [0, stretch]])))
         return any(ours < _LEAST_REFERENCE_PIXELS or theirs < _LEAST_DISTORTED_PIXELS for ours, theirs in distances)

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.video import Alignment, space, store
+from deepvque.video import Alignment, space, spool
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
@@ -240,7 +240,7 @@ def test_each_rung_of_a_ladder_is_aligned_by_itself(scene):
 
 
 def test_one_process_may_write_both_pipes_and_frames_may_wait_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
     frames, pipes = moving_frames(60, 320, 240)[..., :1], (tmp_path / "a.yuv", tmp_path / "b.yuv")
     for pipe in pipes:
         os.mkfifo(pipe)
