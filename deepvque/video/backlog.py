@@ -23,6 +23,10 @@ class Waiting(NamedTuple):
     reading: Reading
     held: Held
 
+    @property
+    def is_plainly_progressive(self) -> bool:
+        return self.reading.motion >= _PLAIN_MOTION and not self.reading.combs
+
 
 class Backlog:
     def __init__(self, source: Input, fps: float) -> None:
@@ -56,6 +60,15 @@ class Backlog:
     def read(self) -> None:
         if frame := self._next():
             self._keep(frame, self._measure(frame) if self.is_watched else Reading())
+
+    def peek(self) -> Waiting | None:
+        if not self.waiting:
+            self.read()
+        return self.waiting[0] if self.waiting else None
+
+    def take_until(self, stops: Callable[[Waiting], bool]) -> Iterator[Frame]:
+        while (entry := self.peek()) and not stops(entry):
+            yield self.take()
 
     def take(self) -> Frame:
         return self.spool.frame(self.waiting.popleft().held)

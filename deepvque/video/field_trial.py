@@ -1,17 +1,21 @@
 """Trying each conversion on a few frames of a combed video, to see which its partner's pixels match."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.backlog import Window
+from deepvque.video.backlog import Window, read_until
+from deepvque.video.cadence import Guide
 from deepvque.video.deinterlacing import DEINTERLACERS, FIELD_MATCHER, RATE_FACTORS, Conversion, convert
+from deepvque.video.field_hints import suggested_kind
 from deepvque.video.frame import Frame
 from deepvque.video.geometry import Shape, scale_plane
 from deepvque.video.inputs import Input, fill_previews
@@ -28,6 +32,8 @@ _FINE_WIDTH, _FINE_FRAMES = 480, 6
 _TIED = 1.2  # times the nearest frame's difference
 _NEARLY_AS_GOOD = 0.25  # of what the best conversion removes
 _CLEARLY_MOVED = 0.5  # of the difference that is left without moving the picture
+_FAINT_COMBS = 0.01  # so that runs without any still differ by their matches
+_GUIDE_REACHES = 6  # thumbnails are kept for the reach on either side, and for what alignment reads ahead
 _IN_STEP_SHARE = 0.4  # of the frames must be each other's nearest
 
 
@@ -58,27 +64,30 @@ class _Fit(NamedTuple):
         return bar.progress < progress < _MOST_PROGRESS
 
 
-def run_trial(combed: Window, partner: Window, suggested: str | None, settings: Settings) -> "Trial":
-    """`suggested` is the kind of conversion that the rates point to, or that the user chose."""
-    trial = Trial(combed, partner, suggested, settings)
+def run_trial(combed: Window, partner: Window, settings: Settings, *, only: str | None) -> "Trial":
+    """`only` is the one kind of conversion to try, if not all."""
+    if not partner.entries:
+        raise InputError(f"{partner.backlog.source.name} has ended")
+    trial = Trial(combed, partner, settings, only)
     if settings.shift is not None or not trial.is_moved:
         return trial
     # In a pan, the other field or a blend of both looks like a moved picture.
     with suppress(InputError):
-        unmoved = Trial(combed, partner, suggested, replace(settings, shift=(0, 0)))
+        unmoved = Trial(combed, partner, replace(settings, shift=(0, 0)), only)
         if _CLEARLY_MOVED * unmoved.least_residual <= trial.least_residual:
             return unmoved
     return trial
 
 
 class Trial:
-    def __init__(self, combed: Window, partner: Window, suggested: str | None, settings: Settings) -> None:
+    def __init__(self, combed: Window, partner: Window, settings: Settings, only: str | None) -> None:
         self._top_first = combed.mean_combs >= 0
-        self._suggested, self._is_forced = suggested, bool(settings.fields)
+        self._suggested = only or suggested_kind(combed.backlog.source, partner.backlog.source)
+        self._is_forced = bool(only)
         normalisers = _normalisers(combed, partner, self._top_first, settings)
         self.is_moved = any(normaliser.placement for normaliser in normalisers)
-        self.own, self.partner = map(Viewer, normalisers)
-        distances = _distances(self.partner.views(partner.frames()), self.own.views(combed.frames()))
+        self._own, self._partner = map(_Viewer, normalisers)
+        distances = _distances(self._partner.views(partner.frames()), self._own.views(combed.frames()))
         self._matches = _Matches(distances)
         run = self._matches.best_run(np.array([abs(entry.reading.combs) for entry in combed.entries]))
         self._run = combed._replace(entries=combed.entries[run.start : run.stop])
@@ -96,11 +105,11 @@ class Trial:
         if "single" in kinds:  # either field may be kept; at double rate the wrong order is a fault, which must show
             rivals.append(Conversion.usual("single", not self._top_first))
         targets, stored = (
-            self.partner.views(self._counterparts.frames(), size),
-            self.own.views(self._run.frames(), size),
+            self._partner.views(self._counterparts.frames(), size),
+            self._own.views(self._run.frames(), size),
         )
         for rival in rivals:
-            self._fits[rival] = _fit(targets, stored, self.own.views(self._converted(rival), size))
+            self._fits[rival] = _fit(targets, stored, self._own.views(self._converted(rival), size))
         fits = [_fit(targets, stored, stored), *self._fits.values()]
         self.least_residual = min(fit.residual for fit in fits) / len(targets)
 
@@ -130,12 +139,30 @@ class Trial:
     def best_filter(self, conversion: Conversion) -> Conversion:
         if conversion.method == FIELD_MATCHER:
             return conversion
-        targets = self.partner.views(islice(self._counterparts.frames(), _FINE_FRAMES), self._fine_size)
+        targets = self._fine_targets()
         rivals = [replace(conversion, method=method) for method in DEINTERLACERS]
         if conversion.kind == "single":
             rivals.append(Conversion("single", self._top_first, FIELD_MATCHER))
-        best = min(rivals, key=lambda rival: self._unexplained(rival, targets))
+        best = min(rivals, key=lambda rival: self._unexplained(self._converted(rival), targets))
         return best if self._is_forced else self._at_partners_rate(best)
+
+    def prefers_stored(self, conversion: Conversion) -> bool:
+        targets = self._fine_targets()
+        return self._unexplained(self._run.frames(), targets) < self._unexplained(self._converted(conversion), targets)
+
+    def guide(self, reach_seconds: float) -> Guide:
+        """From now on, keep thumbnails of the partner's latest frames."""
+        own, partner = self._run.backlog, self._counterparts.backlog
+        views: deque[np.ndarray] = deque(maxlen=math.ceil(_GUIDE_REACHES * reach_seconds * partner.fps))
+        partner.observe = partial(self._partner.append_view, views)
+        for frame in partner.window().frames():
+            partner.observe(frame)
+
+        def partner_views() -> list[np.ndarray]:
+            read_until((own, partner), (own.count - len(own.waiting)) / own.fps + reach_seconds)
+            return list(views)
+
+        return Guide(self._own.view, partner_views)
 
     def _at_partners_rate(self, conversion: Conversion) -> Conversion:
         """Matched fields look the same whether or not the repeats are dropped, so the partner's frames are counted."""
@@ -144,10 +171,13 @@ class Trial:
             return conversion
         return replace(conversion, kind=min(("telecine", "single"), key=lambda kind: abs(RATE_FACTORS[kind] - ratio)))
 
-    def _unexplained(self, conversion: Conversion, targets: np.ndarray) -> float:
+    def _fine_targets(self) -> np.ndarray:
+        return self._partner.views(islice(self._counterparts.frames(), _FINE_FRAMES), self._fine_size)
+
+    def _unexplained(self, frames: Iterable[Frame], targets: np.ndarray) -> float:
         nearest = [(math.inf, target) for target in targets]
-        for frame in self._converted(conversion):
-            view = self.own.view(frame, self._fine_size)
+        for frame in frames:
+            view = self._own.view(frame, self._fine_size)
             for index, target in enumerate(targets):
                 if (distance := _energy(view - target)) < nearest[index][0]:
                     nearest[index] = distance, view
@@ -160,7 +190,7 @@ class Trial:
         return convert(self._run.frames(), conversion, 0)
 
 
-class Viewer:
+class _Viewer:
     """Brings one input's frames to the area and the colours that the two share."""
 
     def __init__(self, normalise: Normaliser) -> None:
@@ -173,6 +203,10 @@ class Viewer:
 
     def views(self, frames: Iterable[Frame], size: tuple[int, int] = _THUMBNAIL_SIZE) -> np.ndarray:
         return np.array([self.view(frame, size) for frame in frames])
+
+    def append_view(self, views: deque[np.ndarray], frame: Frame) -> None:
+        with suppress(InputError):  # a frame that cannot be compared is refused in its turn
+            views.append(self.view(frame))
 
 
 class _Matches:
@@ -195,7 +229,7 @@ class _Matches:
     def best_run(self, combs: np.ndarray) -> range:
         """The combed frames that have the most to tell. Its ends are not compared, as the filters need neighbours."""
         runs = [range(len(combs))[start : start + _RUN_FRAMES] for start in range(max(len(combs) - _RUN_FRAMES, 0) + 1)]
-        return max(runs, key=lambda run: np.sqrt(combs[run[1:-1]]).sum() * self._is_mutual[run].sum())
+        return max(runs, key=lambda run: np.sqrt(combs[run[1:-1]] + _FAINT_COMBS).sum() * self._is_mutual[run].sum())
 
     def showing(self, run: range) -> list[int]:
         """The partner's frames that show this run."""

@@ -133,6 +133,16 @@ def test_a_lead_in_hides_nothing(make, video, lead_in, mode):
     assert_as_by_hand(source, by_hand, make(by_hand, codec=LOSSY))
 
 
+@pytest.mark.parametrize("where", ["", "=enable=between(n\\,20\\,34)+gte(n\\,50)"])
+def test_progressive_passages_are_treated_as_the_encoder_treated_them(make, pictures, tmp_path, where):
+    mixed = np.concatenate([pictures[:20], weave(pictures[20:50]), pictures[50:65], weave(pictures[65:])])
+    source = make(write_clip(tmp_path / "a.mkv", mixed), "setfield=tff")
+    read = read_pair(source, make(source, f"yadif{where}"))
+    assert ("progressive passages are left" in read.conversions) == bool(where)
+    # The frames at a passage's ends lack a neighbour.
+    assert np.count_nonzero(read.errors[:, 0]) <= (6 if where else 0)
+
+
 def test_combs_that_begin_late_are_converted_from_there_or_refused(make, pictures, tmp_path):
     source = write_clip(tmp_path / "a.mkv", np.concatenate([pictures[:40], weave(pictures[40:])]))
     read = read_pair(source, make(source, "bwdif=send_frame:enable=gte(n\\,40)"))
