@@ -31,12 +31,13 @@ _TORCH_BATCH_FRAMES, _TORCH_BATCH_BYTES = 32, 192 << 20
 
 @dataclass(frozen=True)
 class Features:
-    """Each array has a row for each frame. `inputs` are the regressor's."""
+    """Each array has a row for each `FramePair`. `inputs` are the regressor's."""
 
     inputs: np.ndarray
     frame: np.ndarray
     time: np.ndarray
     distorted_frame: np.ndarray
+    weight: np.ndarray  # its time on screen, in frames of the reference
     report: PairReport
     device: str = CPU
 
@@ -90,23 +91,35 @@ class Meter:
 
 
 def _volumes(pairs: Iterable[FramePair], length: int) -> Iterator[Volume]:
-    """The last reaches back into the one before, because a frame alone would look still and hide nothing by motion."""
+    """A short one reaches back into the one before, because a frame alone would look still and hide nothing by motion.
+
+    A pair that stays on screen for a whole volume is still, and is a volume by itself.
+    """
     window: deque[FramePair] = deque(maxlen=length)
     waiting = 0
     for pair in pairs:
+        if pair.weight >= max(length, 2):
+            if waiting:
+                yield list(window)
+            yield [pair]
+            window.extend([pair] * length)
+            waiting = 0
+            continue
         window.append(pair)
-        if not (waiting := (waiting + 1) % length):
+        waiting = (waiting + 1) % length
+        if not waiting:
             yield list(window)
     if waiting:
         yield list(window)
 
 
 def _each_frame_once(observe: Observer) -> Observer:
-    last_seen = -1
+    last_seen = (-1, 0.0, 0)
 
     def observe_new(volume: Volume, measurement: "Measurement") -> None:
         nonlocal last_seen
-        seen, last_seen = sum(pair.index <= last_seen for pair in volume), volume[-1].index
+        places = [(pair.index, pair.seconds + pair.stalled, pair.distorted_index) for pair in volume]
+        seen, last_seen = sum(place <= last_seen for place in places), places[-1]
         observe(volume[seen:], replace(measurement, ms_ssim=measurement.ms_ssim[seen:]))
 
     return observe_new
@@ -181,20 +194,22 @@ def measure(
 def features_of(
     pairs: PairedVideos, meter: Meter, progress: Progress | None = None, observe: Observer | None = None
 ) -> Features:
-    rows, done = [], 0
+    rows, done, last_index = [], 0, -1
 
     def add_rows(volume: Volume, measurement: "Measurement") -> None:
-        nonlocal done
-        places = [(pair.index, pair.seconds, pair.distorted_index) for pair in volume]
+        nonlocal done, last_index
+        places = [(pair.index, pair.seconds, pair.distorted_index, pair.weight) for pair in volume]
         shared = np.tile(measurement.distances, (len(volume), 1))
         rows.append(np.column_stack([places, 1 - measurement.ms_ssim, shared]))
         if observe:
             observe(volume, measurement)
-        done += len(volume)
+        done += len({pair.index for pair in volume} - {last_index})
+        last_index = volume[-1].index
         if progress:
             progress(done, pairs.expected_frames)
 
     meter.run(pairs, add_rows)
     table = np.concatenate(rows)
-    frame, time, distorted_frame = table[:, :3].T
-    return Features(table[:, 3:], frame.astype(int), time, distorted_frame.astype(int), pairs.report, meter.device)
+    frame, time, distorted_frame, weight = table[:, :4].T
+    frame, distorted_frame = frame.astype(int), distorted_frame.astype(int)
+    return Features(table[:, 4:], frame, time, distorted_frame, weight, pairs.report, meter.device)

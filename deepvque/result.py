@@ -32,6 +32,7 @@ class Result:
     If `pool` names a rule, `score` is that rule's value instead. `pooled` always sums up the frames' scores: mean,
     harmonic_mean (None if any is negative), minimum, percentile_1, _5, _10, _90, _95, _99 and maximum.
     `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
+    `shown` has them for each picture that a viewer sees: distorted_frame, source_frame (or -1), time and duration.
     """
 
     score: float
@@ -51,6 +52,7 @@ class Result:
     alignment: Alignment
     warnings: tuple[str, ...]
     per_frame: dict[str, np.ndarray]
+    shown: dict[str, np.ndarray]
 
     def to_json(self) -> str:
         """One line of strict JSON, with the attributes' names."""

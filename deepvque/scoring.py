@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Unpack
 
 import numpy as np
@@ -14,6 +14,7 @@ from deepvque.model import Model, Regressor, load_model
 from deepvque.pooling.rules import Setting, frame_rate, parse_rule, pool_each, summarise
 from deepvque.result import ModelInfo, Moment, Result
 from deepvque.video import Source, VideoOptions
+from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
 
 STANDARD_DISTANCE = 3.0  # picture heights
 _NEAREST, _FARTHEST = 1.0, 12.0
@@ -53,16 +54,21 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
 
     def to_result(features: Features) -> Result:
         result = result_of(features, model, regressor, viewing_distance)
-        return _pooled(result, setting) if setting else result
+        return _pooled(result, setting, _frame_weights(features)) if setting else result
 
     return to_result
 
 
-def _pooled(result: Result, setting: Setting) -> Result:
+def _frame_weights(features: Features) -> np.ndarray:
+    return np.add.reduceat(features.weight, first_pairs(features.frame))
+
+
+def _pooled(result: Result, setting: Setting, weights: np.ndarray) -> Result:
+    scores = evenly_timed(result.per_frame["score"], weights)
     fps = frame_rate(result.per_frame["time"], result.reference.fps)
-    (value,) = pool_each(
-        result.per_frame["score"], [setting], fps=fps, lower_is_better=not result.scale.higher_is_better
-    )
+    if not are_even(weights):
+        fps = len(scores) / result.shown["duration"].sum()
+    (value,) = pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)
     return replace(result, score=float(value), pool=str(setting))
 
 
@@ -84,18 +90,21 @@ def viewing_gains(model: Model, distance: float) -> np.ndarray | float:
 
 
 def result_of(features: Features, model: Model, regressor: Regressor, viewing_distance: float) -> Result:
-    inputs, report, scale = features.inputs, features.report, model.description.scale
-    seen = inputs * viewing_gains(model, viewing_distance)
-    scores, ms_ssim, distances = regressor.predict(seen), 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
+    report, scale, gains = features.report, model.description.scale, viewing_gains(model, viewing_distance)
+    first, weights = first_pairs(features.frame), _frame_weights(features)
+    frames, times = features.frame[first], features.time[first]
+    scores = regressor.predict(by_frame(features.inputs, features.frame, features.weight, model.average) * gains)
+    inputs = by_frame(features.inputs, features.frame, features.weight)
+    ms_ssim, distances = 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
     worst = scores.argmin() if scale.higher_is_better else scores.argmax()
     return Result(
-        score=float(regressor.predict(model.average(seen))),
+        score=float(regressor.predict(model.average(features.inputs * gains, features.weight))),
         pool=None,
-        pooled=summarise(scores),
-        ms_ssim=float(ms_ssim.mean()),
-        feature_distance=float(distances.mean()),
-        frames=len(inputs),
-        worst=Moment(int(features.frame[worst]), float(features.time[worst]), float(scores[worst])),
+        pooled=summarise(evenly_timed(scores, weights)),
+        ms_ssim=float(weighted_mean(ms_ssim, weights)),
+        feature_distance=float(weighted_mean(distances, weights)),
+        frames=len(frames),
+        worst=Moment(int(frames[worst]), float(times[worst]), float(scores[worst])),
         scale=scale,
         viewing_distance=float(viewing_distance),
         model=ModelInfo(model.description.name, model.hash),
@@ -106,11 +115,12 @@ def result_of(features: Features, model: Model, regressor: Regressor, viewing_di
         alignment=report.alignment,
         warnings=report.warnings,
         per_frame={
-            "frame": features.frame,
-            "time": features.time,
-            "distorted_frame": features.distorted_frame,
+            "frame": frames,
+            "time": times,
+            "distorted_frame": features.distorted_frame[first],
             "score": scores,
             "ms_ssim": ms_ssim,
             "feature_distance": distances,
         },
+        shown={column.name: np.array(getattr(report.shown, column.name)) for column in fields(report.shown)},
     )

@@ -53,7 +53,9 @@ def score(
     **chosen: Any,
 ) -> None:
     """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
-    check_outputs([json_path, csv_path, plot], [reference, *distorted, *outputs.model_files(model)])
+    from deepvque.video.probing import files_behind
+
+    check_outputs([json_path, csv_path, plot], [*files_behind(reference, *distorted), *outputs.model_files(model)])
     from deepvque import ladder, ladder_plot
     from deepvque.model import load_model
 

@@ -40,7 +40,7 @@ def ladder_table(rungs: list["Rung"]) -> str:
             rows.append([rung.name, "-", "-", "-", "failed", "-", "-", ""])
             continue
         size = f"{result.distorted.width}x{result.distorted.height}"
-        megabytes = f"{rung.file.stat().st_size / 1e6:.2f}" if rung.file else "-"
+        megabytes = f"{rung.size_bytes / 1e6:.2f}" if rung.size_bytes else "-"
         rate = f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-"
         scores = f"{result.score:.2f}", f"{result.worst.score:.2f} at {result.worst.time:.2f} s"
         meaning = result.scale.meaning(result.score).removeprefix("of 100, ")

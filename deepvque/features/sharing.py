@@ -27,9 +27,11 @@ class SharingExtractor:
         self._lock = threading.Lock()
 
     def measure(self, volume: Sequence[FramePair], form: Hashable) -> Measurement:
-        """Volumes of one `form` and the same frame numbers must have the same reference pictures."""
+        """Volumes of one `form` and the same reference keys must have the same reference pictures."""
+        if any(pair.reference_key is None for pair in volume):
+            return self._extractor.measure(volume)
         with self._lock:
-            key = form, *(pair.index for pair in volume)
+            key = form, *(pair.reference_key for pair in volume)
             if key not in self._slots:
                 self._slots[key] = _Slot(self._free_workspace())
             slot = self._slots[key]

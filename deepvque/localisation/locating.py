@@ -22,7 +22,8 @@ from deepvque.measuring import Progress, measure
 from deepvque.model import Model, load_model
 from deepvque.scoring import STANDARD_DISTANCE, scorer
 from deepvque.video import FramePair, Source, VideoOptions
-from deepvque.video.options import Crop, parse_options
+from deepvque.video.options import Crop
+from deepvque.video.probing import files_behind
 
 if TYPE_CHECKING:
     from deepvque.features.extractor import Measurement
@@ -57,7 +58,7 @@ def heatmap(
     """
     paths = [Path(path) for path in ([output] if isinstance(output, str | os.PathLike) else output)]
     _check_request(paths, side_by_side, colour_limit)
-    check_outputs(paths, [Path(source) for source in (reference, distorted) if isinstance(source, str | os.PathLike)])
+    check_outputs(paths, files_behind(reference, distorted))
     model = load_model(model)
     distance = LocalDistance(model, viewing_distance, window, overlap)
     to_result = scorer(model, None, viewing_distance)
@@ -70,14 +71,14 @@ def heatmap(
 
             videos.append(cleanup.enter_context(OverlayVideo(draft, limit, side_by_side, threads)))
         spool = Spool(cleanup.enter_context(TemporaryFile()))
-        mapper = _Mapper(distance, parse_options(options).reference.crop, spool, videos)
+        mapper = _Mapper(distance, spool, videos)
         features = measure(
             reference, distorted, model, threads=threads, device=device, progress=progress, observe=mapper, **options
         )
         for video in videos:
             video.finish()
         grid, worst = mapper.grid, mapper.finder.worst()
-        volume = np.arange(len(features.frame)) // model.description.architecture.volume_frames
+        volume = np.arange(len(mapper.lengths)).repeat(mapper.lengths)
         found = Heatmap(
             distortion=spool.array(),
             frame=np.bincount(volume, features.frame) / np.bincount(volume),
@@ -125,15 +126,17 @@ class _Mapper:
     grid: Grid
     finder: RegionFinder
 
-    def __init__(self, distance: LocalDistance, crop: Crop | None, spool: Spool, videos: list["OverlayVideo"]) -> None:
-        self._distance, self._crop, self._spool, self._videos = distance, crop, spool, videos
+    def __init__(self, distance: LocalDistance, spool: Spool, videos: list["OverlayVideo"]) -> None:
+        self._distance, self._spool, self._videos = distance, spool, videos
+        self.lengths: list[int] = []  # of the volumes
 
     def __call__(self, volume: list[FramePair], measurement: "Measurement") -> None:
         if not hasattr(self, "grid"):
-            area = self._crop or Crop(volume[0].reference.width, volume[0].reference.height, 0, 0)
+            area = Crop(volume[0].reference.width, volume[0].reference.height, *volume[0].origin)
             self.grid = self._distance.lay_out(area, measurement.viewing_size)
             self.finder = RegionFinder(self.grid)
         cells = self._distance(measurement.errors)
+        self.lengths.append(len(volume))
         self._spool.add(cells)
         self.finder.add(volume, cells)
         for video in self._videos:

@@ -104,7 +104,8 @@ class OverlayVideo:
         self._canvas[0][-strip.height :] = strip
         packed = np.concatenate(self._canvas, axis=None).reshape(-1, strip.width)
         frame = av.VideoFrame.from_numpy_buffer(packed, "yuv420p")
-        self._last_pts = max(round((pair.seconds - self._first_seconds) / _TIME_BASE), self._last_pts + 1)
+        seconds = pair.seconds + pair.stalled - self._first_seconds
+        self._last_pts = max(round(seconds / _TIME_BASE), self._last_pts + 1)
         frame.pts, frame.time_base = self._last_pts, _TIME_BASE
         self._container.mux(self._stream.encode(frame))
 

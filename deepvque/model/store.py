@@ -20,6 +20,7 @@ from deepvque.features.architecture import Architecture
 from deepvque.files import checksum, naming_failures, staged, taking_turns
 from deepvque.model.regressor import Regressor
 from deepvque.model.scale import QUALITY_SCALE, Scale
+from deepvque.video.weights import weighted_mean
 
 FORMAT = 1
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
@@ -70,15 +71,16 @@ class Model:
         parts = self.encoder_hash, description.regressor, description.scale, description.viewing_exponents
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
-    def average(self, inputs: np.ndarray) -> np.ndarray:
-        """From the regressor's inputs for each frame to those for the whole video."""
+    def average(self, inputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """From the regressor's inputs for each frame, and its time on screen, to those for the whole video."""
+        weights = np.ones(len(inputs)) if weights is None else weights
         architecture = self.description.architecture
         if not architecture.time_norm:
-            return inputs.mean(axis=0)
+            return weighted_mean(inputs, weights)
         # A tap's distance is its error to the power of its exponent. MS-SSIM's loss is already a squared error.
         exponents = [2.0, *(float(self.weights[f"distance.{tap.name}.exponent"][0]) for tap in architecture.taps())]
         norms = np.maximum(architecture.time_norm / np.array(exponents), 1)
-        return (inputs**norms).mean(axis=0) ** (1 / norms)
+        return weighted_mean(inputs**norms, weights) ** (1 / norms)
 
 
 def shipped_names() -> list[str]:

@@ -20,6 +20,7 @@ from deepvque.pooling.traces import Series, Traces
 from deepvque.pooling.videos import Video
 from deepvque.scoring import STANDARD_DISTANCE, score, scorer
 from deepvque.video import PairedVideos, Picture, VideoOptions
+from deepvque.video.weights import by_frame, first_pairs
 from deepvque.vmaf import vmaf_per_frame
 from deepvque.workers import Placement
 from deepvque.written_options import parsed_values, row_pair
@@ -150,21 +151,22 @@ class _Scoring:
         return _Scored({"deepvque": result.per_frame["score"]}, fps, result.warnings)
 
     def _by_peers(self, pair: _Pair, threads: int) -> _Scored:
-        seconds, decibels = [], []
+        places, decibels = [], []
         versions = {name: version for name, version in _VMAF_VERSIONS.items() if name in self.metrics}
         with PairedVideos(pair.reference, pair.distorted, threads=threads, **pair.options) as frames:
 
             def pictures() -> Iterator[tuple[Picture, Picture]]:
                 for frame in frames:
-                    seconds.append(frame.seconds)
+                    places.append((frame.index, frame.seconds, frame.weight))
                     decibels.append(psnr_y(frame.reference, frame.distorted))
                     yield frame.reference, frame.distorted
 
             vmaf = vmaf_per_frame(pictures(), list(versions.values()))
             report = frames.report
         scores = {"psnr_y": np.array(decibels)} | {name: vmaf[version] for name, version in versions.items()}
-        fps = frame_rate(np.array(seconds), report.reference.fps)
+        numbers, seconds, weights = np.transpose(places)
+        fps = frame_rate(seconds[first_pairs(numbers)], report.reference.fps)
         if self.cvvdp:  # on a pass of its own, because it must know the length and the rate first
             with PairedVideos(pair.reference, pair.distorted, **pair.options) as frames:
                 scores["cvvdp"] = self.cvvdp.per_frame(iter(frames), len(seconds), fps)
-        return _Scored(scores, fps, report.warnings)
+        return _Scored({name: by_frame(scores[name], numbers, weights) for name in scores}, fps, report.warnings)

@@ -98,4 +98,5 @@ def as_inputs(rows: Sequence[Measured]) -> np.ndarray:
 def _mean_inputs(encoder: Model, device: str, item: Item, threads: int) -> Measured:
     features = measure(item.reference, item.distorted, encoder, threads=threads, device=device, **item.options)
     names = encoder.description.architecture.input_names()
-    return Measured(dict(zip(names, encoder.average(features.inputs).tolist(), strict=True)), features.report.warnings)
+    means = encoder.average(features.inputs, features.weight)
+    return Measured(dict(zip(names, means.tolist(), strict=True)), features.report.warnings)

@@ -18,7 +18,7 @@ from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
 from deepvque.video.options import InputSettings, parse_options
 from deepvque.video.probing import files_behind, is_on_disk, is_raw, regular_file
-from deepvque.video.raw import DEFAULT_PIX_FMT, count_raw_frames
+from deepvque.video.raw import count_raw_frames, raw_pix_fmt
 from deepvque.written_options import RAW_ONLY_OPTIONS
 
 ScaleName = Literal["mos", "dmos"]
@@ -170,7 +170,7 @@ def file_problem(path: Path, settings: InputSettings, frames: int | None = None)
     if is_raw(path):
         if not settings.raw_size:
             return f"{path.name} is raw video and needs a size column or --size, such as 768x432"
-        (width, height), pix_fmt = settings.raw_size, settings.raw_pix_fmt or DEFAULT_PIX_FMT
+        (width, height), pix_fmt = settings.raw_size, raw_pix_fmt(path.suffix, settings)
         wrong, form = f"{path} has the wrong size: {size_bytes} bytes are", f"frames of {width}x{height} {pix_fmt}"
         try:
             count = count_raw_frames(
@@ -186,7 +186,8 @@ def file_problem(path: Path, settings: InputSettings, frames: int | None = None)
 def _length_problem(item: Item) -> str | None:
     """Two raw files of one form must be of one length, unless an option may make up for it."""
     may_differ = any(value for name, value in item.options.items() if name not in RAW_ONLY_OPTIONS)
-    if may_differ or not (is_raw(item.reference) and is_raw(item.distorted)):
+    may_differ |= item.reference.suffix.lower() != item.distorted.suffix.lower()  # a suffix may set the format
+    if may_differ or not (is_raw(item.reference) and item.reference.is_file() and item.distorted.is_file()):
         return None
     reference_bytes, distorted_bytes = item.reference.stat().st_size, item.distorted.stat().st_size
     if reference_bytes == distorted_bytes:

@@ -13,6 +13,7 @@ from deepvque.features.workspace import Workspace
 from deepvque.training.cache import Measured
 from deepvque.training.items import Item
 from deepvque.video import PairedVideos, Picture
+from deepvque.video.weights import weighted_mean
 from deepvque.vmaf import VERSIONS, versions_for, vmaf_per_frame
 
 PEERS = ("psnr", "ssim", "ms_ssim", *VERSIONS)
@@ -28,7 +29,7 @@ def peer_scores(item: Item, threads: int, *, every: int = 1) -> Measured:
 
 
 def _one_pass(item: Item, threads: int, every: int, *, with_vmaf: bool) -> Measured:
-    workspace, rows = Workspace(), []
+    workspace, rows, weights = Workspace(), [], []
 
     def measured(videos: PairedVideos) -> Iterator[tuple[Picture, Picture]]:
         for index, pair in enumerate(videos):
@@ -38,6 +39,7 @@ def _one_pass(item: Item, threads: int, every: int, *, with_vmaf: bool) -> Measu
             signals = workspace.array("peers", 2, pair.reference.height, pair.reference.width)
             reference = resample(pair.reference.y, signals[0], workspace)
             distorted = resample(pair.distorted.y, signals[1], workspace)
+            weights.append(pair.weight)
             psnr = min(psnr_y(pair.reference, pair.distorted), _MAX_PSNR)
             rows.append((psnr, ssim(reference, distorted, workspace), ms_ssim(reference, distorted, workspace)))
 
@@ -46,5 +48,6 @@ def _one_pass(item: Item, threads: int, every: int, *, with_vmaf: bool) -> Measu
         first = next(pictures)
         versions = versions_for(first[0]) if with_vmaf else []
         vmaf = vmaf_per_frame(chain([first], pictures), versions, every=every)
-    means = dict(zip(PEERS, np.mean(rows, axis=0), strict=False)) | {name: vmaf[name].mean() for name in vmaf}
+    columns = dict(zip(PEERS, np.transpose(rows), strict=False)) | vmaf
+    means = {name: weighted_mean(column, np.array(weights)) for name, column in columns.items()}
     return Measured({name: float(means[name]) if np.isfinite(means.get(name, np.nan)) else None for name in PEERS})

@@ -15,6 +15,7 @@ from deepvque.video.bytestream import ByteStream
 from deepvque.video.demuxing import Demuxer, open_container, undecodable
 from deepvque.video.frame import Frame, Header, check_size
 from deepvque.video.heif import heif_picture
+from deepvque.video.inks import with_inks
 from deepvque.video.options import InputSettings
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.raw import check_raw_depth, raw_demuxer_options
@@ -131,7 +132,7 @@ class _Decoder:
                 if packet is not None:
                     damaged |= packet.is_corrupt
                     self._see_packet(packet)
-                frames = [self._frame(decoded) for decoded in self._codec.decode(packet)]
+                frames = [with_inks(self._frame(decoded), packet) for decoded in self._codec.decode(packet)]
             except av.FFmpegError as error:
                 # A recording may begin with packets that lean on a keyframe from before its start.
                 if self._is_reference and (count or (packet is not None and packet.is_keyframe)):

@@ -11,11 +11,14 @@ import numpy as np
 
 from deepvque.video.timeline import Moment, are_unlike
 
+REACH_SECONDS = 1.0  # the largest shift that a search is sure to find
 STILL = 0.02  # a mean squared change, in 8-bit levels, that is too small to go by
 NOISE = 0.05  # a difference of misfit that chance explains
 LAG_BIAS = 0.1  # one that a codec explains: it trails slow motion, and that must not add up to a move
 COST_OF_A_MOVE = 2.5  # in votes, of which one frame casts at most one
+CLEAR_CORRELATION = 0.6  # the wrong stretch of a quiet shot does not keep this up
 _CLOSE_RATES = 0.01
+_CHECKED_AHEAD = 8  # frames
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,21 @@ class Rates:
     def neighbour(self) -> int:
         """The smallest shift, in reference frames, that rounding cannot explain."""
         return round(self.slower / self.reference + 0.4)
+
+    @property
+    def longest_lag(self) -> int:
+        """The reference frames by which `ffmpeg -r` may fall behind in its first frames."""
+        return 2 * self.neighbour
+
+    @property
+    def ahead(self) -> float:
+        """How far ahead of the pairing frames are checked, in batches of half as long."""
+        return max(_CHECKED_AHEAD * self.faster, 3 * self.slower)
+
+    @property
+    def window(self) -> float:
+        """The seconds that one search settles: half a second, or more at a low rate."""
+        return max(min(max(0.5, 6 * self.slower), 1.5), 1.5 * self.ahead)
 
     @property
     def tolerance(self) -> float:
@@ -131,6 +149,7 @@ class Move:
     votes: float
     cost: float  # the mean difference after the move
     follows_a_match: bool  # frames before it speak for the current alignment
+    correlation: float = 0.0  # the mean after the move
 
 
 def find_move(evidence: Evidence) -> Move | None:
@@ -163,8 +182,17 @@ def find_move(evidence: Evidence) -> Move | None:
         int(evidence.steps[column]),
         float(votes[run, column].sum()),
         float(cost[run, column][evidence.known[run, column]].mean()),
-        bool(votes[:first, column].sum() <= -0.8),
+        bool(votes[:first, column].sum() <= -0.8) or _began_in_step(evidence, first, column),
+        float(evidence.correlation[run, column][evidence.known[run, column]].mean()),
     )
+
+
+def _began_in_step(evidence: Evidence, first: int, column: int) -> bool:
+    """Whether frames fit well that a move would put before the reference's start, where they can cast no vote."""
+    if abs(evidence.steps[column]) <= evidence.rates.longest_lag:
+        return False
+    fit_well = evidence.confirmations() & (evidence.correlation[:, evidence.current] > CLEAR_CORRELATION)
+    return int((fit_well & ~evidence.known[:, column])[:first].sum()) >= 2
 
 
 def find_faint_move(evidence: Evidence) -> Move | None:

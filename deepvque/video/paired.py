@@ -3,22 +3,27 @@
 import os
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Self, Unpack
+from typing import Literal, NamedTuple, Self, Unpack
 
 from deepvque.errors import InputError
+from deepvque.video.between import source_between
 from deepvque.video.fields import match_fields
 from deepvque.video.frame import Frame, Header
 from deepvque.video.inputs import DEFAULT_FPS, Input, inspect_inputs, refuse_unused_raw_options
 from deepvque.video.normalise import MatchedInputs, Normaliser
 from deepvque.video.options import InputSettings, VideoOptions, parse_options
+from deepvque.video.paired_colours import PairedColours
 from deepvque.video.pairing import Pairing
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.prefetch import Prefetched, Prefetcher
-from deepvque.video.report import Alignment, FrameList, InputInfo, Notes, PairReport
+from deepvque.video.raw import with_own_pix_fmt
+from deepvque.video.report import NO_SOURCE, Alignment, FrameList, InputInfo, Notes, PairReport, Shown
+from deepvque.video.screen import Match
 from deepvque.video.sources import Source, name_of, read_frames
-from deepvque.video.timeline import Moment, Timeline
+from deepvque.video.timeline import Timeline
 
 
 class SharedReference(NamedTuple):
@@ -58,13 +63,15 @@ class PairedVideos:
         **options: Unpack[VideoOptions],
     ) -> None:
         self._shared = shared
-        self._settings = parse_options(options)
+        names = name_of(reference, "reference"), name_of(distorted, "distorted")
+        self._settings = parse_options(with_own_pix_fmt(options, *names))
         self._sources = reference, distorted
         reference_header = shared.header if shared else Header(name_of(reference, "reference"))
         self._headers = reference_header, Header(name_of(distorted, "distorted"))
         self._threads = max(threads, 1)
         self._notes = Notes()
         self._damaged = FrameList(), FrameList()
+        self._shown, self._last_noted = Shown(), -1
         self._pairing: Pairing | None = None
         self._cleanup = ExitStack()
         if _is_one_stream(reference, distorted):
@@ -110,43 +117,38 @@ class PairedVideos:
         inputs = list(match_fields(inputs[0], inputs[1], self._settings, self._notes))
         matched = MatchedInputs(inputs[0], inputs[1], self._settings, self._notes)
         self._normalisers = matched.normalisers
+        self._colours = PairedColours(self._normalisers[0].colouring, self._normalisers[1].colouring)
         # An input that states no rate takes its partner's.
         rates = [source.fps or other.fps or DEFAULT_FPS for source, other in zip(inputs, inputs[::-1], strict=True)]
         reference, distorted = (
             self._cleanup.enter_context(closing(Timeline(normaliser, 1 / rate)))
             for normaliser, rate in zip(self._normalisers, rates, strict=True)
         )
+        self._timelines, self._matched = (reference, distorted), matched
         if inputs[0].is_picture or inputs[1].is_picture:
-            moments = _against_a_picture(reference, distorted)
+            matches = _against_a_picture(reference, distorted)
         else:
+            if all(map(_is_piped, self._sources)):
+                reference.partner, distorted.partner = distorted, reference
             self._pairing = Pairing(reference, distorted, self._settings, self._notes)
-            moments = self._pairing.pairs()
-        numbered = 1 if inputs[0].is_picture else 0
-        for pair in self._in_range(moments, numbered):
-            source = reference.picture(pair[0])
-            pictures = source, matched.finish(source, distorted.picture(pair[1]))
-            yield FramePair(*pictures, pair[numbered].index, pair[numbered].seconds, pair[1].index)
+            matches = self._pairing.matches()
+        yield from self._pairs(self._in_range(matches))
 
-    def _in_range(self, pairs: Iterator[tuple[Moment, Moment]], numbered: int) -> Iterator[tuple[Moment, Moment]]:
-        """Apply --start and --frames, which count the frames of input `numbered`."""
-        start, wanted, name = self._settings.start, self._settings.frames, self._headers[numbered].name
-        count, index, last_damaged = 0, None, None
-        for pair in pairs:
-            index = pair[numbered].index
+    def _in_range(self, matches: Iterator[Match]) -> Iterator[Match]:
+        """Apply --start and --frames, which count reference frames, unless the reference is a picture."""
+        start, wanted, name = self._settings.start, self._settings.frames, self._headers[self._numbered].name
+        count, index = 0, None
+        for match in matches:
+            is_new = match[self._numbered].index != index
+            index = match[self._numbered].index
             if index < (start or 0):
                 continue
             if not count and start is not None and index > start and not self._settings.shortest:
                 raise InputError(f"frame {start} of {name} has no counterpart after the offset; use --start {index}")
-            if pair[0].damaged:
-                self._damaged[0].add(index)
-            if pair[1].damaged and pair[1] is not last_damaged:
-                last_damaged = pair[1]
-                self._damaged[1].add(index)
-            yield pair
-            count += 1
+            count += is_new
+            yield match
             if count == wanted:
-                if self._pairing:
-                    self._pairing.review()
+                yield from self._pairing.stop() if self._pairing else ()
                 return
         if index is None:
             raise InputError(f"no frame of {name} has a counterpart in the other input; check --offset")
@@ -155,9 +157,61 @@ class PairedVideos:
         if wanted and not self._settings.shortest:
             raise InputError(f"--frames {wanted} is too many: {name} has {count} to compare; --shortest scores those")
 
+    def _pairs(self, matches: Iterator[Match]) -> Iterator[FramePair]:
+        """Matches of the very same two pictures become one pair, so that doubling every frame changes nothing."""
+        waiting: tuple[Match, FramePair] | None = None
+        for match in matches:
+            self._note(match)
+            if waiting and self._pairing and _are_one_pair(waiting[0], match):
+                earlier, pair = waiting
+                weight = pair.weight + match.duration / self._timelines[0].interval
+                pair = pair if earlier.reference is match.reference else self._pair_of(match)
+                waiting = match, replace(pair, weight=weight)
+                continue
+            if waiting:
+                yield waiting[1]
+            waiting = match, self._pair_of(match)
+        if waiting:
+            yield waiting[1]
+
+    def _pair_of(self, match: Match) -> FramePair:
+        reference, distorted = self._timelines
+        source = reference.picture(match.compared)
+        shown = self._matched.finish(source, self._colours.match(source, distorted.picture(match.distorted)))
+        if match.leads_to:
+            source = source_between(source, reference.picture(match.leads_to), shown)
+        numbered, crop = match[self._numbered], self._normalisers[0].crop
+        return FramePair(
+            reference=source,
+            distorted=shown,
+            index=numbered.index,
+            seconds=numbered.seconds + match.later_by,
+            distorted_index=match.distorted.number,
+            source_index=match.source.index if match.source else None,
+            weight=match.duration / self._timelines[self._numbered].interval,
+            stalled=match.stalled,
+            reference_key=None if match.leads_to else match.compared.index,
+            origin=(crop.left, crop.top) if crop else (0, 0),
+        )
+
+    def _note(self, match: Match) -> None:
+        frame, index = match.distorted, match[self._numbered].index
+        source = match.source.index if match.source else NO_SOURCE
+        self._shown.add(frame.number, frame.picture_key, source, self._timelines[1].played_at(frame), match.duration)
+        if match.reference.damaged:
+            self._damaged[0].add(index)
+        if frame.damaged and frame.number != self._last_noted:
+            self._damaged[1].add(index)
+        self._last_noted = frame.number
+
+    @property
+    def _numbered(self) -> Literal[0, 1]:
+        """The input whose frames the pairs are numbered by."""
+        return 1 if self._timelines[0].source.is_picture else 0
+
     @property
     def report(self) -> PairReport:
-        infos, warnings = [], list(self._notes.warnings)
+        infos, warnings = [], [*self._notes.warnings, *self._colours.warnings()]
         for normaliser, damaged in zip(self._normalisers, self._damaged, strict=True):
             source = normaliser.source
             fps = None if source.is_picture else source.fps
@@ -178,7 +232,8 @@ class PairedVideos:
         else:
             both_pictures = all(normaliser.source.is_picture for normaliser in self._normalisers)
             alignment = Alignment("order" if both_pictures else "picture")
-        return PairReport(infos[0], infos[1], tuple(self._notes.conversions), alignment, tuple(warnings))
+        conversions = (*self._notes.conversions, *self._colours.conversions())
+        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), self._shown)
 
 
 def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[Picture]:
@@ -193,16 +248,32 @@ def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[P
         yield from map(Normaliser(video, Notes()), islice(video, start, settings.frames and start + settings.frames))
 
 
-def _against_a_picture(reference: Timeline, distorted: Timeline) -> Iterator[tuple[Moment, Moment]]:
+def _against_a_picture(reference: Timeline, distorted: Timeline) -> Iterator[Match]:
     """A picture is a static video, as long as its partner."""
     still, video = (reference, distorted) if reference.source.is_picture else (distorted, reference)
     picture, index = still.at(0), 0
     while picture and (frame := video.at(index)):
         video.release_before(index)
-        yield (picture, frame) if still is reference else (frame, picture)
+        video.at(index + 1)  # which ends its time on screen
+        source, shown = (picture, frame) if still is reference else (frame, picture)
+        yield Match(source, shown, source, source, frame.on_screen)
         index += 1
     if video.failure:
         raise video.failure
+
+
+def _are_one_pair(earlier: Match, later: Match) -> bool:
+    is_extra = earlier.reference is later.reference or earlier.compared is not earlier.reference
+    has_one_reference = earlier.compared is later.compared and earlier.leads_to is later.leads_to
+    is_one_moment = is_extra and has_one_reference and earlier.is_stalled == later.is_stalled
+    return is_one_moment and earlier.distorted.picture_key == later.distorted.picture_key
+
+
+def _is_piped(source: Source) -> bool:
+    """Whether reading it may have to wait until the other input has been read."""
+    if isinstance(source, str | os.PathLike):
+        return source == "-" or Path(source).is_fifo()
+    return hasattr(source, "read") or isinstance(source, Iterator)
 
 
 def _is_one_stream(reference: Source, distorted: Source) -> bool:

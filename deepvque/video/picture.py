@@ -34,6 +34,10 @@ class Plane:
         """A float32 copy without the padding, on the 8-bit limited-range scale."""
         return self.samples[:, : self.width] * np.float32(self.gain) + np.float32(self.offset)
 
+    def equals(self, other: "Plane") -> bool:
+        is_on_one_scale = (self.gain, self.offset) == (other.gain, other.offset)
+        return is_on_one_scale and np.array_equal(self.samples[:, : self.width], other.samples[:, : other.width])
+
 
 @dataclass(frozen=True, slots=True)
 class Picture:
@@ -51,6 +55,9 @@ class Picture:
     def with_planes(self, planes: Iterable[Plane]) -> "Picture":
         return Picture(*planes, colour=self.colour)
 
+    def equals(self, other: "Picture | None") -> bool:
+        return other is not None and all(map(Plane.equals, self.planes, other.planes))
+
     @property
     def width(self) -> int:
         return self.y.width
@@ -66,10 +73,18 @@ class Picture:
 
 @dataclass(frozen=True, slots=True)
 class FramePair:
-    """A reference frame and the distorted picture on screen at that moment, at the same luma size."""
+    """A picture that is shown, and the reference picture to compare it with, at the same luma size.
+
+    Each reference frame has one pair, and one more for each extra picture that is shown before the next.
+    """
 
     reference: Picture
     distorted: Picture
     index: int  # of the reference frame, in display order
-    seconds: float  # since the reference's first frame
+    seconds: float  # since the reference's first frame; it stands still during a stall
     distorted_index: int
+    source_index: int | None = None  # of the reference frame that the distorted picture is a copy of
+    weight: float = 1.0  # its time on screen, in frames of the reference
+    stalled: float = 0.0  # seconds by which stalls have delayed it
+    reference_key: int | None = None  # the same for the same reference picture, unless that was made for this pair
+    origin: tuple[int, int] = (0, 0)  # the left and top of the scored area, in the upright reference

@@ -1,7 +1,9 @@
 """What the reader found and did."""
 
+from array import array
 from dataclasses import dataclass, field
 
+NO_SOURCE = -1
 _LISTED = 5  # ranges or slips named in one line
 
 
@@ -29,7 +31,7 @@ class Alignment:
     offset: int = 0  # in reference frames: positive if the distorted video has that many extra at its start
     offset_found: bool = False  # from the pixels, rather than given
     held: int = 0  # reference frames compared with a distorted frame that was already on screen
-    skipped: int = 0  # distorted frames, after the offset, that were on screen at no reference frame
+    skipped: int = 0  # extra distorted frames, which come and go between two reference frames; they are scored too
     slips: tuple[Slip, ...] = ()
 
     def describe(self) -> list[str]:
@@ -49,8 +51,32 @@ class Alignment:
             more = ", ..." if len(self.slips) > _LISTED else ""
             lines.append(f"followed {len(self.slips)} slip{'s' * (len(self.slips) > 1)}: {', '.join(listed)}{more}")
         if self.method == "time" or (self.method == "order" and (self.held or self.skipped)):
-            lines.append(f"paired by {self.method}: {frames(self.held)} held, {self.skipped} skipped")
+            lines.append(f"paired by {self.method}: {frames(self.held)} held, {self.skipped} extra")
         return lines
+
+
+@dataclass
+class Shown:
+    """A row for each picture that a viewer sees. Its repeats, by timestamps or by pixels, make it stay longer."""
+
+    distorted_frame: array = field(default_factory=lambda: array("q"))  # the first that shows it
+    source_frame: array = field(default_factory=lambda: array("q"))  # that it is a copy of, or NO_SOURCE
+    time: array = field(default_factory=lambda: array("d"))  # in seconds since the distorted video's first frame
+    duration: array = field(default_factory=lambda: array("d"))
+    _last_picture_key = -1
+
+    def add(self, frame: int, picture_key: int, source: int, time: float, duration: float) -> None:
+        is_the_same = source != NO_SOURCE or picture_key == self._last_picture_key
+        self._last_picture_key = picture_key
+        if self.time and source == self.source_frame[-1] and is_the_same:
+            self.duration[-1] += duration
+            return
+        if self.time:
+            self.duration[-1] = time - self.time[-1]
+        self.distorted_frame.append(frame)
+        self.source_frame.append(source)
+        self.time.append(time)
+        self.duration.append(duration)
 
 
 @dataclass(frozen=True)
@@ -60,6 +86,7 @@ class PairReport:
     conversions: tuple[str, ...]
     alignment: Alignment
     warnings: tuple[str, ...]
+    shown: Shown
 
 
 @dataclass
@@ -77,13 +104,17 @@ class Notes:
 
 
 class FrameList:
-    """Counts rising frame numbers, and names the first few ranges of them."""
+    """Counts rising frame numbers, each once, and names the first few ranges of them."""
 
     def __init__(self) -> None:
         self.count = 0
+        self.last = -1
         self._ranges: list[list[int]] = []
 
     def add(self, index: int) -> None:
+        if index <= self.last:
+            return
+        self.last = index
         self.count += 1
         if self._ranges and index == self._ranges[-1][1] + 1:
             self._ranges[-1][1] = index

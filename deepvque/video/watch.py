@@ -1,263 +1,208 @@
 """Keeping the distorted video aligned: a cheap check of every frame, and a search only when it raises doubt."""
 
 import math
-from bisect import bisect
 from dataclasses import replace
 
-import numpy as np
-
 from deepvque.errors import InputError
-from deepvque.video.evidence import COST_OF_A_MOVE, Evidence, Move, Rates, find_faint_move, find_move, misfit
-from deepvque.video.report import Notes, Slip, frames
-from deepvque.video.timeline import HISTORY_FRAMES, Moment, Timeline, distance, nearest, read_until
+from deepvque.video.audit import Audit, Delay
+from deepvque.video.doubt import Doubt
+from deepvque.video.evidence import COST_OF_A_MOVE, REACH_SECONDS, Move, find_faint_move, find_move
+from deepvque.video.judge import Judge
+from deepvque.video.motion import FEWEST_FRAMES
+from deepvque.video.shifts import Shifts
+from deepvque.video.stalls import StallFinder
+from deepvque.video.timeline import HISTORY_FRAMES, Moment, Timeline, are_unlike, distance, read_until
 
-REACH_SECONDS = 1.0  # the largest shift that a search is sure to find
-_DOUBT_LIMIT = 1.4
-_CHECK_AHEAD = 8  # frames; they are checked in batches of half as many
 _REVIEW_EVERY = 100  # frames without a confirmation
-_REVIEW_FRAMES = 48
+_FEWEST_REVIEWED, _MOST_REVIEWED = 4, 48  # frames
+_FLAT = 1.0  # the variance of a thumbnail with nothing in it
+# Pairs made before an offset is found are harmless if they differ at most this many times as much as aligned ones,
+_HARMLESS_RATIO = 3
+_HARMLESS_COST = 10  # and this much more, in squared 8-bit levels, as in a shared black lead-in.
 
 
 class Watch:
     """Runs a few frames ahead of the pairing, and moves the distorted timeline before a wrong pair can be made."""
 
-    def __init__(self, reference: Timeline, distorted: Timeline, given_offset: int | None, notes: Notes) -> None:
-        self._reference, self._distorted, self._notes = reference, distorted, notes
-        self.rates = Rates(reference.interval, distorted.interval)
-        self.offset = given_offset or 0
-        self.offset_is_given = given_offset is not None
-        self.slips: list[Slip] = []
-        self.resume_index = 0  # of the distorted frame from which the offset applies
-        self._ahead = max(_CHECK_AHEAD * self.rates.faster, 3 * self.rates.slower)
-        self._doubt_limit = min(_DOUBT_LIMIT, self._ahead / self.rates.slower / 4)  # few frames lie ahead at a low rate
-        self._window = max(min(max(0.5, 6 * self.rates.slower), 1.5), 1.5 * self._ahead)  # what one search settles
-        self._next_check = 0
-        self._last_moved = -1
-        self._doubt = self._usual_cost = self._usual_change = 0.0
-        self._confirmed: list[Moment] = []  # the first two frames that confirmed the alignment, and the latest
-        self._reviewed = 0
-        self._paired_cost = 0.0  # the worst so far, while nothing is confirmed
-        self._has_warned = False
-        distorted.move(0, -self.offset * reference.interval)
+    def __init__(self, reference: Timeline, distorted: Timeline, shifts: Shifts) -> None:
+        self._reference, self._distorted, self._shifts = reference, distorted, shifts
+        self._judge = Judge(reference, distorted)
+        self._rates = self._judge.rates
+        self._doubt = Doubt(self._rates)
+        self._stalls = StallFinder(reference, distorted, self._rates)
+        self._audit = Audit(reference, distorted, self._rates)
+        self._next_check = self._reviewed = 0
+        self._last_gap_number = -1
+        self._worst_paired_cost = 0.0
 
-    def look_ahead(self, now: float, upcoming: Moment) -> None:
-        """Check the frames that are about to be paired. `upcoming` is the first that alignment may still move."""
-        while (frame := self._distorted.at(self._next_check)) and frame.time <= now + self._ahead / 2:
-            end = max(frame.time, now + self._ahead) if frame.time >= now else frame.time + self._ahead
-            read_until(self._reference, self._distorted, end + self.rates.slower / 2, end - self.rates.faster / 2)
-            batch = [later for later in self._frames_from(frame.index) if later.time <= end + self.rates.faster / 2]
+    def look_ahead(self, now: float, upcoming_index: int) -> None:
+        """Check the frames that are about to be paired. Those from `upcoming_index` on may still move."""
+        rates = self._rates
+        due = now + rates.ahead / 2
+        while frame := self._distorted.at(self._next_check):
+            gap = max(frame.step - rates.distorted, 0)
+            if frame.time - gap > due:
+                return
+            if gap > rates.ahead / 2 and frame.time > due:
+                if not self._is_a_new_gap(frame):
+                    return
+                self._last_gap_number = frame.number
+                self._search(now, upcoming_index)
+                continue
+            end = max(frame.time, now + rates.ahead) if frame.time >= now else frame.time + rates.ahead
+            read_until(self._reference, self._distorted, end + rates.slower / 2, end - rates.faster / 2)
+            self._stalls.reopen_gaps(frame.index)
+            batch = self._distorted.until(frame.index, end + rates.faster / 2) or [frame]
             self._next_check = batch[-1].index + 1
-            batch = self._at_reference_rate(batch)
-            if batch and self._raises_doubt(self._weigh(batch, 0, 0)):
-                self._search(now, upcoming)
-            if frame.index - max(self._reviewed, self._last_confirmed_index()) >= _REVIEW_EVERY:
-                self.review(upcoming.index)
+            if self._is_doubtful(batch):
+                self._search(now, upcoming_index)
+            if frame.index - max(self._reviewed, self._doubt.last_confirmed_index) >= _REVIEW_EVERY:
+                self._review(upcoming_index)
 
-    def saw_pair(self, cost: float) -> None:
-        self._paired_cost = max(self._paired_cost, cost)
+    def saw_pair(self, reference: Moment, distorted: Moment, *, is_repeat: bool) -> None:
+        if not (self._audit.has_agreed or self._shifts.is_past_the_start):
+            self._worst_paired_cost = max(self._worst_paired_cost, distance(reference, distorted))
+        if not is_repeat and (delay := self._audit.see(reference, distorted)):
+            self._refuse(delay)
 
     def read_past_the_end(self) -> None:
         """If the distorted video ended unconfirmed, its last frames may match later ones of the reference."""
-        if self._distorted.moments[-1].index - self._last_confirmed_index() >= _CHECK_AHEAD:
+        if self._distorted.moments[-1].index - self._doubt.last_confirmed_index >= FEWEST_FRAMES:
             self._reference.skip(HISTORY_FRAMES // 2)
 
-    def review(self, end_index: int) -> None:
-        """Look back over frames that never confirmed their place, for a shift too large or too faint to follow."""
-        self._reviewed = self._next_check
-        suspects = [frame for frame in self._frames_from(self._last_confirmed_index() + 1) if frame.index < end_index]
-        suspects = self._at_reference_rate(suspects)
-        if len(suspects) < 4:
-            return
-        suspects = suspects[:: math.ceil(len(suspects) / _REVIEW_FRAMES)]
-        history = self._reference.moments
-        evidence = self._weigh(suspects, suspects[-1].time - history[0].time, history[-1].time - suspects[0].time)
-        move = find_move(evidence) or find_faint_move(evidence)
-        if move is None or not self._is_a_slip(move):
-            return
-        is_certain = move.votes > 2 * COST_OF_A_MOVE
-        if is_certain and self._is_out_of_reach(move) and not self._keeps_given_offset(move):
-            raise InputError(self._out_of_step(move))
-        self._warn(move)
-        self._doubt = math.inf
+    def finish(self, end_index: int) -> None:
+        """After the last pair. This may use the inputs up."""
+        self._review(end_index)
+        if delay := self._audit.finish():
+            self._refuse(delay)
+        elif self._audit.shows_another_moment:
+            self._shifts.refuse_unless_given(
+                f"{self._distorted.source.name} shows the reference's scene, but not its motion: it seems to be "
+                "another stretch of the shot; give its place with --offset, or --offset 0 to score it as it is"
+            )
 
-    def _raises_doubt(self, evidence: Evidence) -> bool:
-        """Doubt grows when a neighbouring frame fits better, or the difference or the motion jumps."""
-        costs = evidence.cost[:, evidence.current].tolist()
-        rows = zip(
-            evidence.frames,
-            evidence.confirmations().tolist(),
-            evidence.votes().max(axis=1).tolist(),
-            costs,
-            evidence.change.tolist(),
-            strict=True,
-        )
-        worst = self._doubt
-        for frame, confirms, vote, cost, change in rows:
-            if math.isinf(cost):  # the reference has no frame here
-                cost = self._usual_cost
-            if confirms:
-                self._confirmed[2:] = [frame]
-                self._doubt = max(self._doubt - 1, 0)
-            else:
-                jumped = cost > 1.5 * self._usual_cost + 0.1 or change > 3 * self._usual_change + 0.1
-                self._doubt = max(self._doubt + vote + (0.5 if jumped else -0.05), 0)
-            self._usual_cost += (cost - self._usual_cost) / 16
-            self._usual_change += (change - self._usual_change) / 16
-            worst = max(worst, self._doubt)
-        return worst >= self._doubt_limit
+    def _is_a_new_gap(self, frame: Moment) -> bool:
+        """Whether the gap in the timestamps before it has had no search, and the reference does not rest too."""
+        source = self._reference.on_screen_at(frame.time - frame.step + self._rates.faster / 2)
+        return frame.number != self._last_gap_number and source.on_screen <= frame.step - self._rates.slower
 
-    def _search(self, now: float, upcoming: Moment) -> None:
-        horizon = now + self._window
-        end = horizon + REACH_SECONDS + self._window
+    def _is_doubtful(self, batch: list[Moment]) -> bool:
+        paired = self._judge.at_reference_rate(batch)
+        if paired and self._doubt.is_raised_by(self._judge.weigh(paired, 0, 0)):
+            return True
+        # A quiet shot drifts away from a held picture too slowly to raise doubt.
+        earlier = self._distorted.on_screen_at(batch[-1].time - self._rates.ahead)
+        return earlier is not batch[-1] and self._stalls.is_held(earlier, batch[-1].time - earlier.time)
+
+    def _search(self, now: float, upcoming_index: int) -> None:
+        (upcoming,) = self._distorted.span(upcoming_index, upcoming_index)
+        window, doubt = self._rates.window, self._doubt
+        horizon = now + window
+        end = horizon + REACH_SECONDS + window
         read_until(self._reference, self._distorted, end, end)
-        block = [frame for frame in self._distorted.between(now - self._window, end) if frame.time <= end]
-        block = self._at_reference_rate(block) or block
+        self._stalls.reopen_gaps(upcoming.index)
+        block = [frame for frame in self._distorted.between(now - window, end) if frame.time <= end]
+        block = self._judge.at_reference_rate(block) or block
+        doubt.level, doubt.confirmed = 0.0, [frame for frame in doubt.confirmed if frame.index < upcoming.index]
         # After a stall, the video resumes as far back as the stall was long.
-        self._confirmed = [frame for frame in self._confirmed if frame.index < upcoming.index]
-        lost_for = now - self._confirmed[-1].time if self._confirmed else now
-        forward = REACH_SECONDS + self.rates.slower
-        evidence = self._weigh(block, min(end - now + lost_for, end - self._reference.moments[0].time), forward)
+        since = max(doubt.confirmed[-1].time if doubt.confirmed else 0, self._reference.moments[0].time)
+        evidence = self._judge.weigh(block, end - since, REACH_SECONDS + self._rates.slower)
         move = find_move(evidence)
-        self._doubt = 0.0
-        is_offset = move is not None and self._is_offset(move)
-        if move and (is_offset or (move.first.time <= horizon and self._is_a_slip(move))):
-            if self._keeps_given_offset(move):
-                self._warn(move)
-            elif self._apply(move, is_offset, upcoming):
-                return
+        if (move and self._follow(move, horizon, upcoming)) or self._follow_a_long_stall(now, upcoming):
+            return
         settled = [row for row, frame in enumerate(block) if frame.time <= horizon] or [0]
-        for row in np.flatnonzero(evidence.confirmations()[settled]):
-            self._confirmed[2:] = [block[row]]
+        doubt.settle(evidence, settled)
         self._next_check = max(self._next_check, block[settled[-1]].index + 1)
-        recent = settled[-3:]
-        self._usual_cost = float(np.nan_to_num(evidence.cost[recent, evidence.current], posinf=0).mean())
-        self._usual_change = float(evidence.change[recent].mean())
 
-    def _apply(self, move: Move, is_offset: bool, upcoming: Moment) -> bool:
-        first = max(move.first, upcoming, key=lambda frame: frame.index)
-        seconds = move.steps * self.rates.reference if self.rates.are_close else self._best_phase(move)
-        steps = round(seconds / self.rates.reference)
-        if not steps or first.index <= self._last_moved:  # each move comes later than the last, so searching ends
+    def _follow(self, move: Move, horizon: float, upcoming: Moment) -> bool:
+        seconds, is_offset = self._judge.best_phase(move), self._is_offset(move)
+        begins = move.first.time + min(seconds, 0)  # a stall lies before the frames that it delays
+        is_due = is_offset or (begins <= horizon and self._judge.is_a_slip(move))
+        if not is_due or not self._judge.holds_up(move, is_offset=is_offset):
             return False
-        self._last_moved = first.index
-        # Pairs already made are harmless if they were as alike as aligned ones are, as in a shared black lead-in.
-        if is_offset and self._paired_cost > 3 * move.cost + 10:
-            if abs(steps) > 2 * self.rates.neighbour:  # more than `ffmpeg -r` falls behind in its first frames
-                raise InputError(self._out_of_step(move))
+        if is_offset and self._shifts.offset_is_given:
+            self._shifts.suspect(self._described(move))
+            return False
+        if is_offset and self._worst_paired_cost > _HARMLESS_RATIO * move.cost + _HARMLESS_COST:
+            if abs(move.steps) > self._rates.longest_lag:
+                raise InputError(self._described(move))
             is_offset = False
+        return self._apply(move, seconds, upcoming, is_offset=is_offset)
+
+    def _follow_a_long_stall(self, now: float, upcoming: Moment) -> bool:
+        """One whose end the search does not see."""
+        rates, confirmed = self._rates, self._doubt.confirmed
+        candidates = self._distorted.between(now - rates.window, now + rates.window)
+        stall = self._stalls.first_among(candidates, confirmed[-1].time + rates.ahead if confirmed else -math.inf)
+        if not stall:
+            return False
+        seconds, held = stall.place.seconds, stall.held
+        if not (self._shifts.is_past_the_start or self._audit.has_agreed):
+            if self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
+                return False  # it never was in step, which the audit will name
+            source = self._reference.on_screen_at(held.time + rates.faster / 2)
+            is_lead_in = are_unlike(held, source) or held.thumbnail @ held.thumbnail < _FLAT
+            if is_lead_in and not confirmed:
+                self._shifts.refuse_unless_given(self._shifts.out_of_step(seconds, None))
+                return False
+        for frame in self._reference.between(upcoming.time, stall.playing[-1].time + seconds):
+            if abs(frame.closed_gap + seconds) < rates.slower:  # it is the reference that rests
+                self._reference.reopen_gap(frame)
+                return True
+        move = Move(stall.playing[-1], self._shifts.steps(seconds), 0.0, stall.place.fit.cost, False)
+        seconds = self._judge.best_phase(replace(move, first=stall.playing[len(stall.playing) // 2]))
+        return self._apply(move, seconds, upcoming, is_offset=False)
+
+    def _apply(self, move: Move, seconds: float, upcoming: Moment, *, is_offset: bool) -> bool:
+        first = max(move.first, upcoming, key=lambda frame: frame.index)
+        # Each move comes later than the last, so searching ends.
+        if not self._shifts.steps(seconds) or first.number <= self._shifts.last_moved_number:
+            return False
         if is_offset:
-            self.offset -= steps
-            self.resume_index = upcoming.index
+            self._shifts.offset_by(seconds, upcoming)
         else:
-            self.slips.append(Slip(self._reference_frame_at(first.time), -steps))
-        self._distorted.move(upcoming.index if is_offset else first.index, seconds)
-        self._confirmed = [first] * 3
+            first = self._shifts.slip_by(seconds, move, upcoming)
+        self._shifts.last_moved_number = first.number
+        self._doubt.restart(first, move.cost)
         self._next_check = first.index + 1
-        self._usual_cost = move.cost
         return True
 
-    def _best_phase(self, move: Move) -> float:
-        """At unequal rates the shift is a fraction of a frame: the one at which frames meet their nearest match."""
-        rates, coarse = self.rates, move.steps * self.rates.reference
-        start, end = move.first.time + rates.slower, move.first.time + 2 * self._window
-        distorted = [frame for frame in self._frames_from(move.first.index) if frame.time <= end + rates.slower]
-        reference = self._reference.between(start + coarse - rates.slower, end + coarse + rates.slower)
-        sparse, dense, sign = (distorted, reference, 1)
-        if rates.distorted < rates.reference:
-            sparse, dense, sign = reference, distorted, -1
-        sparse = [frame for frame in sparse if dense[0].time < frame.time + sign * coarse < dense[-1].time]
+    def _review(self, end_index: int) -> None:
+        """Look back over frames that never confirmed their place, for a shift too large or too faint to follow."""
+        self._reviewed = self._next_check
+        unconfirmed = self._distorted.span(self._doubt.last_confirmed_index + 1, end_index - 1)
+        suspects = self._judge.at_reference_rate(unconfirmed)
+        if len(suspects) < _FEWEST_REVIEWED:
+            return
+        suspects = suspects[:: math.ceil(len(suspects) / _MOST_REVIEWED)]
+        history = self._reference.moments[: 2 * HISTORY_FRAMES]
+        evidence = self._judge.weigh(suspects, suspects[-1].time - history[0].time, history[-1].time - suspects[0].time)
+        move = find_move(evidence) or find_faint_move(evidence)
+        if move is None or not self._judge.is_a_slip(move):
+            return
+        is_offset = self._is_offset(move)
+        if not self._judge.holds_up(move, is_offset=is_offset):
+            return
+        is_out_of_reach = abs(move.steps) * self._rates.reference > REACH_SECONDS + self._rates.tolerance
+        is_certain = move.votes > 2 * COST_OF_A_MOVE
+        if is_certain and is_out_of_reach and not (is_offset and self._shifts.offset_is_given):
+            raise InputError(self._described(move))
+        self._shifts.suspect(self._described(move))
+        self._doubt.level = math.inf
 
-        def cost(shift: float) -> float:
-            return sum(distance(frame, nearest(dense, frame.time + sign * shift)) for frame in sparse)
-
-        eighths = np.arange(-4 * rates.neighbour - 2, 4 * rates.neighbour + 3)
-        costs = np.array([cost(coarse + eighth * rates.reference / 8) for eighth in eighths])
-        best = eighths[costs <= 1.02 * costs.min()]
-        whole_frames = best[best % 8 == 0]
-        eighth = min(whole_frames, key=abs) if len(whole_frames) else np.median(best)
-        return coarse + float(eighth) * rates.reference / 8
-
-    def _at_reference_rate(self, block: list[Moment]) -> list[Moment]:
-        """Of a faster distorted video, only the frames that pairing will use, each following on from the last."""
-        rates = self.rates
-        if rates.faster == rates.reference or not block:
-            return block
-        earlier = self._frames_from(block[0].index - math.ceil(rates.reference / rates.distorted))
-        ticks = [moment.time for moment in self._reference.between(earlier[0].time, block[-1].time)]
-        used: list[Moment] = []
-        for frame in earlier[: block[-1].index - earlier[0].index + 1]:
-            arrival = frame.time + 0.501 * rates.distorted
-            if (arrival - ticks[max(bisect(ticks, arrival) - 1, 0)]) % rates.reference < rates.distorted:
-                last = used[-1] if used else frame
-                step = frame.seconds - last.seconds or rates.reference
-                used.append(replace(frame, previous_thumbnail=last.thumbnail, step=step))
-        return [frame for frame in used if frame.index >= block[0].index]
-
-    def _weigh(self, block: list[Moment], back: float, forward: float) -> Evidence:
-        """Evidence for shifts of up to these many seconds, and at least for the neighbouring frames."""
-        rates, step = self.rates, self.rates.reference
-        steps = range(-max(round(back / step), rates.neighbour), max(round(forward / step), rates.neighbour) + 1)
-        start = min(frame.time - frame.step for frame in block) + steps[0] * step - rates.slower / 2
-        end = block[-1].time + steps[-1] * step + rates.slower / 2
-        return Evidence(block, self._reference.between(start, end), steps, rates)
-
-    def _frames_from(self, index: int) -> list[Moment]:
-        moments = self._distorted.moments
-        return moments[max(index - moments[0].index, 0) :]
-
-    def _last_confirmed_index(self) -> int:
-        return max((frame.index for frame in self._confirmed), default=0)
+    def _refuse(self, delay: Delay) -> None:
+        if delay.since is not None or self._shifts.slips:
+            raise InputError(self._shifts.out_of_step(delay.seconds, delay.since or 0.0))
+        self._shifts.refuse_unless_given(self._shifts.out_of_step(delay.seconds, None))
 
     def _is_offset(self, move: Move) -> bool:
         """Whether nothing before the move showed the videos to be aligned."""
-        confirmations = sum(frame.index < move.first.index for frame in self._confirmed[:2])
-        return not (move.follows_a_match or confirmations == 2 or self.slips or self.resume_index)
-
-    def _keeps_given_offset(self, move: Move) -> bool:
-        return self.offset_is_given and self._is_offset(move)
-
-    def _is_a_slip(self, move: Move) -> bool:
-        # A decoder that lost frames applies later motion to an old picture, which trails until the next keyframe.
-        if 0 < -move.steps * self.rates.reference <= (move.first.lost + 0.1) * self.rates.distorted:
+        if self._shifts.is_past_the_start:
             return False
-        return not self._reference.ended or move.first.time <= self._reference.moments[-1].time + self.rates.tolerance
+        confirmations = sum(frame.index < move.first.index for frame in self._doubt.confirmed[:2])
+        seemed_aligned = move.follows_a_match or confirmations == 2 or self._judge.fits_before(move)
+        return not seemed_aligned or self._judge.began_in_step(move) is False
 
-    def _is_out_of_reach(self, move: Move) -> bool:
-        return abs(move.steps) * self.rates.reference > REACH_SECONDS + self.rates.tolerance
-
-    def _reference_frame_at(self, time: float) -> int:
-        return nearest(self._reference.moments, time).index
-
-    def _warn(self, move: Move) -> None:
-        if not self._has_warned:
-            self._notes.warn(self._out_of_step(move))
-        self._has_warned = True
-
-    def _out_of_step(self, move: Move) -> str:
-        shift, name = -move.steps, self._distorted.source.name
-        how = f"{frames(abs(shift))} {'behind' if shift > 0 else 'ahead of'} the reference"
-        if self._is_offset(move):
-            return f"{name} seems to run {how}; pass --offset {self.offset + shift} to align them"
-        frame = self._reference_frame_at(move.first.time)
-        return f"{name} seems to run {how} from about frame {frame}; score the part before that with --frames"
-
-
-def order_fits_better(reference: Timeline, distorted: Timeline) -> bool:
-    """Whether the first frames match one for one, though their timestamps say otherwise: a rate was mislabelled."""
-    rates = Rates(reference.interval, distorted.interval)
-    frames_to_part = 0 if rates.are_close else rates.faster / (rates.slower - rates.faster)
-    # `ffmpeg -r` also begins one for one, until it is nearly two frames out.
-    for frames_apart in (1, 3):
-        count = min(8 + math.ceil(frames_apart * frames_to_part), 90)
-        for index in range(count):
-            reference.at(index)
-            distorted.at(index)
-        count = min(count, len(reference.moments), len(distorted.moments))
-        by_time = Evidence(distorted.moments[:count], reference.moments, range(1), rates)
-        shown = np.arange(count)[:, None] + [0, -2, -1, 1, 2]
-        last = len(reference.moments) - 1
-        by_order = misfit(by_time.correlation_over((shown - 1).clip(0, last), shown.clip(0, last)))
-        best_rival = np.hstack([by_time.misfit, by_order[:, 1:]]).min(axis=1)
-        if np.clip(best_rival - by_order[:, 0], -1, 1)[-8:].sum() <= COST_OF_A_MOVE:
-            return False
-    return True
+    def _described(self, move: Move) -> str:
+        since = None if self._is_offset(move) else move.first.time
+        return self._shifts.out_of_step(move.steps * self._rates.reference, since)

@@ -1,11 +1,11 @@
 """Reading a pair to the end, and keeping what the tests assert on."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deepvque.video import PairedVideos, PairReport
+from deepvque.video import FramePair, PairedVideos, PairReport
 from deepvque.video.geometry import scale_plane
 
 
@@ -21,9 +21,10 @@ class Pipe:
 
 @dataclass
 class Read:
-    indices: list[tuple[int, int]]  # of the reference and the distorted frame
-    errors: np.ndarray  # (pairs, 3): the mean absolute difference of Y, U and V, in 8-bit levels
+    indices: list[tuple[int, int]]  # of each reference frame, and the distorted frame that it begins with
+    errors: np.ndarray  # (frames, 3): the mean absolute difference of Y, U and V in 8-bit levels, in the worst pair
     report: PairReport
+    pairs: list[FramePair]  # all of them, without their pictures
 
     @property
     def conversions(self):
@@ -35,12 +36,14 @@ class Read:
 
 
 def read_pair(reference, distorted, **options):
-    indices, errors = [], []
+    first, errors, seen = {}, {}, []
     with PairedVideos(reference, distorted, **options) as pairs:
         for pair in pairs:
-            indices.append((pair.index, pair.distorted_index))
-            errors.append([_error(getattr(pair.reference, name), getattr(pair.distorted, name)) for name in "yuv"])
-    return Read(indices, np.array(errors), pairs.report)
+            first.setdefault(pair.index, pair.distorted_index)
+            error = [*map(_error, pair.reference.planes, pair.distorted.planes)]
+            errors[pair.index] = np.maximum(error, errors.get(pair.index, 0))
+            seen.append(replace(pair, reference=None, distorted=None))
+    return Read(list(first.items()), np.array(list(errors.values())), pairs.report, seen)
 
 
 def one_for_one(count, offset=0):

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from deepvque.errors import InputError
 from deepvque.video import Alignment, store
 from deepvque.video.report import Slip
-from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
+from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
 
@@ -117,7 +118,9 @@ def test_a_cut_of_over_a_second_is_refused_with_its_frame(frames):
 @pytest.mark.parametrize("length", [2, 10, 60])
 def test_a_stall_is_scored_and_then_followed(frames, length):
     read = read_pair(frames, shown_as(frames, range(20), [19] * length, range(20, 100)))
-    assert np.flatnonzero(read.errors[:, 0]).tolist() == list(range(20, 19 + length))
+    assert read.indices == [(index, index + length * (index >= 20)) for index in range(100)]
+    assert np.flatnonzero(read.errors[:, 0]).tolist() == [19]
+    assert sum(pair.weight for pair in read.pairs if pair.reference_key != pair.index) == pytest.approx(length - 1)
     assert [slip.shift for slip in read.report.alignment.slips] == [length]
 
 
@@ -163,3 +166,41 @@ def test_pictures_that_wait_on_disk_come_back_unchanged(clip, frames, tmp_path, 
     monkeypatch.setattr(store, "MEMORY_BYTES", 0)
     read = read_pair(clip, write_clip(tmp_path / "a.mp4", shown_as(frames, range(20, 60), range(61, 100))))
     assert np.flatnonzero(read.errors.max(axis=1)).tolist() == [40]
+
+
+def quiet_shot(count, seed=0):
+    """A still scene in which a patch wanders to and fro, as a talking head does."""
+    scene, patch = texture(64, 96), texture(32, 32, 1)
+    walk = np.random.default_rng(seed).normal(size=(2, count + 40))
+    ways = [np.convolve(axis, np.hanning(15), "same")[20:-20] / 2 for axis in walk]
+    video = np.repeat(scene[None], count, 0)
+    for frame, way in zip(video, np.transpose(ways), strict=True):
+        frame[16:48, 32:64] = ndimage.shift(patch, (*way, 0), order=1, mode="wrap")
+    return video.astype(np.uint8)
+
+
+@given(seed=st.integers(0, 100), offset=st.sampled_from([-90, -47, -12, 9, 47, 90]), noise=st.integers(0, 6))
+def test_an_offset_on_a_quiet_shot_is_found_or_named(seed, offset, noise):
+    video = quiet_shot(210, seed)
+    reference, distorted = video[max(offset, 0) :][:120], add_noise(video[max(-offset, 0) :][:120], noise)
+    try:
+        assert read_pair(reference, distorted, shortest=True).report.alignment.offset == offset
+    except InputError as error:
+        assert f"pass --offset {offset} " in str(error)
+
+
+@given(seed=st.integers(0, 100), length=st.sampled_from([40, 120]))
+def test_another_stretch_of_a_quiet_shot_is_refused_unless_its_place_is_given(seed, length):
+    video = quiet_shot(2 * length + 20, seed)
+    reference, distorted = video[:length], add_noise(video[-length:], 2)
+    with pytest.raises(InputError, match="--offset"):
+        read_pair(reference, distorted)
+    assert "--offset" in read_pair(reference, distorted, offset=0).warnings
+
+
+@pytest.mark.parametrize("shortest", [True, False])
+def test_an_offset_of_half_a_minute_is_named(shortest):
+    video = quiet_shot(850)
+    for reference, distorted, offset in (video, video[760:], -760), (video[760:], video, 760):
+        with pytest.raises(InputError, match=f"pass --offset {offset} "):
+            read_pair(reference, distorted, shortest=shortest)

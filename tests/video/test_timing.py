@@ -27,15 +27,16 @@ def test_a_lower_rate_holds_each_frame(frames, tmp_path):
     )
     assert read.indices == [(index, index // 2) for index in range(100)]
     assert read.report.alignment == Alignment("time", held=50)
-    assert read.report.alignment.describe() == ["paired by time: 50 frames held, 0 skipped"]
+    assert read.report.alignment.describe() == ["paired by time: 50 frames held, 0 extra"]
 
 
-def test_a_higher_rate_skips_frames(frames, tmp_path):
+def test_a_higher_rate_has_extra_frames(frames, tmp_path):
     read = read_pair(
         write_clip(tmp_path / "a.mp4", frames[::2], fps=30), write_clip(tmp_path / "b.mp4", frames, fps=60)
     )
     assert read.indices == [(index, 2 * index) for index in range(50)]
-    assert read.report.alignment == Alignment("time", skipped=49)
+    assert read.report.alignment == Alignment("time", skipped=50)
+    assert [pair.distorted_index for pair in read.pairs] == list(range(100))
 
 
 @pytest.mark.parametrize("arguments", ["-r 30", "-vf fps=30", "-r 60", "-vf fps=50", "-r 30000/1001", "-r 26"])
