@@ -7,6 +7,7 @@ import numpy as np
 from deepvque.video.geometry import Shape
 from deepvque.video.options import Crop
 from deepvque.video.picture import MIN_SIDE, Plane
+from deepvque.video.placement import REACH
 
 _BRIGHTEST_BAR = 24  # black is 16, and a codec's noise adds a little
 _MOST_LIT_SHARE = 0.15  # of the bars: subtitles and a logo cover less
@@ -29,7 +30,8 @@ class Bars:
     def plain_crop(self) -> Crop | None:
         """What lies between two plain bars, whatever its shape."""
         crop = self._lit_area(_LIT_LINE_SHARES[1])
-        has_two_bars = (crop.width == self._shape.width) != (crop.height == self._shape.height)
+        least, most = sorted((self._shape.width - crop.width, self._shape.height - crop.height))
+        has_two_bars = least == 0 and most > REACH  # thinner ones are found as a crop
         return crop if has_two_bars and self._removes_bars(crop) else None
 
     def crops_to(self, target: Shape) -> list[Crop]:

@@ -14,12 +14,13 @@ from deepvque.video.placement import Placement, Sides
 _BLACK = 16.0, 128.0, 128.0
 _QUIET_LEVELS = 6  # a codec's noise in an empty area
 # Beside the picture, scaling and ringing add this share of the contrast there; it halves every few lines.
-_BLEED, _BLEED_HALVING_LINES, _BLEED_LINES = 0.5, 4, 16
+_BLEED, _BLEED_HALVING_LINES = 0.5, 4
 _EDGE_LINES = 4  # whose contrast bleeds
 _INNER_LINES = 16  # that show how rough the picture is
 _SEAM_LINES = 2  # over which coding and scaling spread a seam
 _SEAM_RATIO, _SEAM_LEVELS = 2.5, 2  # a step from line to line that the picture itself would not make
-_MARK_LEVELS, _MARK_SHARE = 1, 1 / 16  # the least change that 8 bits can hold, on this much of a lost line
+# So much of a lost line is changed, by a level for each so many lines of the picture: a few tenths of a point.
+_MARK_SHARE, _LINES_A_MARK_LEVEL = 1 / 8, 400
 
 
 def placed(picture: Picture, placement: Placement) -> Picture:
@@ -28,13 +29,8 @@ def placed(picture: Picture, placement: Placement) -> Picture:
     was_shifted = bool(lost.top or lost.bottom), bool(lost.left or lost.right)
     picture = reframed(picture, placement.source, was_shifted, rounding)
     picture = picture.with_planes(scale_planes(picture.planes, (target.width, target.height)))
-    return reframed(
-        picture,
-        Crop(*placement.reference_size, -target.left, -target.top),
-        was_shifted,
-        rounding,
-        gap=int(max(placement.smudged)),
-    )
+    area = Crop(*placement.reference_size, -target.left, -target.top)
+    return reframed(picture, area, was_shifted, rounding, gap=int(max(placement.smudged)))
 
 
 def with_fitting_chroma(placement: Placement, reference: Picture, distorted: Picture) -> Placement:
@@ -73,15 +69,9 @@ def reframed(
         samples = plane.samples[:, : plane.width].copy()
         views = samples.T, samples.T[::-1], samples, samples[::-1]
         for view, count, axis in zip(views, (left, right, top, bottom), (1, 1, 0, 0), strict=True):
+            gap_lines = math.ceil(gap / (down, across)[axis])
             if count > 0:
-                _fold(
-                    view,
-                    count,
-                    math.ceil(gap / (down, across)[axis]),
-                    plane,
-                    black,
-                    may_be_picture=may_be_picture[axis],
-                )
+                _fold(view, count, gap_lines, plane, black, may_be_picture=may_be_picture[axis])
         planes.append(area_of_plane(replace(plane, samples=samples), area, picture.y, rounding))
     return picture.with_planes(planes)
 
@@ -98,9 +88,8 @@ def _fold(lines: np.ndarray, count: int, gap: int, plane: Plane, black: float, *
     if may_be_picture and _is_seamless(outer, inner):
         return
     inner = inner[:_EDGE_LINES]
-    distances = np.arange(count)[:, None]
-    bleed = np.where(distances < _BLEED_LINES, _BLEED * 0.5 ** (distances / _BLEED_HALVING_LINES), 0)
-    bleed = bleed.astype(np.float32)
+    distances = np.arange(count, dtype=np.float32)[:, None]
+    bleed = _BLEED * 0.5 ** (distances / _BLEED_HALVING_LINES)
     on_black = np.abs(outer - black) - bleed * np.abs(inner - black).max(axis=0)
     on_edge = np.abs(outer - inner[0]) - bleed * np.ptp(inner, axis=0)
     excesses = [np.maximum(each - _QUIET_LEVELS, 0) for each in (on_black, on_edge)]
@@ -116,10 +105,8 @@ def _fold(lines: np.ndarray, count: int, gap: int, plane: Plane, black: float, *
 
 def _is_seamless(outer: np.ndarray, inner: np.ndarray) -> bool:
     outer_steps = np.abs(np.diff(outer, axis=0, prepend=inner[:1])).mean(axis=1)
-    return (
-        max(outer_steps[:_SEAM_LINES].max(), outer_steps.mean())
-        <= _SEAM_RATIO * np.abs(np.diff(inner, axis=0)).mean() + _SEAM_LEVELS
-    )
+    usual_step = np.abs(np.diff(inner, axis=0)).mean()
+    return max(outer_steps[:_SEAM_LINES].max(), outer_steps.mean()) <= _SEAM_RATIO * usual_step + _SEAM_LEVELS
 
 
 def with_lost_picture(reference: Picture, distorted: Picture, placement: Placement) -> Picture:
@@ -127,6 +114,7 @@ def with_lost_picture(reference: Picture, distorted: Picture, placement: Placeme
     lost = Sides(*map(max, placement.lost, placement.smudged))
     if not any(lost):
         return distorted
+    mark_levels = math.ceil(min(distorted.width, distorted.height) / _LINES_A_MARK_LEVEL)
     planes = []
     for ours, theirs in zip(reference.planes, distorted.planes, strict=True):
         ours = scale_plane(ours, theirs.width, theirs.height)
@@ -141,9 +129,9 @@ def with_lost_picture(reference: Picture, distorted: Picture, placement: Placeme
             if count := min(math.ceil(amount / step), len(lines) // 2):
                 errors = _levels(lines[count : 2 * count], theirs) - _levels(wanted_lines[count : 2 * count], ours)
                 filled = _levels(wanted_lines[:count], ours) + errors[::-1]
-                if theirs is distorted.y and np.abs(errors).mean() < _MARK_LEVELS:
+                if theirs is distorted.y and np.abs(errors).mean() < 1:  # else it plainly differs already
                     mark = filled[0, : math.ceil(_MARK_SHARE * filled.shape[1])]
-                    mark += np.where(mark < _BLACK[1], _MARK_LEVELS, -_MARK_LEVELS)
+                    mark += np.where(mark < _BLACK[1], mark_levels, -mark_levels)
                 lines[:count] = _samples(filled, theirs)
         planes.append(replace(theirs, samples=samples))
     return distorted.with_planes(planes)

@@ -21,7 +21,7 @@ _PLAIN_MATCH = 0.7  # enough to trust one pair of frames
 # With four edges free, another stretch of the same shot reaches 0.65, or 0.94 if it may be both cropped and padded.
 _LEAST_MATCH_OF_A_ZOOM, _LEAST_MATCH_OF_BOTH = 0.75, 0.97
 _WILDEST_ZOOM = 2  # a fit of unrelated pictures may run away
-_MOST_ROUNDING_PIXELS = 0.7
+_MOST_ROUNDING_PIXELS = 0.7  # from the fit to whole pixels; noise alone moves a fit by less
 # Scalers that pick or misplace samples move a picture by up to half a pixel of each size.
 _LEAST_REFERENCE_PIXELS, _LEAST_DISTORTED_PIXELS = 0.75, 0.45
 _FAST_SCALER_COLUMNS = 2  # FFmpeg's fast_bilinear leaves these out of both widths, which moves the right edge
@@ -82,12 +82,11 @@ class Placing:
             return False
         if self._is_shift(found):
             return True
-        return self._best.match >= (
-            _LEAST_MATCH_OF_BOTH if any(found.lost) and any(found.added) else _LEAST_MATCH_OF_A_ZOOM
-        )
+        is_both = any(found.lost) and any(found.added)
+        return self._best.match >= (_LEAST_MATCH_OF_BOTH if is_both else _LEAST_MATCH_OF_A_ZOOM)
 
     def _witnesses(self) -> list[Fit]:
-        """Fits of frames that lie far apart, at about the best pair's delay. None if that leaves too little shared."""
+        """Fits of frames that lie far apart, at about the best pair's delay. Empty if that leaves too little shared."""
         ours, theirs = self._moments.reference.seconds, self._moments.distorted.seconds
         expected = theirs - self._moments.delay_seconds(self._best)
         interval = np.ptp(ours) / (len(ours) - 1) if len(ours) > 1 else np.inf  # a picture stays

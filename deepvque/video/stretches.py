@@ -10,7 +10,7 @@ from deepvque.video.lookahead import Lookahead
 from deepvque.video.moments import Stretch
 from deepvque.video.picture import Plane
 
-STRETCH_SECONDS = 1.5  # an offset of a second, and frames in common after it
+_STRETCH_SECONDS = 1.5  # an offset of a second, and frames in common after it
 _STRETCH_FRAMES = 4, 180  # at least and at most, whatever the rate
 _MOST_STRETCHES = 4  # outlasts the faint part of a slow fade, and a short slate
 _MOST_FRAMES = 18_000  # five minutes of lead-in at 60 fps
@@ -38,11 +38,9 @@ class _Reader:
     def is_full(self) -> bool:
         if self.first is None:
             return False
-        count, seconds = (
-            self._end - self.first,
-            self.lookahead.seconds[self._end - 1] - self.lookahead.seconds[self.first],
-        )
-        return count >= _STRETCH_FRAMES[1] or (count >= _STRETCH_FRAMES[0] and seconds >= STRETCH_SECONDS)
+        count = self._end - self.first
+        seconds = self.lookahead.seconds[self._end - 1] - self.lookahead.seconds[self.first]
+        return count >= _STRETCH_FRAMES[1] or (count >= _STRETCH_FRAMES[0] and seconds >= _STRETCH_SECONDS)
 
     def read(self) -> None:
         frame = self.lookahead.read()

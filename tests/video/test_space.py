@@ -16,6 +16,8 @@ from deepvque.video import Alignment, space, spool
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
+MARK_LEVELS = 0.01  # what lost picture adds to a frame's mean error
+
 steps = st.integers(-16, 16)
 margins = st.integers(0, 8)
 fills = st.sampled_from(["constant", "edge"])
@@ -57,7 +59,7 @@ def test_any_shift_is_put_back(scene, right, down, fill, noise, is_picture):
     reference = scene[0] if is_picture else scene
     copy = add_noise(reference, noise)
     read = read_pair(reference, moved(copy, right, down, fill))
-    assert read.errors.mean() < read_pair(reference, copy).errors.mean() * 1.05 + 0.01
+    assert read.errors.mean() < read_pair(reference, copy).errors.mean() * 1.05 + MARK_LEVELS
     assert read.report.alignment == Alignment()
     assert ("was moved" in read.warnings) == bool(right or down)
 
@@ -67,14 +69,14 @@ def test_any_crop_or_padding_is_undone(scene, top, bottom, left, right, fill):
     assume(top or bottom or left or right)
     cropped = scene[:2, top : 144 - bottom, left : 192 - right]
     read = read_pair(scene[:2], padded(scene[:2], top, bottom, left, right, fill) if fill else cropped)
-    assert read.errors.max() < 0.01
+    assert read.errors.max() < MARK_LEVELS
     assert (read.errors.max() == 0) == bool(fill)
 
 
 @given(right=steps, down=steps, offset=st.integers(-25, 18))
 def test_in_a_pan_place_and_time_are_told_apart(frames, right, down, offset):
     assume(max(abs(right), abs(down)) <= 12 and (right, down) != (-2 * offset, -offset))
-    reference, distorted = frames[max(offset, 0) :], frames[max(-offset, 0) :]
+    reference, distorted = frames[max(offset, 0) : 80], frames[max(-offset, 0) : 80]
     read, unmoved = (read_pair(reference, each, shortest=True) for each in (moved(distorted, right, down), distorted))
     assert read.indices == unmoved.indices
     assert is_untouched(read) == (right == down == 0)
@@ -142,7 +144,7 @@ def test_a_subtitle_in_a_bar_is_damage_whenever_it_comes(frames, rows, side, fir
 
 def test_bars_that_were_cropped_with_a_little_picture(scene):
     read = read_pair(padded(scene, 24, 24), scene[:, 4:-4])
-    assert 0 < read.errors.max() < 0.01
+    assert 0 < read.errors.max() < MARK_LEVELS
     assert "cropped by 4 pixels at the top, 4 pixels at the bottom" in read.warnings
 
 
@@ -173,13 +175,13 @@ def test_the_search_outlasts_a_black_lead_in_and_a_fade(frames, fault, ours, the
     reference, distorted = (np.concatenate([np.zeros_like(frames[[0] * count]), fade]) for count in (ours, theirs))
     read = read_pair(reference, fault(distorted))
     assert read.report.alignment.offset == theirs - ours
-    assert read.errors.max() < 0.01
+    assert read.errors.max() < MARK_LEVELS
 
 
 def test_a_shift_is_found_at_another_rate_and_after_a_given_offset(frames, clip, tmp_path):
     slower = write_clip(tmp_path / "slower.mp4", moved(frames[::2], 4, -2), fps=12.5)
     assert "moved 4 pixels right and 2 pixels up" in read_pair(clip, slower).warnings
-    assert read_pair(frames, moved(frames[60:], 4, -2), offset=-60).errors.max() < 0.01
+    assert read_pair(frames, moved(frames[60:], 4, -2), offset=-60).errors.max() < MARK_LEVELS
 
 
 @given(
@@ -222,14 +224,14 @@ def test_an_ordinary_encode_needs_only_a_glance(clip, encode, monkeypatch):
 
 def test_a_given_shift_replaces_the_search(scene):
     distorted = moved(scene, 5, -3)
-    assert read_pair(scene, distorted, shift="5:-3").errors.max() < 0.01
+    assert read_pair(scene, distorted, shift="5:-3").errors.max() < MARK_LEVELS
     assert read_pair(scene, distorted, shift="0:0", offset=0).errors[:, 0].min() > 5
     with pytest.raises(InputError, match="--shift 100:0 is over half"):
         read_pair(scene, distorted, shift="100:0")
 
 
 def test_a_shift_is_found_inside_a_given_crop(scene):
-    assert read_pair(scene, moved(scene, 3, 2), crop="128:96:32:24").errors.max() < 0.01
+    assert read_pair(scene, moved(scene, 3, 2), crop="128:96:32:24").errors.max() < MARK_LEVELS
 
 
 def test_each_rung_of_a_ladder_is_aligned_by_itself(scene):
@@ -254,4 +256,4 @@ def test_one_process_may_write_both_pipes_and_frames_may_wait_on_disk(tmp_path, 
     threading.Thread(target=write, daemon=True).start()
     read = read_pair(*pipes, size="320x240", pix_fmt="gray")
     assert read.indices == one_for_one(60)
-    assert read.errors.max() < 0.01
+    assert read.errors.max() < MARK_LEVELS
