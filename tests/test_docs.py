@@ -57,6 +57,9 @@ def files(tmp_path_factory, rated_pictures):
         write_clip(folder / f"{name}.mp4", frames, fps=50, crf=crf)
     ffmpeg("-i", source, "-c", "copy", folder / "source.mov", "-c", "copy", folder / "encode.mkv")
     ffmpeg("-i", source, folder / "stream.ts", "-s", "1920x1080", "-pix_fmt", "yuv420p10le", folder / "source.yuv")
+    (folder / "package").mkdir()
+    for name in ("720p.m3u8", "1080p.m3u8", "manifest.mpd"):
+        ffmpeg("-i", source, "-c", "copy", folder / "package" / name)
     (folder / "catalogue.csv").write_text("reference,distorted\nsource.mp4,crf23.mp4\n")
     for name in ("study", "other", "DATASET", "data/live_images"):
         shutil.copytree(rated_pictures, folder / name)

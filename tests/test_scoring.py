@@ -37,7 +37,7 @@ def test_flat_black_inverted_and_tiny_input_scores_finitely(model, shape):
     noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     black, white = np.zeros_like(noise), np.full_like(noise, 255)
     for pair in (black, white), (black, noise), (noise, black), (noise, 255 - noise):
-        result = deepvque.score(*pair, model=model)
+        result = deepvque.score(*pair, model=model, channels_first=False)
         assert 0 <= result.score < 60
         assert all(np.isfinite(column).all() for column in result.per_frame.values())
 

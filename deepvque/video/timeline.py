@@ -253,7 +253,7 @@ class Timeline:
             count -= 1
 
     def close(self) -> None:
-        self._last_picture = None
+        self._last_picture = self.partner = None
         self.store.close()
 
 
