@@ -32,6 +32,8 @@ _FINE_WIDTH, _FINE_FRAMES = 480, 6
 _TIED = 1.2  # times the nearest frame's difference
 _NEARLY_AS_GOOD = 0.25  # of what the best conversion removes
 _CLEARLY_MOVED = 0.5  # of the difference that is left without moving the picture
+_COMMON_FILTERS = "bwdif", "yadif"
+_CLEAR_TRACES = 0.8  # of the difference from the stored frames; blur and scaling leave 0.88 or more
 _FAINT_COMBS = 0.01  # so that runs without any still differ by their matches
 _GUIDE_REACHES = 6  # thumbnails are kept for the reach on either side, and for what alignment reads ahead
 _IN_STEP_SHARE = 0.4  # of the frames must be each other's nearest
@@ -84,7 +86,11 @@ class Trial:
         self._top_first = combed.mean_combs >= 0
         self._suggested = only or suggested_kind(combed.backlog.source, partner.backlog.source)
         self._is_forced = bool(only)
-        normalisers = _normalisers(combed, partner, self._top_first, settings)
+        progressive = convert(combed.frames(), Conversion.usual("single", self._top_first), 0)
+        try:
+            normalisers = _normalisers(combed, progressive, partner, settings)
+        except InputError:  # the stored frames may still be accepted, and then must not be scored untried
+            normalisers = _normalisers(combed, combed.frames(), partner, settings)
         self.is_moved = any(normaliser.placement for normaliser in normalisers)
         self._own, self._partner = map(_Viewer, normalisers)
         distances = _distances(self._partner.views(partner.frames()), self._own.views(combed.frames()))
@@ -145,6 +151,15 @@ class Trial:
             rivals.append(Conversion("single", self._top_first, FIELD_MATCHER))
         best = min(rivals, key=lambda rival: self._unexplained(self._converted(rival), targets))
         return best if self._is_forced else self._at_partners_rate(best)
+
+    def best_by_detail(self) -> Conversion | None:
+        """Without combs, only the traces that a filter leaves in fine detail can show that it ran."""
+        kind = "double" if self._suggested == "double" else "single"
+        targets = self._fine_targets()
+        rivals = [Conversion(kind, top_first, method) for top_first in (True, False) for method in _COMMON_FILTERS]
+        residuals = {rival: self._unexplained(self._converted(rival), targets) for rival in rivals}
+        best = min(rivals, key=residuals.__getitem__)
+        return best if residuals[best] < _CLEAR_TRACES * self._unexplained(self._run.frames(), targets) else None
 
     def prefers_stored(self, conversion: Conversion) -> bool:
         targets = self._fine_targets()
@@ -236,15 +251,14 @@ class _Matches:
         return [
             index
             for index, shown in enumerate(self._nearest_combed)
-            if shown in run[1:-1] and abs(index - self._nearest_partner[shown]) <= 1
+            if shown in (run[1:-1] or run) and abs(index - self._nearest_partner[shown]) <= 1
         ]
 
 
-def _normalisers(combed: Window, partner: Window, top_first: bool, settings: Settings) -> list[Normaliser]:
+def _normalisers(combed: Window, frames: Iterator[Frame], partner: Window, settings: Settings) -> list[Normaliser]:
     """What will bring the two to the same area and colours, the combed one's first."""
-    progressive = convert(combed.frames(), Conversion.usual("single", top_first), 0)
     inputs: list[Input] = [
-        combed.backlog.source.with_frames(progressive),
+        combed.backlog.source.with_frames(frames),
         partner.backlog.source.with_frames(partner.frames()),
     ]
     fill_previews(*inputs)

@@ -69,6 +69,7 @@ class _Matcher:
         self._backlogs = Backlog(reference, reference_fps), Backlog(distorted, distorted.fps or reference_fps * ratio)
         self._reference, self._distorted = self._sides = _Side(self._backlogs[0]), _Side(self._backlogs[1])
         self._offset_seconds = abs(settings.offset or 0) / reference_fps
+        self._is_flag_dropped = reference.format.interlaced and not distorted.format.interlaced
         self._is_settled = self._has_begun = False
         self._unmatched_warning = (
             f"{reference.name} is interlaced, and {distorted.name} clearly matches no deinterlacing of it, "
@@ -84,14 +85,25 @@ class _Matcher:
             self._search_the_start()
         if self._settings.fields and not any(side.conversion for side in self._sides):
             self._obey(self._settings.fields)
-        reference = self._reference
-        if not (self._is_settled or reference.has_combs) and self._suggested_kind(reference) == "telecine":
-            # Combs can be too faint to notice, and matching fields cannot harm progressive frames.
-            self._try(reference, max(reference.backlog.seconds - _TRIAL_SECONDS[0], 0), only="telecine")
+        if not (self._is_settled or self._reference.has_combs):
+            self._follow_hints()
         self._has_begun = True
         inputs = self._input(self._reference), self._input(self._distorted)
         fill_previews(*inputs)
         return inputs
+
+    def _follow_hints(self) -> None:
+        """The reference has shown no combs, but they may be too faint, or an encoder may have trusted its flag."""
+        side = self._reference
+        onset_seconds = max(side.backlog.seconds - _TRIAL_SECONDS[0], 0)
+        if self._suggested_kind(side) == "telecine":
+            self._try(side, onset_seconds, only="telecine")
+        elif self._is_flag_dropped:
+            with suppress(InputError):
+                trial = run_trial(*self._windows(side, onset_seconds, _TRIAL_SECONDS[0]), self._settings, only=None)
+                if conversion := trial.best_by_detail():
+                    side.spares_progressive = False
+                    self._apply(side, conversion, str(conversion))
 
     def _partner(self, side: _Side) -> _Side:
         return self._distorted if side is self._reference else self._reference
@@ -109,8 +121,7 @@ class _Matcher:
     def _search_the_start(self) -> None:
         """Black, a still or a title shows no combs, so read on."""
         pressing = [side.backlog for side in self._sides if self._settings.fields or self._rate_may_change(side)]
-        is_flagged = self._reference.source.format.interlaced and not self._distorted.source.format.interlaced
-        seconds, nbytes = _SEARCH_LIMITS_IF_FLAGGED if is_flagged else _SEARCH_LIMITS
+        seconds, nbytes = _SEARCH_LIMITS_IF_FLAGGED if self._is_flag_dropped else _SEARCH_LIMITS
         if pressing:
             seconds, nbytes = _SEARCH_LIMITS_FOR_A_NEW_RATE
         for _ in range(PREVIEW_FRAMES):
@@ -120,7 +131,7 @@ class _Matcher:
 
         def is_open(backlog: Backlog) -> bool:
             if not pressing:
-                return is_flagged or not backlog.has_moved
+                return self._is_flag_dropped or not backlog.has_moved
             return bool(self._settings.fields) or backlog.source.format.interlaced or not backlog.has_moved_plainly
 
         while True:
@@ -216,8 +227,7 @@ class _Matcher:
                 f"{side.source.name} shows combs only from about frame {own.entries[0].number}, too late to "
                 f"change its rate; pass --fields {side.conversion.kind}"
             )
-        is_flagged = [one.source.format.interlaced for one in self._sides]
-        if not self._is_settled and side is self._reference and is_flagged == [True, False] and not other.combed_share:
+        if not self._is_settled and side is self._reference and self._is_flag_dropped and not other.combed_share:
             self._notes.warn(self._unmatched_warning)
 
     def _windows(self, side: _Side, onset_seconds: float, seconds: float) -> tuple[Window, Window]:

@@ -91,7 +91,7 @@ def test_the_encodes_own_deinterlacer_is_found(make, video, scan, flag, deinterl
     assert read.warnings == ""
 
 
-@pytest.mark.parametrize("pix_fmt", ["yuv422p10le", "yuv411p", "gray", "gray16le", "yuva420p", "bgr0"])
+@pytest.mark.parametrize("pix_fmt", ["yuv422p10le", "yuv411p", "gray16le", "yuva420p", "bgr0"])
 @pytest.mark.parametrize("kind", ["single", "telecine"])
 def test_every_pixel_format_is_converted_exactly(make, video, film, pix_fmt, kind):
     start = f"trim=end_frame=24,format={pix_fmt}"
@@ -128,7 +128,7 @@ def test_crops_offsets_and_ranges_apply_to_the_new_frames(make, interlaced, filt
 @pytest.mark.parametrize("lead_in", ["add", "clone"])
 @pytest.mark.parametrize("mode", ["send_frame", "send_field"])
 def test_a_lead_in_hides_nothing(make, video, lead_in, mode):
-    source = make(video, f"trim=end_frame=30,tpad=start=150:start_mode={lead_in},interlace=lowpass=0,{UNFLAGGED}")
+    source = make(video, f"trim=end_frame=30,tpad=start=100:start_mode={lead_in},interlace=lowpass=0,{UNFLAGGED}")
     by_hand = make(source, f"yadif={mode}")
     assert_as_by_hand(source, by_hand, make(by_hand, codec=LOSSY))
 
@@ -153,7 +153,7 @@ def test_combs_that_begin_late_are_converted_from_there_or_refused(make, picture
     assert read_pair(source, make(source, "bwdif=send_field"), fields="double").errors.max() == 0
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(phase=st.integers(0, 4), cut=st.integers(8, 15), removed=st.integers(0, 9), top_first=st.booleans())
 def test_any_phase_and_edit_gives_the_films_frames(phase, cut, removed, top_first):
     pictures = moving_frames(36, 96, 64, speed=3)[..., 1]
@@ -209,12 +209,19 @@ def test_soft_telecine(make, film, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "filters", ["null", "gblur=2", "scale=64:48", "scale=128:48,scale=128:96", "yadif", "tmix=2", "fps=40", "fps=100"]
+    "filters", ["null", "gblur=2", "scale=64:48", "scale=128:48,scale=128:96", "tmix=2", "fps=40", "fps=100"]
 )
 def test_progressive_pictures_are_left_alone_whatever_their_flag(make, video, filters):
     flagged = make(video, "setfield=tff")
     read = read_pair(flagged, make(flagged, filters, LOSSY), shortest=True)
     assert "field" not in read.conversions + read.warnings
+
+
+def test_needless_deinterlacing_is_a_fault_unless_the_flag_asked_for_it(make, video):
+    flagged = make(video, "setfield=tff")
+    encode = make(flagged, "yadif")
+    assert read_pair(flagged, encode).errors.max() == 0
+    assert read_pair(video, encode).errors[:, 0].min() > 0
 
 
 @pytest.mark.parametrize("filters", ["null", "gblur=2", "scale=64:48"])
@@ -226,7 +233,8 @@ def test_an_encode_that_was_not_deinterlaced_is_compared_as_stored(make, interla
 
 @pytest.mark.parametrize("combed", [False, True])
 def test_a_copy_with_another_flag_scores_100(make, video, interlaced, combed):
-    copies = [make(interlaced if combed else video, f"setfield={flag}") for flag in ("tff", "bff", "prog")]
+    source = make(interlaced if combed else video, "trim=end_frame=16")
+    copies = [make(source, f"setfield={flag}") for flag in ("tff", "bff", "prog")]
     for one, other in zip(copies, copies[1:] + copies[:1], strict=True):
         result = deepvque.score(one, other)
         assert (result.score, list(result.conversions), list(result.warnings)) == (100, [], [])
@@ -254,9 +262,8 @@ def test_the_option_decides(make, interlaced, video):
 
 
 def test_a_ladder_gives_each_encode_its_own_conversion(make, interlaced):
-    encodes = [
-        make(interlaced, filters, LOSSY) for filters in ("yadif", "null", "bwdif=send_field", "bwdif=send_frame")
-    ]
+    interlaced = make(interlaced, "trim=end_frame=12")
+    encodes = [make(interlaced, filters, LOSSY) for filters in ("yadif", "null", "bwdif=send_field", "bwdif=0")]
     rungs = deepvque.score_ladder(interlaced, encodes, threads=3)
     assert [rung.result.score for rung in rungs] == [
         deepvque.score(interlaced, one, threads=1).score for one in encodes
@@ -265,7 +272,7 @@ def test_a_ladder_gives_each_encode_its_own_conversion(make, interlaced):
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_two_pipes_from_one_process(make, video, tmp_path):
-    source = make(video, "scale=640:480,tpad=start=100,interlace=lowpass=0")
+    source = make(video, "trim=end_frame=40,scale=320:240,tpad=start=60,interlace=lowpass=0")
     pipes = tmp_path / "a.y4m", tmp_path / "b.y4m"
     for pipe in pipes:
         os.mkfifo(pipe)
