@@ -25,7 +25,7 @@ class Reading(NamedTuple):
 
     motion: float = 0.0  # the change that nearby lines share, as noise does not
     combs: float = 0.0  # the change that shows a field order: positive for top field first
-    is_combed: bool = False  # by the evidence of the latest frames together
+    is_combed: bool = False  # it has some, and the latest frames together leave no doubt
 
 
 class CombMeter:
@@ -71,7 +71,7 @@ class CombMeter:
             standard_errors = abs(lean) / float(np.linalg.norm(by_place))
             self._evidence += math.copysign(max(standard_errors - _CHANCE_EVIDENCE, 0), lean)
         self._last_combs = combs
-        return Reading(motion, combs, abs(self._evidence) >= _ENOUGH_EVIDENCE)
+        return Reading(motion, combs, combs != 0 and abs(self._evidence) >= _ENOUGH_EVIDENCE)
 
 
 def luma_of(frame: Frame) -> Plane:

@@ -24,7 +24,8 @@ from deepvque.video.spool import MEMORY_BYTES
 _SEARCH_LIMITS = 10.0, MEMORY_BYTES
 _SEARCH_LIMITS_IF_FLAGGED = 10.0, 1 << 30
 _SEARCH_LIMITS_FOR_A_NEW_RATE = 120.0, 1 << 30
-_CONFIRMING_FRAMES, _CONFIRMING_SHARE = 10, 0.5  # a passage is combed, or progressive, if its first frames agree
+_CONFIRMING_FRAMES = 10  # the first of a passage, which show whether it is combed
+_CONFIRMING_SHARE = 0.3  # a telecine combs two frames in five
 _KEPT_COMBS = 0.5  # a partner with this share of the combs is interlaced too
 _TRIAL_SECONDS = 1.5, 6.0  # the first covers an offset of a second; the second is tried if nothing lines up
 _RETRIAL_COMBS = 4  # times as strong as those of a trial that found nothing
@@ -180,7 +181,7 @@ class _Matcher:
         backlog = side.backlog
         while backlog.peek():
             yield from convert(backlog.take_until(lambda entry: self._is_spared(side, entry)), conversion, 0)
-            yield from backlog.take_until(lambda entry: entry.reading.is_combed and entry.reading.combs != 0)
+            yield from backlog.take_until(lambda entry: entry.reading.is_combed)
 
     def _is_spared(self, side: _Side, entry: Waiting) -> bool:
         """Whether a progressive passage begins here, which the encoder left as it was."""
@@ -215,6 +216,8 @@ class _Matcher:
         partner.backlog.is_watched = True
         own, other = (self._confirming(one.backlog, onset_seconds) for one in (side, partner))
         if own.combed_share < _CONFIRMING_SHARE:  # a flash, a cut or chance
+            return
+        if abs(own.mean_combs) < _KEPT_COMBS * abs(other.mean_combs):  # a trace of the partner's
             return
         side.has_combs = True
         has_kept_combs = other.combed_share and abs(other.mean_combs) >= _KEPT_COMBS * abs(own.mean_combs)
