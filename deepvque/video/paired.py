@@ -214,7 +214,7 @@ class PairedVideos:
         infos, warnings = [], [*self._notes.warnings, *self._colours.warnings()]
         for normaliser, damaged in zip(self._normalisers, self._damaged, strict=True):
             source = normaliser.source
-            fps = None if source.is_picture else source.fps
+            fps = None if source.is_picture else source.stored_fps
             infos.append(InputInfo(source.name, *normaliser.shape.size, fps, source.format.pix_fmt, damaged.count))
             if source.header.starts_undecodable:
                 warnings.append(

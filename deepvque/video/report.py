@@ -68,7 +68,7 @@ class Shown:
     def add(self, frame: int, picture_key: int, source: int, time: float, duration: float) -> None:
         is_the_same = source != NO_SOURCE or picture_key == self._last_picture_key
         self._last_picture_key = picture_key
-        if self.time and source == self.source_frame[-1] and is_the_same:
+        if self.time and (frame == self.distorted_frame[-1] or (source == self.source_frame[-1] and is_the_same)):
             self.duration[-1] += duration
             return
         if self.time:

@@ -88,7 +88,7 @@ def test_the_encodes_own_deinterlacer_is_found(make, video, scan, flag, deinterl
     read = assert_as_by_hand(source, by_hand, make(by_hand, codec=LOSSY))
     assert f"reference: deinterlaced at {said} field first)" in read.conversions
     assert ("count the new frames, at 50 fps" in read.conversions) == ("double" in said)
-    assert read.warnings == ""
+    assert (read.warnings, read.report.reference.fps) == ("", 25)
 
 
 @pytest.mark.parametrize("pix_fmt", ["yuv422p10le", "yuv411p", "gray16le", "yuva420p", "bgr0"])

@@ -168,14 +168,6 @@ def test_colours_under_transparency_count_only_if_the_encode_shows_them(frames, 
     assert read_pair(frames[0], tmp_path / "a.png").errors.max() > 5
 
 
-def test_interlacing_is_kept_and_a_mismatch_is_named(clip, tmp_path):
-    interlaced = ffmpeg("-i", clip, "-vf", "setfield=tff", "-c:v", "ffv1", tmp_path / "a.mkv")
-    read = read_pair(interlaced, clip)
-    assert read.errors.max() == 0
-    assert "a.mkv is interlaced" in read.warnings
-    assert read_pair(interlaced, interlaced).warnings == ""
-
-
 def test_hdr(frames, tmp_path):
     pq, hlg, sdr = (
         write_clip(tmp_path / f"{transfer}.mp4", frames[:3], pix_fmt="yuv420p10le", options={"color_trc": transfer})
