@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
-    from deepvque.batch import score_batch
-    from deepvque.ladder import score_ladder
+    from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap
     from deepvque.localisation.locating import heatmap
     from deepvque.model import load_model
-    from deepvque.pooling.rules import pool
-    from deepvque.result import Result
-    from deepvque.scoring import score
+    from deepvque.scoring.ladder import score_ladder
+    from deepvque.scoring.pooling import pool
+    from deepvque.scoring.result import Result
+    from deepvque.scoring.score import score
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,13 +33,13 @@ __all__ = [
 # Imported on first use, so that the command line starts at once.
 _MODULE_OF = {
     "Heatmap": "localisation.heatmap",
-    "Result": "result",
+    "Result": "scoring.result",
     "heatmap": "localisation.locating",
     "load_model": "model",
-    "pool": "pooling.rules",
-    "score": "scoring",
-    "score_batch": "batch",
-    "score_ladder": "ladder",
+    "pool": "scoring.pooling",
+    "score": "scoring.score",
+    "score_batch": "jobs.batch",
+    "score_ladder": "scoring.ladder",
 }
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from deepvque.cli import figures
 from deepvque.model import Model, load_model, save_model
-from deepvque.scoring import regressor_of
+from deepvque.scoring.score import regressor_of
 from deepvque.training.datasets import Dataset, load_dataset
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone

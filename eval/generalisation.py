@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from deepvque.model import Model, load_model
-from deepvque.scoring import regressor_of
+from deepvque.scoring.score import regressor_of
 from train.damage import ENCODES
 from train.default import Material, fold_of, gather, is_test_clip
 from train.distance_training import fit_svr, sampled_inputs, train_distance

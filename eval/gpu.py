@@ -6,11 +6,11 @@ from itertools import cycle, islice
 import click
 import numpy as np
 
-from deepvque.devices import CPU, choose_device
 from deepvque.errors import DeepvqueError
-from deepvque.measuring import meter_of, thread_pool
 from deepvque.model import Model, load_model
-from deepvque.scoring import regressor_of
+from deepvque.scoring.devices import CPU, choose_device
+from deepvque.scoring.measuring import meter_of, thread_pool
+from deepvque.scoring.score import regressor_of
 from deepvque.video import FramePair, Picture, Plane
 
 _DISTINCT_FRAMES = 32  # 200 MB, so that they do not come from the processor's cache

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from deepvque.measuring import usable_cores
+from deepvque.scoring.measuring import usable_cores
 from eval.timing import DEEPVQUE, Command, benchmark_pair, ffmpeg, run_process, vmaf_command
 
 PEERS = {"npz": "score", "png": "score", "html": "score", "mp4": "VMAF v0.6.1"}

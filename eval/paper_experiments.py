@@ -10,9 +10,9 @@ from deepvque.cli import figures, options, rated
 from deepvque.cli.options import EXISTING_FILE, FOLDER
 from deepvque.errors import DeepvqueError
 from deepvque.model import Model, load_model
-from deepvque.training.architectures import ARCHITECTURES
 from deepvque.training.datasets import load_dataset
 from deepvque.training.encoders import backbone_encoder, with_distance
+from deepvque.training.pretrain.architectures import ARCHITECTURES
 from deepvque.training.protocol import DEFAULT_SPLITS, Protocol
 
 Variants = dict[str, tuple[Model, slice]]  # a row's title, its encoder, and the inputs that its SVR reads

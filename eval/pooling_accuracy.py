@@ -6,11 +6,11 @@ import click
 import numpy as np
 
 from deepvque.cli.options import EXISTING_FOLDER
-from deepvque.pooling.correlation import spearman
-from deepvque.pooling.inputs import Sources
-from deepvque.pooling.ratings import read_ratings
-from deepvque.pooling.rules import pool
-from deepvque.pooling.screening import soft_rejection
+from deepvque.scoring.pooling import pool
+from deepvque.stats.correlation import spearman
+from deepvque.study.inputs import Sources
+from deepvque.study.ratings import read_ratings
+from deepvque.study.screening import soft_rejection
 from deepvque.tables import read_table
 
 SROCC_TOLERANCE = 0.002

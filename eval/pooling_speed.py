@@ -12,7 +12,7 @@ import click
 import numpy as np
 
 from deepvque.cli.options import EXISTING_FOLDER
-from deepvque.pooling.rules import RULES, pool
+from deepvque.scoring.pooling import RULES, pool
 from deepvque.tables import read_table
 from eval.timing import DEEPVQUE, run_process
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from deepvque.measuring import usable_cores
+from deepvque.scoring.measuring import usable_cores
 from eval.timing import DEEPVQUE, Cost, benchmark_pair, ffmpeg, run_process, vmaf_command
 
 source_argument = click.argument("source", type=click.Path(exists=True, path_type=Path))

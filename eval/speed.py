@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from deepvque.features.encoder import Encoder
-from deepvque.features.extractor import Extractor
-from deepvque.features.ms_ssim import ms_ssim
-from deepvque.features.workspace import Workspace
-from deepvque.measuring import usable_cores
+from deepvque.features.cpu.encoder import Encoder
+from deepvque.features.cpu.extractor import Extractor
+from deepvque.features.cpu.ms_ssim import ms_ssim
+from deepvque.features.cpu.workspace import Workspace
 from deepvque.model import load_model
+from deepvque.peers.vmaf import VERSIONS
+from deepvque.scoring.measuring import usable_cores
 from deepvque.video import PairedVideos
-from deepvque.vmaf import VERSIONS
 from eval.timing import DEEPVQUE, Command, benchmark_pair, repeated, run_process, vmaf_command
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from deepvque.vmaf import VERSIONS
+from deepvque.peers.vmaf import VERSIONS
 from eval.timing import DEEPVQUE, Command, Cost, benchmark_pair, ffmpeg, repeated, run_process, vmaf_command
 
 _X264 = "-c:v libx264 -preset veryfast"

@@ -11,8 +11,8 @@ from pathlib import Path
 import imageio_ffmpeg
 
 from deepvque.files import staged
-from deepvque.measuring import usable_cores
-from deepvque.vmaf import VERSIONS
+from deepvque.peers.vmaf import VERSIONS
+from deepvque.scoring.measuring import usable_cores
 
 Command = Sequence[str | Path]
 DEEPVQUE = (sys.executable, "-m", "deepvque")

@@ -10,7 +10,7 @@ import click
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from deepvque.measuring import usable_cores
+from deepvque.scoring.measuring import usable_cores
 from eval.timing import DEEPVQUE, ffmpeg_command, run_process
 from tests.clips import texture
 

@@ -14,10 +14,10 @@ import imageio_ffmpeg
 import pytest
 
 from deepvque.cli.score import GATE_FAILED
-from deepvque.training.catalogue import read_catalogue
+from deepvque.datasets.catalogue import read_catalogue
 from deepvque.training.datasets import load_dataset
 from tests.clips import ffmpeg, moving_frames, write_clip
-from tests.pooling.viewing_test import write_viewing_test
+from tests.study.viewing_test import write_viewing_test
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/*/README.md"))]

@@ -22,7 +22,7 @@ cli.main()
 # The signal goes to the whole group, as a terminal's does, just after the first worker has been forked or has begun.
 WORKERS_START = """
     from loky.backend import fork_exec
-    from deepvque.workers import local_executor
+    from deepvque.jobs.workers import local_executor
     real = fork_exec.fork_exec
     def fork_and_interrupt(*arguments, **keywords):
         fork_exec.fork_exec = real

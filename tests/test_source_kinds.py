@@ -7,7 +7,7 @@ import pytest
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.training.cache import Cache
+from deepvque.jobs.cache import Cache
 from deepvque.training.datasets import load_dataset
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip, write_picture
 from tests.video.files import clean_aperture, with_box

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepvque.features.architecture import FINE_TAP
-from deepvque.features.encoder import Encoder
-from deepvque.features.ms_ssim import ms_ssim
-from deepvque.features.workspace import Workspace
+from deepvque.features.cpu.encoder import Encoder
+from deepvque.features.cpu.ms_ssim import ms_ssim
+from deepvque.features.cpu.workspace import Workspace
 from deepvque.model import Model
 from deepvque.video import Picture
 

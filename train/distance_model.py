@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from deepvque.features.architecture import FINE_TAP, Architecture, Tap
-from deepvque.features.masked_distance import volume_gain
-from deepvque.features.resample import LEVELS_PER_UNIT
-from deepvque.features.torch_distance import masked_errors
+from deepvque.features.cpu.masked_distance import volume_gain
+from deepvque.features.cpu.resample import LEVELS_PER_UNIT
+from deepvque.features.torch.distance import masked_errors
 from train.cells import Sample
 
 MS_SSIM_POWER = 0.5

@@ -11,9 +11,9 @@ from deepvque import resources
 from deepvque.cli.common import progress_bar, warn
 from deepvque.model import Model, load_model
 from deepvque.model.store import DESCRIPTION_FILE
-from deepvque.training.architectures import ARCHITECTURES
 from deepvque.training.datasets import list_videos
-from deepvque.training.pretraining import pretrain
+from deepvque.training.pretrain.architectures import ARCHITECTURES
+from deepvque.training.pretrain.pretraining import pretrain
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 

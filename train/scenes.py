@@ -13,10 +13,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from deepvque.files import staged
-from deepvque.measuring import measure
 from deepvque.model import Model
+from deepvque.peers.vmaf import vmaf_per_frame
+from deepvque.scoring.measuring import measure
 from deepvque.video import read_pictures
-from deepvque.vmaf import vmaf_per_frame
 from train.damage import FPS, Frames, Random, resized
 
 REFERENCE = "reference.y4m"

@@ -26,7 +26,7 @@ def batch(manifest: str, output: str, dry_run: bool, **chosen: Any) -> None:
 
     Run it again to resume, or to score only what has changed. The exit code is 1 if any row failed.
     """
-    from deepvque.batch import score_batch
+    from deepvque.jobs.batch import score_batch
 
     with progress_bar("pairs") as progress:
         report = score_batch(manifest, output, dry_run=dry_run, progress=progress, warn=warn, **options.given(**chosen))

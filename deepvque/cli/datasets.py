@@ -10,8 +10,8 @@ from deepvque.cli import options, rated
 from deepvque.errors import InputError
 
 if TYPE_CHECKING:
+    from deepvque.datasets.catalogue import Entry
     from deepvque.tables.human_scores import ScoreRange
-    from deepvque.training.catalogue import Entry
 
 
 @click.command()
@@ -24,7 +24,7 @@ def datasets(name: str | None, root: Path | None, catalogue: Path | None, score_
 
     With --root, every missing or wrong-sized file of the dataset NAME is named. NAME may also be a manifest to check.
     """
-    from deepvque.training.catalogue import read_catalogue
+    from deepvque.datasets.catalogue import read_catalogue
 
     entries = read_catalogue(catalogue)
     if name is None:
@@ -78,8 +78,8 @@ def _describe(entry: "Entry") -> None:
 def _check(
     name: str, root: Path | None, catalogue: Path | None, score_range: "ScoreRange | None", *, has_references: bool
 ) -> None:
+    from deepvque.datasets.items import BadRowsError
     from deepvque.training.datasets import list_videos, load_dataset
-    from deepvque.training.items import BadRowsError
 
     try:
         if has_references:

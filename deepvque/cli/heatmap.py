@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @video_options
 def heatmap(reference: str, distorted: str, json_path: str | None, **chosen: Any) -> None:
     """Show where and when DISTORTED is damaged. Window, overlap and colour limit come from the model unless set."""
-    from deepvque.video.probing import files_behind
+    from deepvque.video.read.probing import files_behind
 
     inputs = [*files_behind(reference, distorted), *outputs.model_files(chosen["model"])]
     check_outputs([*chosen["output"], json_path], inputs)

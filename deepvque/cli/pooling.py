@@ -13,7 +13,7 @@ from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import STDOUT, check_outputs
 
 if TYPE_CHECKING:
-    from deepvque.pooling.study import Study
+    from deepvque.study.study import Study
     from deepvque.tables.human_scores import ScoreRange
     from deepvque.video import VideoOptions
 
@@ -86,9 +86,9 @@ def pooling(
     for name in ("root", "model", "viewing_distance", "device", "cvvdp_display", *chosen):
         if frames and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} is for scoring videos, and --frames holds their scores")
-    from deepvque.pooling import exports, report
-    from deepvque.pooling.inputs import Sources
-    from deepvque.pooling.study import check_tuning_scene, run_study
+    from deepvque.study import exports, report
+    from deepvque.study.inputs import Sources
+    from deepvque.study.study import check_tuning_scene, run_study
 
     sources = Sources(
         videos, frames=frames, ratings=ratings, root=root, scene_column=scene_column, only=only, score_range=score_range
@@ -102,7 +102,7 @@ def pooling(
     with progress_bar("videos") as progress:
         computing = None
         if not frames:
-            from deepvque.pooling.computing import Computing
+            from deepvque.study.computing import Computing
 
             computing = Computing(
                 model,

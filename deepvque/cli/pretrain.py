@@ -41,10 +41,10 @@ def pretrain(
     """Train the autoencoder on VIDEOS, a folder or a dataset's name. Run it again to resume."""
     import torch
 
-    from deepvque.measuring import usable_cores
-    from deepvque.training import pretraining
-    from deepvque.training.architectures import ARCHITECTURES
+    from deepvque.scoring.measuring import usable_cores
     from deepvque.training.datasets import list_videos, tables_of
+    from deepvque.training.pretrain import pretraining
+    from deepvque.training.pretrain.architectures import ARCHITECTURES
 
     clips = list_videos(videos, root=root, catalogue=catalogue)
     outputs.check_report_path(json_path, output, [*clips, *tables_of(videos, root=root, catalogue=catalogue)])

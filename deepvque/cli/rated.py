@@ -12,9 +12,9 @@ from deepvque.cli.common import progress_bar, warn
 from deepvque.cli.video_options import Callback, video_options
 
 if TYPE_CHECKING:
+    from deepvque.datasets.items import Dataset
     from deepvque.tables.human_scores import ScoreRange
     from deepvque.training.extraction import Extraction
-    from deepvque.training.items import Dataset
 
 _MEASURING = ("threads", "device", "scheduler", "cache")
 
@@ -50,7 +50,7 @@ def split_options(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
 def load(source: str, *, root: Path | None, catalogue: Path | None, **reading: Any) -> tuple["Dataset", list[Path]]:
     """The dataset, and its files, which no output may replace."""
     from deepvque.training.datasets import load_dataset, tables_of
-    from deepvque.video.probing import files_behind
+    from deepvque.video.read.probing import files_behind
 
     dataset = load_dataset(source, root=root, catalogue=catalogue, **options.given(**reading))
     videos = {path for item in dataset.items for path in (item.reference, item.distorted)}

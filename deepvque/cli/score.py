@@ -14,7 +14,7 @@ from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
-    from deepvque.ladder import Rung
+    from deepvque.scoring.ladder import Rung
 
 GATE_FAILED = 3
 
@@ -53,11 +53,12 @@ def score(
     **chosen: Any,
 ) -> None:
     """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
-    from deepvque.video.probing import files_behind
+    from deepvque.video.read.probing import files_behind
 
     check_outputs([json_path, csv_path, plot], [*files_behind(reference, *distorted), *outputs.model_files(model)])
-    from deepvque import ladder, ladder_plot
+    from deepvque.encoding import ladder_plot
     from deepvque.model import load_model
+    from deepvque.scoring import ladder
 
     if plot:
         ladder_plot.check_plot_name(plot)

@@ -7,8 +7,8 @@ import click
 from deepvque.cli.figures import table
 
 if TYPE_CHECKING:
-    from deepvque.ladder import Rung
-    from deepvque.result import Result
+    from deepvque.scoring.ladder import Rung
+    from deepvque.scoring.result import Result
     from deepvque.video import InputInfo
 
 

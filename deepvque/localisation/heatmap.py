@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from deepvque.localisation.regions import Region
-from deepvque.result import Result
+from deepvque.scoring.result import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

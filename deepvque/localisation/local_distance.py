@@ -8,7 +8,7 @@ from deepvque.localisation.grid import Axis, Grid
 from deepvque.model import Model, load_model
 from deepvque.model.regressor import MonotoneRegressor
 from deepvque.model.store import shipped_names
-from deepvque.scoring import regressor_of, viewing_gains
+from deepvque.scoring.score import regressor_of, viewing_gains
 from deepvque.video.options import Crop
 
 PAPER_OVERLAP = 70 / 96  # of a window's side

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from deepvque.devices import AUTO
 from deepvque.errors import InputError
 from deepvque.files import check_outputs, staged
 from deepvque.localisation.grid import Grid
@@ -18,15 +17,16 @@ from deepvque.localisation.heatmap import Heatmap
 from deepvque.localisation.local_distance import LocalDistance
 from deepvque.localisation.regions import RegionFinder, Snapshot
 from deepvque.localisation.spool import Spool
-from deepvque.measuring import Progress, measure
 from deepvque.model import Model, load_model
-from deepvque.scoring import STANDARD_DISTANCE, scorer
+from deepvque.scoring.devices import AUTO
+from deepvque.scoring.measuring import Progress, measure
+from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.video import FramePair, Source, VideoOptions
 from deepvque.video.options import Crop
-from deepvque.video.probing import files_behind
+from deepvque.video.read.probing import files_behind
 
 if TYPE_CHECKING:
-    from deepvque.features.extractor import Measurement
+    from deepvque.features.cpu.extractor import Measurement
     from deepvque.localisation.overlay_video import OverlayVideo
 
 KINDS = (".npz", ".mp4", ".png", ".html")

@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from deepvque.localisation.grid import Grid
 from deepvque.video import FramePair
-from deepvque.video.geometry import crop_picture
+from deepvque.video.convert.geometry import crop_picture
+from deepvque.video.convert.recolour import to_rgb
 from deepvque.video.options import Crop
-from deepvque.video.recolour import to_rgb
 
 LISTED = 6
 _KEPT = LISTED + 2  # some may yet merge

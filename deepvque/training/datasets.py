@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Unpack
 
+from deepvque.datasets.catalogue import Entry, read_catalogue
+from deepvque.datasets.items import Dataset, Item
+from deepvque.datasets.layouts import read_pairs, read_videos, score_files
+from deepvque.datasets.manifest import read_manifest
+from deepvque.datasets.written_options import parsed_values
 from deepvque.errors import InputError
 from deepvque.files import files_below
 from deepvque.tables.human_scores import parse_score_range
-from deepvque.training.catalogue import Entry, read_catalogue
-from deepvque.training.items import Dataset, Item
-from deepvque.training.layouts import read_pairs, read_videos, score_files
-from deepvque.training.manifest import read_manifest
 from deepvque.video import VideoOptions
-from deepvque.written_options import parsed_values
 
 __all__ = ["Dataset", "Item", "list_videos", "load_dataset", "tables_of"]
 

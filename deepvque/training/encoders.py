@@ -24,7 +24,7 @@ def with_distance(encoder: str | os.PathLike[str] | Model, distance: Literal["l1
 
 def backbone_encoder(backbone: Backbone, weights: Path) -> Model:
     """C3D or R3D-18 in the autoencoder's place, with the weights of a file that the user supplies."""
-    from deepvque.features.backbones import architecture_of, read_weights
+    from deepvque.features.torch.backbones import architecture_of, read_weights
 
     description = Description(
         name=backbone, architecture=architecture_of(backbone), training={"backbone_weights": as_utf8(weights.name)}

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
 from deepvque.files import as_utf8
+from deepvque.jobs.cache import Cache
 from deepvque.model import Model, Scale, load_model
-from deepvque.scoring import STANDARD_DISTANCE, regressor_of, viewing_gains
+from deepvque.scoring.score import STANDARD_DISTANCE, regressor_of, viewing_gains
 from deepvque.training import history
-from deepvque.training.cache import Cache
 from deepvque.training.extraction import Extraction, Job, as_inputs
-from deepvque.training.items import Dataset
 from deepvque.training.peers import PEERS, peer_scores
 from deepvque.training.statistics import Agreement, Difference, agreement_on, bootstrap_srocc
 

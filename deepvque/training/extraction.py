@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.devices import AUTO, CPU, device_kind
+from deepvque.datasets.items import BadRowsError, Item
 from deepvque.errors import InputError
-from deepvque.measuring import measure
+from deepvque.jobs.cache import Cache, Measured, read_entry, write_entry
+from deepvque.jobs.workers import Placement
 from deepvque.model import Model
-from deepvque.training.cache import Cache, Measured, read_entry, write_entry
-from deepvque.training.items import BadRowsError, Item
-from deepvque.workers import Placement
+from deepvque.scoring.devices import AUTO, CPU, device_kind
+from deepvque.scoring.measuring import measure
 
 Measure = Callable[[Item, int], Measured]  # from a pair and a number of threads; it is sent to other processes
 

@@ -15,14 +15,14 @@ import msgspec
 import numpy as np
 from scipy.fft import dctn
 
+from deepvque.datasets.items import Dataset
+from deepvque.datasets.written_options import RAW_ONLY_OPTIONS
 from deepvque.errors import ModelError
+from deepvque.jobs.cache import Cache, read_entry, write_entry
 from deepvque.model import Model
 from deepvque.tables import fold
-from deepvque.training.cache import Cache, read_entry, write_entry
-from deepvque.training.items import Dataset
 from deepvque.video import read_pictures
-from deepvque.video.probing import is_raw
-from deepvque.written_options import RAW_ONLY_OPTIONS
+from deepvque.video.read.probing import is_raw
 
 Record = dict[str, Any]
 

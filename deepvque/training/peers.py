@@ -5,16 +5,16 @@ from itertools import chain
 
 import numpy as np
 
+from deepvque.datasets.items import Item
 from deepvque.errors import InputError
-from deepvque.features.ms_ssim import ms_ssim, ssim
-from deepvque.features.psnr import psnr_y
-from deepvque.features.resample import resample
-from deepvque.features.workspace import Workspace
-from deepvque.training.cache import Measured
-from deepvque.training.items import Item
+from deepvque.features.cpu.ms_ssim import ms_ssim, ssim
+from deepvque.features.cpu.resample import resample
+from deepvque.features.cpu.workspace import Workspace
+from deepvque.jobs.cache import Measured
+from deepvque.peers.psnr import psnr_y
+from deepvque.peers.vmaf import VERSIONS, versions_for, vmaf_per_frame
 from deepvque.video import PairedVideos, Picture
 from deepvque.video.weights import weighted_mean
-from deepvque.vmaf import VERSIONS, versions_for, vmaf_per_frame
 
 PEERS = ("psnr", "ssim", "ms_ssim", *VERSIONS)
 _MAX_PSNR = 60.0  # libvmaf's cap for 8 bits, so that one untouched frame does not decide the mean

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
 from deepvque.training.fitting import Kernel, fit_regressor
-from deepvque.training.items import Dataset
 from deepvque.training.statistics import MIN_LOGISTIC_POINTS, Agreement, agreement
 
 SplitBy = Literal["content", "video"]

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special, stats
 
+from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
-from deepvque.pooling.correlation import resampled_spearman
-from deepvque.pooling.significance import intervals
-from deepvque.training.items import Dataset
+from deepvque.stats.correlation import resampled_spearman
+from deepvque.stats.significance import intervals
 
 Floats = NDArray[np.float64]
 

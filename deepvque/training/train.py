@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
 from deepvque.files import as_utf8, staged
+from deepvque.jobs.cache import Cache
 from deepvque.model import Model, Regressor, Scale, load_model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
-from deepvque.result import ModelInfo
+from deepvque.scoring.result import ModelInfo
 from deepvque.training import history
-from deepvque.training.cache import Cache
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import Kernel, check_direction, fit_regressor
-from deepvque.training.items import Dataset
 from deepvque.training.protocol import DEFAULT_SPLITS, HeldOut, Protocol, SplitBy
 from deepvque.training.statistics import Agreement, agreement_on
 

@@ -3,8 +3,8 @@
 from deepvque.video.options import VideoOptions
 from deepvque.video.paired import PairedVideos, read_pictures
 from deepvque.video.picture import FramePair, Picture, Plane
+from deepvque.video.read.sources import Source
 from deepvque.video.report import Alignment, InputInfo, PairReport
-from deepvque.video.sources import Source
 
 __all__ = [
     "Alignment",

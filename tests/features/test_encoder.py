@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Layer, Stream
-from deepvque.features.autoencoder import Autoencoder
+from deepvque.features.cpu.encoder import Encoder
+from deepvque.features.cpu.masked_distance import MaskedDistance, volume_gain
+from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, resample_rows
+from deepvque.features.cpu.signals import stream_signal
+from deepvque.features.cpu.workspace import Workspace
 from deepvque.features.distance import PlainDistance
-from deepvque.features.encoder import Encoder
-from deepvque.features.masked_distance import MaskedDistance, volume_gain
-from deepvque.features.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, resample_rows
-from deepvque.features.signals import stream_signal
-from deepvque.features.torch_distance import masked_errors
-from deepvque.features.workspace import Workspace
+from deepvque.features.torch.autoencoder import Autoencoder
+from deepvque.features.torch.distance import masked_errors
 from deepvque.model import load_model
 from deepvque.video import Picture, Plane
 from tests.clips import texture

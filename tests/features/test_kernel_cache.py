@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numba.core import caching
 
-from deepvque.features.lanes import kernel
+from deepvque.features.cpu.lanes import kernel
 
 
 def next_after(values):
@@ -76,6 +76,6 @@ def test_another_version_of_numba_compiles_again(monkeypatch):
     ],
 )
 def test_kernels_run_when_numbas_private_classes_change(change, monkeypatch):
-    monkeypatch.delitem(sys.modules, importlib.import_module("deepvque.features.kernel_cache").__name__)
+    monkeypatch.delitem(sys.modules, importlib.import_module("deepvque.features.cpu.kernel_cache").__name__)
     change(monkeypatch)
     assert compilations() == 2

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from skimage.metrics import structural_similarity
 
 import deepvque
-from deepvque.features import torch_ms_ssim
-from deepvque.features.ms_ssim import ms_ssim, ssim
-from deepvque.features.resample import LEVELS_PER_UNIT, MID_LEVEL
-from deepvque.features.workspace import Workspace
+from deepvque.features.cpu.ms_ssim import ms_ssim, ssim
+from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL
+from deepvque.features.cpu.workspace import Workspace
+from deepvque.features.torch import ms_ssim as torch_ms_ssim
 from tests.clips import add_noise, texture
 
 
@@ -72,7 +72,7 @@ def test_kept_kernels_load_without_numbas_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     script = """
 import sys, numpy
-from deepvque.features.resample import halve
+from deepvque.features.cpu.resample import halve
 halve(numpy.full((2, 2), 3, "uint8"), 2, 1.0, 0.0, out := numpy.zeros((1, 1), "float32"))
 print(out.item(), "numba.np.linalg" in sys.modules)
 """

@@ -3,7 +3,7 @@ import os
 import msgspec
 import pytest
 
-from deepvque.training.cache import Cache, Measured, read_entry, write_entry
+from deepvque.jobs.cache import Cache, Measured, read_entry, write_entry
 
 MEASURED = Measured({"ms_ssim": 0.0123, "vmaf": None}, ("it is short",))
 

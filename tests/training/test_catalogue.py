@@ -1,7 +1,7 @@
 import pytest
 
+from deepvque.datasets.catalogue import read_catalogue
 from deepvque.errors import InputError
-from deepvque.training.catalogue import read_catalogue
 from deepvque.training.datasets import load_dataset
 
 MANIFEST_ENTRY = "lab:\n  scale: mos\n  manifest: m.csv\n"

@@ -6,12 +6,12 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from deepvque import score
+from deepvque.datasets.items import Item
 from deepvque.training import peers
 from deepvque.training.datasets import load_dataset
 from deepvque.training.evaluation import evaluate
 from deepvque.training.evaluation_page import evaluation_page
 from deepvque.training.extraction import Extraction
-from deepvque.training.items import Item
 from deepvque.training.train import train
 from deepvque.video import PairedVideos
 from tests.clips import add_noise, moving_frames, write_clip

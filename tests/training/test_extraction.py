@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from deepvque import fingerprints, load_model
+from deepvque import load_model
 from deepvque.errors import InputError
-from deepvque.measuring import measure
+from deepvque.jobs import fingerprints
+from deepvque.jobs.workers import Placement
+from deepvque.scoring.measuring import measure
 from deepvque.training import extraction
 from deepvque.training.datasets import load_dataset
 from deepvque.training.encoders import with_distance
 from deepvque.training.extraction import Extraction
-from deepvque.workers import Placement
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 PAPER = load_model("paper")

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from deepvque import load_model
 from deepvque.errors import DeepvqueError
-from deepvque.training import pretraining, trainer, volumes
-from deepvque.training.architectures import ARCHITECTURES
+from deepvque.training.pretrain import pretraining, trainer, volumes
+from deepvque.training.pretrain.architectures import ARCHITECTURES
 from tests.clips import moving_frames, write_clip
 from tests.training.processes import wait_until
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVR
 
+from deepvque.datasets.items import Dataset, Item
 from deepvque.errors import InputError
 from deepvque.training import fitting, protocol
-from deepvque.training.items import Dataset, Item
 from deepvque.training.protocol import Protocol, content_splits
 
 RANDOM = np.random.default_rng(0)

@@ -9,12 +9,12 @@ from itertools import count, islice
 import pytest
 
 from deepvque.errors import DeepvqueError
-from deepvque.workers import local_executor, map_unordered
+from deepvque.jobs.workers import local_executor, map_unordered
 from tests.training.processes import wait_until
 
 BUSY_PARENT = """
 import os, pathlib, sys, time
-from deepvque.workers import local_executor, map_unordered
+from deepvque.jobs.workers import local_executor, map_unordered
 
 def linger(path):
     path.touch()

@@ -7,7 +7,7 @@ import av
 
 from deepvque.video.frame import Header
 from deepvque.video.options import parse_options
-from deepvque.video.sources import read_frames
+from deepvque.video.read.sources import read_frames
 
 
 def decoded(source, **options):

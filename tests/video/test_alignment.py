@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from deepvque.errors import InputError
-from deepvque.video import Alignment, store
+from deepvque.video import Alignment
+from deepvque.video.align import store
 from deepvque.video.report import Slip
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair

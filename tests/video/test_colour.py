@@ -13,10 +13,11 @@ from PIL import Image, ImageCms
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.video import PairedVideos, Picture, Plane, read_pictures, unpack
-from deepvque.video.icc import profile_space
-from deepvque.video.readings import readings
-from deepvque.video.recolour import recoloured, to_rgb
+from deepvque.video import PairedVideos, Picture, Plane, read_pictures
+from deepvque.video.convert.icc import profile_space
+from deepvque.video.convert.readings import readings
+from deepvque.video.convert.recolour import recoloured, to_rgb
+from deepvque.video.read import unpack
 from deepvque.video.tags import PRIMARIES_NAMES, Colour
 from tests.clips import ffmpeg
 from tests.video import profiles

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.video import Alignment, timeline
+from deepvque.video import Alignment
+from deepvque.video.align.time import timeline
 from deepvque.video.report import Slip
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 from tests.video.pairs import one_for_one, read_pair

@@ -12,7 +12,9 @@ from scipy.ndimage import gaussian_filter
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.video import Alignment, space, spool
+from deepvque.video import Alignment
+from deepvque.video.align import spool
+from deepvque.video.align.space import layout as space
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 

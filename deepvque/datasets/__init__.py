@@ -1,0 +1,1 @@
+"""Pairs with human scores: manifests, the catalogue and known layouts."""

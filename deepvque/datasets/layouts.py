@@ -1,0 +1,189 @@
+"""A dataset from a database as it is distributed: its own score files and its own file names."""
+
+import filecmp
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from deepvque.datasets.catalogue import Layout, Rule, ScoreFile
+from deepvque.datasets.items import BadRowsError, Item, collect_items, file_problem
+from deepvque.errors import InputError
+from deepvque.files import files_below
+from deepvque.tables import Row, Table, column_key, portable_path, read_headerless_table, read_table
+from deepvque.tables.human_scores import ScoreRange
+from deepvque.video import VideoOptions
+from deepvque.video.options import parse_options
+
+
+class _Download:
+    """The files below a root. Archives unpack into all sorts of folders, so files are found by name at any depth."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        for path in files_below(self.root):
+            self._by_name[path.name.lower()].append(path)
+
+    def find(self, names: Sequence[str]) -> Path:
+        """The first of `names` that is there, or else where the first one belongs."""
+        for wanted in map(portable_path, names):
+            ending = f"/{wanted.as_posix().lower()}"
+            paths = [path for path in self._by_name[wanted.name.lower()] if path.as_posix().lower().endswith(ending)]
+            for other in paths[1:]:
+                if not filecmp.cmp(paths[0], other):
+                    raise InputError(f"{wanted} could be {paths[0]} or {other}, which differ")
+            if paths:
+                return paths[0]
+        return self.root / portable_path(names[0])
+
+    def score_files(self, layout: Layout) -> list[Path]:
+        return [self.find(score_file.file_names) for score_file in layout.score_files]
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """One video's line in each of the score files, as the row and column that hold each role."""
+
+    cells: dict[str, tuple[Row, str]]
+
+    @property
+    def row(self) -> Row:
+        return self.cells["name"][0]
+
+    @property
+    def name(self) -> str:
+        return self.row.text(self.cells["name"][1])
+
+    def number(self, role: str) -> float:
+        row, column = self.cells[role]
+        return row.number(column)
+
+    def score_place(self) -> str:
+        row, column = self.cells["score"]
+        return f"{row.origin}: {column}"
+
+    def rules(self, layout: Layout) -> list[Rule]:
+        return [rule for rule in layout.rules if rule.match.search(self.name)]
+
+    def parts(self, names: re.Pattern[str]) -> dict[str, str]:
+        if found := names.fullmatch(self.name):
+            return {"name": self.name, **found.groupdict("")}
+        raise self.row.error(f"{self.name!r} does not have the form {names.pattern}")
+
+    def file(self, templates: Sequence[str], names: re.Pattern[str], download: _Download) -> Path:
+        parts = self.parts(names)
+        try:
+            return download.find([template.format_map(parts) for template in templates])
+        except InputError as error:
+            raise self.row.error(str(error)) from error
+
+
+class _MatlabRow(Row):
+    @property
+    def origin(self) -> str:
+        return f"{self.table.path.name} entry {self.line}"
+
+
+def read_pairs(layout: Layout, root: Path, options: VideoOptions, score_range: ScoreRange | None) -> tuple[Item, ...]:
+    """The checked items of a database that has references."""
+    download = _Download(root)
+
+    def build(listing: _Listing) -> Item:
+        own_options, distortion = options.copy(), None
+        for rule in listing.rules(layout):
+            own_options.update(rule.options)
+            distortion = rule.distortion or distortion
+        item = Item(
+            reference=listing.file(layout.reference, layout.names, download),
+            distorted=listing.file(layout.distorted, layout.names, download),
+            human_score=listing.number("score"),
+            content=listing.parts(layout.names).get("content", ""),
+            distortion=distortion,
+            options=own_options,
+            origin=listing.row.origin,
+        )
+        if "frames" in listing.cells:
+            frames[item.distorted] = round(listing.number("frames"))
+        return item
+
+    frames: dict[Path, int] = {}
+    return collect_items(_listings(layout, download), build, _Listing.score_place, score_range, frames=frames)
+
+
+def read_videos(layout: Layout, root: Path) -> list[Path]:
+    """The checked videos of a database that has no references."""
+    download = _Download(root)
+    videos, problems = [], []
+    for listing in _listings(layout, download):
+        try:
+            videos.append(listing.file(layout.distorted, layout.names, download))
+            if problem := file_problem(videos[-1], parse_options({}).distorted):
+                raise listing.row.error(problem)
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise BadRowsError(problems)
+    return sorted(videos)
+
+
+def score_files(layout: Layout, root: Path) -> list[Path]:
+    return _Download(root).score_files(layout)
+
+
+def _listings(layout: Layout, download: _Download) -> list[_Listing]:
+    paths = download.score_files(layout)
+    if missing := [file for file, path in zip(layout.score_files, paths, strict=True) if not path.is_file()]:
+        raise BadRowsError([f"{' or '.join(file.file_names)} is missing below {download.root}" for file in missing])
+    tables = [_rows(path, score_file) for path, score_file in zip(paths, layout.score_files, strict=True)]
+    if len({len(rows) for rows in tables}) > 1:
+        counts = " but ".join(f"{path.name} has {len(rows)}" for path, rows in zip(paths, tables, strict=True))
+        raise InputError(f"the score files must have the same number of rows: {counts}")
+    # Names meet their scores before any is skipped: dropping names first would shift every later score.
+    listings = [
+        _Listing(
+            {
+                role: (row, column_key(column))
+                for score_file, row in zip(layout.score_files, rows, strict=True)
+                for role, column in score_file.columns.items()
+            }
+        )
+        for rows in zip(*tables, strict=True)
+    ]
+    kept = [one for one in listings if one.row.is_ragged or not any(rule.skip for rule in one.rules(layout))]
+    if not kept or layout.videos not in (None, len(kept)):
+        raise InputError(
+            f"{paths[0].name} lists {len(kept)} videos to use, where {layout.videos or 'some'} are expected"
+        )
+    return kept
+
+
+def _rows(path: Path, score_file: ScoreFile) -> list[Row]:
+    columns = list(score_file.columns.values())
+    if path.suffix.lower() == ".mat":
+        return _matlab_rows(path, columns)
+    return list(
+        read_table(path, required=columns) if score_file.has_header else read_headerless_table(path, columns=columns)
+    )
+
+
+def _matlab_rows(path: Path, variables: list[str]) -> list[Row]:
+    from scipy.io import loadmat  # slow to import, and one database needs it
+
+    try:
+        contents = loadmat(path, simplify_cells=True)
+    except Exception as error:  # scipy has no one error type for a damaged file
+        raise InputError(f"{path.name} is not a readable MATLAB file: {error}") from error
+    if missing := [name for name in variables if name not in contents]:
+        raise InputError(f"{path.name} has no variable {missing[0]}")
+    columns = [np.atleast_1d(contents[name]) for name in variables]
+    if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
+        raise InputError(f"{path.name}: {', '.join(variables)} must be lists of the same length")
+    table = Table(path, tuple(variables), delimiter=",", header_line=0)
+    return [
+        _MatlabRow(table, entry, [str(value).strip() for value in values], is_ragged=False)
+        for entry, values in enumerate(zip(*columns, strict=True), start=1)
+    ]

@@ -1,0 +1,1 @@
+"""The features in Numba. Nothing here imports torch."""

@@ -1,0 +1,120 @@
+"""A learned distance between the features of every layer, in which the reference's own activity hides errors.
+
+Each feature's error is split into what was lost from the reference and what was added to it, which viewers weigh
+differently. What lies under a threshold, such as rounding, hardly counts. The rest is divided by a weighted sum of
+the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole volume's
+activity. Only the reference masks, so a larger error in these features is always a larger distance.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Size
+from deepvque.features.cpu.convolution import in_blocks
+from deepvque.features.cpu.lanes import (
+    LANES,
+    TILE,
+    absolute,
+    dot_tile,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    store,
+    total,
+)
+from deepvque.features.distance import coverage
+
+UNDER_THRESHOLD = 0.02  # the share of an error that always counts, so that only equal features are at distance zero
+
+
+def volume_gain(activity: Any, head: dict[str, Any]) -> Any:
+    """From the mean magnitude of each of the reference's features. For NumPy arrays and torch tensors alike."""
+    return head["gain"][0] * ((1 + activity / head["knee"]) ** -head["damping"]).prod(-1)
+
+
+class MaskedDistance:
+    def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
+        self._taps = architecture.taps()
+        self._heads = [
+            {name: np.array(weights[f"distance.{tap.name}.{name}"], np.float32) for name in MASKED_PARAMETERS}
+            for tap in self._taps
+        ]
+        self._masking = [in_blocks(head["masking"]) for head in self._heads]
+
+    def errors(self, tap: int, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
+        """From features (frames, rows, columns, channels) to the squared visible error of each cell."""
+        head = self._heads[tap]
+        errors, activity = np.empty(reference.shape[:3], np.float32), np.zeros(reference.shape[3])
+        vectors = head["floor"], head["lost"], head["added"], head["threshold"]
+        _masked_errors(reference, distorted, self._masking[tap], *vectors, errors, activity)
+        errors *= np.float32(volume_gain(activity / errors.size, head) ** 2)
+        return errors
+
+    def pooled(self, errors: list[np.ndarray], size: Size) -> np.ndarray:
+        """One distance for each tap: a norm over the picture. Cells cut short by an edge count by their area."""
+        distances = []
+        for error, tap, head in zip(errors, self._taps, self._heads, strict=True):
+            norm = float(head["norm"][0])
+            (down,), (across,) = (
+                coverage(side, cell, side, side) for side, cell in zip(size, tap.cell[1:], strict=True)
+            )
+            mean = (
+                np.einsum("yx,x->y", (error ** (norm / 2)).mean(0), across.astype(np.float32))
+                @ down
+                / size[0]
+                / size[1]
+            )
+            distances.append(mean ** (float(head["exponent"][0]) / norm))
+        return np.array(distances)
+
+
+@kernel
+def _masked_errors(
+    reference: np.ndarray,
+    distorted: np.ndarray,
+    masking: np.ndarray,
+    floor: np.ndarray,
+    lost_weights: np.ndarray,
+    added_weights: np.ndarray,
+    thresholds: np.ndarray,
+    errors: np.ndarray,
+    activity: np.ndarray,
+) -> None:
+    """Fill `errors`, and add the magnitudes of the reference's features to `activity`."""
+    frames, rows, columns, channels = reference.shape
+    offsets = np.arange(channels)
+    magnitudes = np.zeros((columns + TILE, channels), np.float32)
+    masks = np.empty((columns + TILE, channels), np.float32)
+    row_activity = np.empty(channels, np.float32)
+    zero = splat(0.0)
+    for row in range(frames * rows):
+        start = row * columns * channels
+        for channel in range(0, channels, LANES):
+            magnitude_sum = zero
+            for at in range(channel, columns * channels, channels):
+                magnitude = absolute(load(reference, start + at))
+                store(magnitudes, at, magnitude)
+                magnitude_sum = magnitude_sum + magnitude
+            store(row_activity, channel, magnitude_sum)
+        for channel in range(channels):
+            activity[channel] += row_activity[channel]
+        for x in range(0, columns, TILE):
+            for block in range(len(masking)):
+                sums = dot_tile(magnitudes, x * channels, channels, offsets, masking, block, load(floor, block * LANES))
+                for p in range(TILE):
+                    store(masks, (x + p) * channels + block * LANES, sums[p])
+        for x in range(columns):
+            squares = zero
+            for channel in range(0, channels, LANES):
+                at = x * channels + channel
+                original, changed = load(reference, start + at), load(distorted, start + at)
+                kept = minimum(maximum(changed, minimum(original, zero)), maximum(original, zero))
+                lost = absolute(original - kept) * load(lost_weights, channel)
+                error = multiply_add(absolute(changed - kept), load(added_weights, channel), lost)
+                visible = maximum(error - load(thresholds, channel), error * splat(UNDER_THRESHOLD)) / load(masks, at)
+                squares = multiply_add(visible, visible, squares)
+            errors[row // rows, row % rows, x] = total(squares)

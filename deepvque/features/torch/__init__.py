@@ -1,0 +1,1 @@
+"""The features in torch, for GPUs and for training."""

@@ -1,0 +1,121 @@
+"""Measuring batches of volumes in torch. It is the twin of `extractor.py`."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from deepvque.errors import DeepvqueError
+from deepvque.features.architecture import FINE_TAP, MASKED_PARAMETERS, Architecture, Size
+from deepvque.features.cpu.extractor import Measurement, distance_of
+from deepvque.features.cpu.masked_distance import volume_gain
+from deepvque.features.cpu.signals import fine_rows
+from deepvque.features.torch.autoencoder import Autoencoder, padded
+from deepvque.features.torch.distance import masked_errors, texture
+from deepvque.features.torch.ms_ssim import ms_ssim
+from deepvque.features.torch.signals import Uploaded
+from deepvque.video.picture import FramePair, Picture
+
+Volume = Sequence[FramePair]
+
+
+class TorchExtractor:
+    """Safe to share between threads. Each has a CUDA stream, so one's upload overlaps another's arithmetic."""
+
+    def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray], device: str) -> None:
+        self.architecture = architecture
+        self._device = torch.device(device)
+        if self._device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # ten bits of mantissa are too few for MS-SSIM's variances
+        self._network = Autoencoder(architecture)
+        self._network.load_arrays(weights)
+        self._network.to(self._device)
+        self._heads = {
+            tap.name: {
+                name: torch.tensor(weights[f"distance.{tap.name}.{name}"], dtype=torch.float32, device=self._device)
+                for name in MASKED_PARAMETERS
+            }
+            for tap in (architecture.taps() if architecture.distance == "masked" else ())
+        }
+        self._distance = distance_of(architecture, weights)
+        self._most_volumes: int | None = None  # in a batch, once memory has run out
+        self._threads = threading.local()
+
+    def measure_all(self, volumes: Sequence[Volume]) -> list[Measurement]:
+        """Of volumes from one pair of videos, in order."""
+        measured: list[Measurement] = []
+        while waiting := volumes[len(measured) :]:
+            batch = list(next(groupby(waiting, len))[1])[: self._most_volumes]
+            try:
+                with torch.inference_mode(), self._own_stream():
+                    measured += self._measure_batch(batch)
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise DeepvqueError(f"{self._device} has no memory for one volume: use --device cpu") from None
+                self._most_volumes = len(batch) // 2
+        return measured
+
+    def _own_stream(self) -> AbstractContextManager[object]:
+        if self._device.type != "cuda":
+            return nullcontext()
+        if not hasattr(self._threads, "stream"):
+            self._threads.stream = torch.cuda.Stream(self._device)
+        return torch.cuda.stream(self._threads.stream)
+
+    def _measure_batch(self, volumes: Sequence[Volume]) -> list[Measurement]:
+        pairs, count = [pair for volume in volumes for pair in volume], len(volumes)
+        size = self.architecture.viewing_size(pairs[0].reference.height, pairs[0].reference.width)
+        reference_luma, reference = self._encode([pair.reference for pair in pairs], count, size)
+        distorted_luma, distorted = self._encode([pair.distorted for pair in pairs], count, size)
+        on_device = [
+            self._errors(tap.name, reference[tap.name], distorted[tap.name]) for tap in self.architecture.taps()
+        ]
+        similarities = (
+            ms_ssim(reference_luma, distorted_luma, coarse=self.architecture.coarse_ms_ssim)
+            .reshape(count, -1)
+            .cpu()
+            .numpy()
+        )
+        by_volume = map(list, zip(*(errors.cpu().numpy() for errors in on_device), strict=True))
+        return [
+            Measurement(similarity, self._distance.pooled(errors, size), errors, size)
+            for similarity, errors in zip(similarities, by_volume, strict=True)
+        ]
+
+    def _encode(self, pictures: list[Picture], volumes: int, size: Size) -> tuple[Tensor, dict[str, Tensor]]:
+        """The luma that MS-SSIM reads, and every layer's features as (volumes, channels, frames, rows, columns)."""
+        architecture, signals = self.architecture, []
+        features: dict[str, Tensor] = {}
+        names = {name for stream in architecture.streams for name in stream.planes}
+        planes = {name: Uploaded([getattr(picture, name) for picture in pictures], self._device) for name in names}
+        for stream in architecture.streams:
+            resampled = [
+                planes[name].resampled(stream.size(size)).unflatten(0, (volumes, -1)) for name in stream.planes
+            ]
+            signals.append(torch.stack(resampled, dim=1))
+            layers = self._network.stream(stream).encode(signals[-1])
+            features |= {f"{stream.name}.{depth}": layer for depth, layer in enumerate(layers)}
+        if architecture.fine_step:
+            bands = planes["y"].rows(fine_rows(architecture, 2 * size[0]), (2 * size[0], 2 * size[1]))
+            features[FINE_TAP] = self._first_layer(bands.unflatten(0, (volumes, 1, -1)))
+        features |= {one.name: texture(features[one.source], one.window) for one in architecture.textures}
+        if architecture.native_ms_ssim:
+            return planes["y"].resampled((pictures[0].height, pictures[0].width)), features
+        return signals[0].flatten(0, 2), features
+
+    def _first_layer(self, volume: Tensor) -> Tensor:
+        luma = self._network.stream(self.architecture.streams[0])
+        return functional.leaky_relu(luma.encoder[0](padded(volume, luma.layers[0])), luma.layers[0].negative_slope)
+
+    def _errors(self, tap: str, reference: Tensor, distorted: Tensor) -> Tensor:
+        """(volumes, frames, rows, columns) of cells."""
+        if not self._heads:
+            return (reference - distorted).abs().pow(1 if self.architecture.distance == "l1" else 2).mean(1)
+        gains = volume_gain(reference.abs().mean((2, 3, 4)), self._heads[tap])
+        errors = masked_errors(reference.movedim(1, -1), distorted.movedim(1, -1), self._heads[tap])
+        return errors * gains.square()[:, None, None, None]

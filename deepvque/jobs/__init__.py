@@ -1,0 +1,1 @@
+"""Measuring the rows of a table, and keeping the results."""

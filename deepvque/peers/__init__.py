@@ -1,0 +1,1 @@
+"""Other metrics, on the frames that our reader paired."""

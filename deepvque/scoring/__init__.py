@@ -1,0 +1,1 @@
+"""From a pair of videos to a `Result`."""

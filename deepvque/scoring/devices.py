@@ -1,0 +1,113 @@
+"""Choosing where the features are computed, and the extractor that computes them there."""
+
+import os
+import re
+import threading
+import warnings
+from collections.abc import Iterable
+from importlib.util import find_spec
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from deepvque.errors import DeepvqueError, InputError
+from deepvque.model import Model
+from deepvque.video import PairedVideos, Source
+from deepvque.video.read.probing import declared_frames
+
+if TYPE_CHECKING:
+    from deepvque.features.cpu.extractor import Extractor
+    from deepvque.features.torch.backbones import BackboneExtractor
+    from deepvque.features.torch.extractor import TorchExtractor
+
+    AnyExtractor = Extractor | BackboneExtractor | TorchExtractor
+
+AUTO, CPU, TORCH_CPU = "auto", "cpu", "torch-cpu"
+# Torch and CUDA take seconds to start, and a GPU saves a few milliseconds a frame.
+FRAMES_WORTH_A_GPU = 3000
+_DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1", "C:/Windows/System32/nvcuda.dll")
+
+_extractors: dict[tuple[str, str], "AnyExtractor"] = {}
+_building = threading.Lock()
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(rf"{AUTO}|{CPU}|{TORCH_CPU}|cuda(:(0|[1-9]\d?))?", str(device)):
+        raise InputError(f"--device must be {AUTO}, {CPU}, cuda, cuda:N or {TORCH_CPU}, not {device!r}")
+
+
+def device_kind(device: str) -> str:
+    """Kinds differ in their last digits, so a kept measurement is reused only on the same kind."""
+    return device.partition(":")[0]
+
+
+def choose_device(device: str, model: Model, videos: Iterable[Source]) -> str:
+    """A device that works here. `videos` are the job's distorted inputs, looked at only if there may be a GPU."""
+    check_device_name(device)
+    has_torch_path = not model.description.architecture.backbone
+    if device == AUTO:
+        lengths = accumulate(map(declared_frames, videos))
+        is_worth_it = has_torch_path and _may_have_gpu() and any(total >= FRAMES_WORTH_A_GPU for total in lengths)
+        return "cuda" if is_worth_it and agrees_with_cpu(model, "cuda") else CPU
+    if device != CPU:
+        if not has_torch_path:
+            raise DeepvqueError(f"the model {model.description.name} has a backbone, and runs only with --device cpu")
+        check_present(device)
+    return device
+
+
+def _may_have_gpu() -> bool:
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not is_hidden and any(Path(file).exists() for file in _DRIVER_FILES) and find_spec("torch") is not None
+
+
+def check_present(device: str) -> None:
+    if find_spec("torch") is None:
+        raise DeepvqueError(f"--device {device} needs torch: install the train extra, or use --device cpu")
+    import torch
+
+    with warnings.catch_warnings(action="ignore"):  # about the driver, at length
+        count = torch.cuda.device_count() if device != TORCH_CPU and torch.cuda.is_available() else 0
+    if device != TORCH_CPU and (torch.device(device).index or 0) >= count:
+        raise DeepvqueError(f"there is no device {device}: torch {torch.__version__} finds {count} usable CUDA GPU(s)")
+
+
+def agrees_with_cpu(model: Model, device: str) -> bool:
+    """Whether `device` runs at all, and measures a small volume of noise as the CPU path does."""
+    noise = np.random.default_rng(0).integers(0, 128, (2, 2, 64, 64, 3), np.uint8)
+    with PairedVideos(noise[0], noise[0] + noise[1] // 4, offset=0) as pairs:
+        volume = list(pairs)
+    try:
+        check_present(device)
+        (found,) = extractor_of(model, device).measure_all([volume])  # type: ignore[union-attr]
+    except (DeepvqueError, RuntimeError, OSError, ImportError):
+        return False
+    wanted = extractor_of(model, CPU).measure(volume)  # type: ignore[union-attr]
+    return np.allclose(np.r_[found.ms_ssim, found.distances], np.r_[wanted.ms_ssim, wanted.distances], rtol=1e-3)
+
+
+def extractor_of(model: Model, device: str) -> "AnyExtractor":
+    """The latest few are kept, by hash, because a worker receives a new copy of the model with every task."""
+    key = model.encoder_hash, device
+    with _building:
+        _extractors[key] = _extractors.pop(key) if key in _extractors else _new_extractor(model, device)
+        if len(_extractors) > 2:
+            del _extractors[next(iter(_extractors))]
+        return _extractors[key]
+
+
+def _new_extractor(model: Model, device: str) -> "AnyExtractor":
+    architecture = model.description.architecture
+    if architecture.backbone:
+        from deepvque.features.torch.backbones import BackboneExtractor
+
+        return BackboneExtractor(architecture, model.weights)
+    if device != CPU:
+        from deepvque.features.torch.extractor import TorchExtractor
+
+        return TorchExtractor(architecture, model.weights, device.removeprefix("torch-"))
+    from deepvque.features.cpu.extractor import Extractor
+
+    return Extractor(architecture, model.weights)

@@ -1,0 +1,126 @@
+"""From a pair of videos to a `Result`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Unpack
+
+import numpy as np
+
+from deepvque.errors import InputError, ModelError
+from deepvque.model import Model, Regressor, load_model
+from deepvque.scoring.devices import AUTO
+from deepvque.scoring.measuring import Features, Progress, measure
+from deepvque.scoring.pooling import Setting, frame_rate, parse_rule, pool_each, summarise
+from deepvque.scoring.result import ModelInfo, Moment, Result
+from deepvque.video import Source, VideoOptions
+from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
+
+STANDARD_DISTANCE = 3.0  # picture heights
+_NEAREST, _FARTHEST = 1.0, 12.0
+
+
+def score(
+    reference: Source,
+    distorted: Source,
+    *,
+    model: str | os.PathLike[str] | Model = "default",
+    pool: str | None = None,
+    viewing_distance: float = STANDARD_DISTANCE,
+    threads: int | None = None,
+    device: str = AUTO,
+    progress: Progress | None = None,
+    **options: Unpack[VideoOptions],
+) -> Result:
+    """Score `distorted` against `reference`. Each is a path, a binary file object, or an array of frames.
+
+    `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
+    `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
+    `viewing_distance` is in picture heights (widths, for portrait video).
+    `device` is "auto", "cpu", "cuda" or "cuda:N".
+    `progress(done, expected)` is called as frames finish. The other options say how to read and pair the videos.
+    Raises `InputError` for a pair that cannot be scored as given, and `ModelError` for an unusable model.
+    """
+    model = load_model(model)
+    to_result = scorer(model, pool, viewing_distance)
+    return to_result(measure(reference, distorted, model, threads=threads, device=device, progress=progress, **options))
+
+
+def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[[Features], Result]:
+    """The step from features to a result. Asking for it refuses bad arguments before the long work."""
+    setting = None if pool is None else parse_rule(pool)
+    regressor = regressor_of(model)
+    viewing_gains(model, viewing_distance)
+
+    def to_result(features: Features) -> Result:
+        result = result_of(features, model, regressor, viewing_distance)
+        return _pooled(result, setting, _frame_weights(features)) if setting else result
+
+    return to_result
+
+
+def _frame_weights(features: Features) -> np.ndarray:
+    return np.add.reduceat(features.weight, first_pairs(features.frame))
+
+
+def _pooled(result: Result, setting: Setting, weights: np.ndarray) -> Result:
+    scores = evenly_timed(result.per_frame["score"], weights)
+    fps = frame_rate(result.per_frame["time"], result.reference.fps)
+    if not are_even(weights):
+        fps = len(scores) / result.shown["duration"].sum()
+    (value,) = pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)
+    return replace(result, score=float(value), pool=str(setting))
+
+
+def regressor_of(model: Model) -> Regressor:
+    if model.description.regressor is None:
+        raise ModelError(f"{model.description.name} is only an encoder: fit it to scores with `deepvque train` first")
+    return model.description.regressor
+
+
+def viewing_gains(model: Model, distance: float) -> np.ndarray | float:
+    """What each regressor input is multiplied by. None grows with the distance, so farther never scores worse."""
+    if distance == STANDARD_DISTANCE:
+        return 1.0
+    if not model.description.viewing_exponents:
+        raise InputError(f"the model {model.description.name} knows one viewing distance only: leave that option out")
+    if not _NEAREST <= distance <= _FARTHEST:
+        raise InputError(f"the viewing distance must be {_NEAREST:g} to {_FARTHEST:g} picture heights, not {distance}")
+    return (STANDARD_DISTANCE / distance) ** np.array(model.description.viewing_exponents)
+
+
+def result_of(features: Features, model: Model, regressor: Regressor, viewing_distance: float) -> Result:
+    report, scale, gains = features.report, model.description.scale, viewing_gains(model, viewing_distance)
+    first, weights = first_pairs(features.frame), _frame_weights(features)
+    frames, times = features.frame[first], features.time[first]
+    scores = regressor.predict(by_frame(features.inputs, features.frame, features.weight, model.average) * gains)
+    inputs = by_frame(features.inputs, features.frame, features.weight)
+    ms_ssim, distances = 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
+    worst = scores.argmin() if scale.higher_is_better else scores.argmax()
+    return Result(
+        score=float(regressor.predict(model.average(features.inputs * gains, features.weight))),
+        pool=None,
+        pooled=summarise(evenly_timed(scores, weights)),
+        ms_ssim=float(weighted_mean(ms_ssim, weights)),
+        feature_distance=float(weighted_mean(distances, weights)),
+        frames=len(frames),
+        worst=Moment(int(frames[worst]), float(times[worst]), float(scores[worst])),
+        scale=scale,
+        viewing_distance=float(viewing_distance),
+        model=ModelInfo(model.description.name, model.hash),
+        device=features.device,
+        reference=report.reference,
+        distorted=report.distorted,
+        conversions=report.conversions,
+        alignment=report.alignment,
+        warnings=report.warnings,
+        per_frame={
+            "frame": frames,
+            "time": times,
+            "distorted_frame": features.distorted_frame[first],
+            "score": scores,
+            "ms_ssim": ms_ssim,
+            "feature_distance": distances,
+        },
+        shown={column.name: np.array(getattr(report.shown, column.name)) for column in fields(report.shown)},
+    )

@@ -1,0 +1,151 @@
+"""From raw ratings to MOS: screening participants, intervals, and the noise ceiling.
+
+Every matrix is [video, participant], with NaN where there is no rating.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from deepvque.errors import InputError, listed
+from deepvque.stats.correlation import MIN_VIDEOS, fisher_average, fisher_weights, pearson, ratio, spearman
+from deepvque.study.ratings import Ratings
+
+SCREENINGS = ("bt500", "correlation", "p910", "none")
+
+_MIN_CORRELATION = 0.75
+_FEW_FOR_BT500 = 15  # the least that the recommendation asks for
+_P910_EPSILON = 1e-8
+_P910_MAX_ROUNDS = 1000
+_SPLITS = 200
+
+
+@dataclass(frozen=True)
+class Participant:
+    """What each of the three screenings finds. `reason` is why the chosen one rejected them, if it did."""
+
+    participant: str
+    ratings: int
+    far_above: int  # BT.500's P
+    far_below: int  # and Q
+    correlation: float
+    bias: float
+    inconsistency: float
+    rejected: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Opinions:
+    mos: np.ndarray  # NaN for a video that only rejected participants rated
+    ci: np.ndarray  # half the width of the 95% interval; NaN for a single rating
+    ratings: np.ndarray  # less the biases, under P.910
+    weights: np.ndarray  # 0 for a rating that is missing or rejected
+    participants: list[Participant]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class NoiseCeiling:
+    """The split-half SRCC of the participants, corrected to the whole panel."""
+
+    srcc_pooled: float  # over all videos together
+    srcc_weighted: float  # within scenes, averaged as the rules' SRCC is
+
+
+def screen(ratings: Ratings, screening: str) -> Opinions:
+    if screening not in SCREENINGS:
+        raise InputError(f"no screening is called {screening!r}; choose from {', '.join(SCREENINGS)}")
+    matrix, rated = ratings.matrix, ~np.isnan(ratings.matrix)
+    above, below = _far_from_the_others(matrix)
+    plain_mos = _weighted_mean(matrix, rated)
+    correlations = [pearson(own[seen], plain_mos[seen]) for own, seen in zip(matrix.T, rated.T, strict=True)]
+    bias, inconsistency = soft_rejection(matrix)
+    participants = []
+    for at, name in enumerate(ratings.participants):
+        count, p, q, correlation = int(rated[:, at].sum()), int(above[at]), int(below[at]), float(correlations[at])
+        reason = {"bt500": _bt500_reason(p, q, count), "correlation": _correlation_reason(correlation, count)}.get(
+            screening, ""
+        )
+        figures = correlation, float(bias[at]), float(inconsistency[at])
+        participants.append(Participant(name, count, p, q, *figures, bool(reason), reason))
+    weights = rated * np.array([float(not one.rejected) for one in participants])
+    if not weights.any():
+        raise InputError(f"--screening {screening} rejects every participant; check the ratings, or choose another")
+    if screening == "p910":
+        matrix, weights = matrix - bias, weights / (inconsistency**2 + _P910_EPSILON)
+    # Rounded, so that equal opinions tie whatever the order of their sums.
+    mos, freedom = _weighted_mean(matrix, weights).round(12), (weights > 0).sum(axis=1) - 1
+    standard_error = np.sqrt(ratio(_weighted_mean((matrix - mos[:, None]) ** 2, weights), freedom))
+    notes = []
+    if screening == "bt500" and (panel := int(np.median(rated.sum(axis=1)))) < _FEW_FOR_BT500:
+        notes.append(f"With {panel} ratings a video, BT.500 screening has almost no power to reject anyone.")
+    fitted_exactly = [one.participant for one in participants if one.inconsistency**2 < _P910_EPSILON]
+    if screening == "p910" and fitted_exactly:
+        notes.append(f"P.910 has too few ratings: it gives nearly all weight to {listed(fitted_exactly)}.")
+    return Opinions(mos, stats.t.ppf(0.975, freedom.clip(1)) * standard_error, matrix, weights, participants, notes)
+
+
+def soft_rejection(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each participant's bias and inconsistency, by P.910 (Li et al. 2020)."""
+    rated = ~np.isnan(matrix)
+    mos = _weighted_mean(matrix, rated)
+    bias = np.nanmean(matrix - mos[:, None], axis=0)
+    for _ in range(_P910_MAX_ROUNDS):
+        inconsistency = np.nanstd(matrix - mos[:, None] - bias, axis=0)
+        previous, mos = mos, _weighted_mean(matrix - bias, rated / (inconsistency**2 + _P910_EPSILON))
+        bias = np.nanmean(matrix - mos[:, None], axis=0)
+        if np.linalg.norm(mos - previous) < _P910_EPSILON:
+            break
+    return bias - bias.mean(), inconsistency
+
+
+def noise_ceiling(
+    ratings: np.ndarray, weights: np.ndarray, scenes: Sequence[np.ndarray], random: np.random.Generator
+) -> NoiseCeiling:
+    """Averaged over random splits. `scenes` holds the rows of each scene."""
+    rated = weights > 0
+    halves = np.empty((2, _SPLITS, len(ratings)))
+    for split in range(_SPLITS):
+        # Dealing out each video's own raters keeps the halves even when panels saw different videos.
+        order = random.permutation(ratings.shape[1])
+        is_odd = rated[:, order].cumsum(axis=1) % 2
+        halves[:, split] = [
+            _weighted_mean(ratings[:, order], weights[:, order] * half) for half in (is_odd, 1 - is_odd)
+        ]
+    usable = rated.sum(axis=1) > 1
+    groups = [rows[usable[rows]] for rows in (np.arange(len(ratings)), *scenes)]
+    split_half = np.array([fisher_average(spearman(*halves[..., rows].round(12)), np.ones(_SPLITS)) for rows in groups])
+    corrected = 2 * split_half.clip(0) / (1 + split_half.clip(0))
+    counts = np.array([len(rows) for rows in groups[1:]])
+    return NoiseCeiling(float(corrected[0]), float(fisher_average(corrected[1:], fisher_weights(counts))))
+
+
+def _far_from_the_others(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """BT.500's P and Q. A unanimous video would count for everyone, so it is skipped."""
+    disputed = matrix[np.nanmax(matrix, axis=1) > np.nanmin(matrix, axis=1)]
+    centred = disputed - np.nanmean(disputed, axis=1, keepdims=True)
+    kurtosis = np.nanmean(centred**4, axis=1) / np.nanmean(centred**2, axis=1) ** 2
+    reach = np.where((kurtosis >= 2) & (kurtosis <= 4), 2, math.sqrt(20)) * np.nanstd(disputed, axis=1, ddof=1)
+    return (centred >= reach[:, None]).sum(axis=0), (centred <= -reach[:, None]).sum(axis=0)
+
+
+def _bt500_reason(above: int, below: int, count: int) -> str:
+    if (above + below) / count > 0.05 and abs(above - below) / (above + below) < 0.3:
+        return f"{above + below} of {count} ratings are far from the others', {above} above and {below} below"
+    return ""
+
+
+def _correlation_reason(correlation: float, count: int) -> str:
+    if math.isnan(correlation) and count >= MIN_VIDEOS:
+        return "the ratings do not vary with MOS"
+    if correlation < _MIN_CORRELATION:
+        return f"the ratings correlate with MOS at {correlation:.3f}, below {_MIN_CORRELATION}"
+    return ""
+
+
+def _weighted_mean(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return ratio(np.nansum(matrix * weights, axis=1), weights.sum(axis=1))

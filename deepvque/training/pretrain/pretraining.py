@@ -1,0 +1,137 @@
+"""Training the autoencoder to rebuild unlabelled video."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+
+from deepvque.errors import InputError
+from deepvque.features.architecture import Architecture
+from deepvque.features.cpu.resample import LEVELS_PER_UNIT
+from deepvque.files import as_utf8
+from deepvque.model import Description, Model, save_model
+from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
+from deepvque.peers.psnr import decibels
+from deepvque.scoring.devices import AUTO, CPU, check_device_name, check_present
+from deepvque.training.pretrain.figures import save_loss_curve, save_reconstructions
+from deepvque.training.pretrain.principal_start import is_linear
+from deepvque.training.pretrain.trainer import Trainer
+from deepvque.training.pretrain.volumes import Batch, VolumeFeed, cut_volumes, joined
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+CHECKPOINT_SECONDS = 20.0
+_LOSS_FILE, _RECONSTRUCTIONS_FILE = "loss.png", "reconstructions.png"
+_HELD_OUT_SHARE, _MAX_HELD_OUT, _VOLUMES_PER_HELD_OUT = 0.12, 16, 16
+_EVALUATIONS = 20
+_LEARNING_RATE = 2e-3
+
+
+def pretrain(
+    videos: Sequence[Path],
+    folder: Path,
+    architecture: Architecture,
+    *,
+    steps: int,
+    batch_size: int = 8,
+    seed: int = 0,
+    threads: int = 1,
+    device: str = AUTO,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    warn: Callable[[str], None] = lambda message: None,
+) -> Model:
+    """Train an encoder and save it in `folder`. The same call continues from the folder's checkpoint.
+
+    A linear network is solved outright, and needs no `steps`.
+    """
+    _check_folder(folder)
+    torch_device = _torch_device(device)
+    skipped: dict[Path, str] = {}
+
+    def skip(video: Path, reason: str) -> None:
+        if skipped.setdefault(video, reason) is reason:
+            warn(f"skipped {reason}")
+
+    training, held_out = _hold_out(videos, architecture, seed, skip)
+    settings = {"steps": steps, "batch_size": batch_size, "learning_rate": _LEARNING_RATE, "seed": seed}
+    identity = msgspec.json.encode([architecture, settings, _names(videos)])
+    folder.mkdir(parents=True, exist_ok=True)
+    trainer = Trainer(architecture, folder / CHECKPOINT_FILE, hashlib.sha256(identity).hexdigest(), seed, torch_device)
+    feed = VolumeFeed(training, architecture, batch_size=batch_size, seed=seed, threads=threads, on_skip=skip)
+    test_volumes = joined(list(held_out.values()))
+    if not trainer.resume(skip) and is_linear(architecture):
+        trainer.start_from(feed.survey())
+    first = len(trainer.losses)
+    if 0 < steps < feed.steps_to_read_all:
+        warn(f"{steps} steps do not reach all {len(training)} clips: that takes --steps {feed.steps_to_read_all}")
+    with closing(feed.batches(first)) as batches:
+        for step, batch in zip(range(first, steps), batches, strict=False):
+            warm_up = min((step + 1) / (0.05 * steps), 1)
+            trainer.step(batch, _LEARNING_RATE * warm_up * (1 + math.cos(math.pi * step / steps)) / 2)
+            if (step + 1) % math.ceil(steps / _EVALUATIONS) == 0:
+                trainer.held_out_losses.append((step + 1, sum(trainer.errors(test_volumes))))
+            if time.monotonic() - trainer.saved_at >= CHECKPOINT_SECONDS:
+                trainer.checkpoint(skipped)
+            progress(step + 1, steps)
+    trainer.checkpoint(skipped)  # it also marks the files below as ours, should a kill come between them
+
+    errors = dict(zip((stream.name for stream in architecture.streams), trainer.errors(test_volumes), strict=True))
+    record = settings | {
+        "clips": len(feed.clips_read(steps, surveyed=is_linear(architecture)) - set(skipped)),
+        "held_out": _names(held_out),
+        "skipped": sorted(_names(skipped)),
+        "held_out_psnr": {name: round(decibels(error * LEVELS_PER_UNIT**2), 2) for name, error in errors.items()},
+    }
+    save_loss_curve(trainer.losses, trainer.held_out_losses, folder / _LOSS_FILE)
+    save_reconstructions(test_volumes[0], trainer.rebuilt(test_volumes)[0], folder / _RECONSTRUCTIONS_FILE)
+    name = as_utf8(folder.resolve().name)
+    description = Description(name=name, architecture=architecture, training={"pretraining": record})
+    model = Model(description, trainer.autoencoder.arrays())
+    save_model(model, folder)
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    return model
+
+
+def _names(videos: Iterable[Path]) -> list[str]:
+    return [as_utf8(video.name) for video in videos]
+
+
+def _torch_device(device: str) -> torch.device:
+    check_device_name(device)
+    if device == AUTO:
+        return torch.device("cuda" if torch.cuda.is_available() else CPU)
+    if device != CPU:
+        check_present(device)
+    return torch.device(device.removeprefix("torch-"))
+
+
+def _check_folder(folder: Path) -> None:
+    if (folder / DESCRIPTION_FILE).exists():
+        raise InputError(f"{folder} already holds a model: choose another folder, or delete that one")
+    for name in (WEIGHTS_FILE, _LOSS_FILE, _RECONSTRUCTIONS_FILE):
+        if (folder / name).exists() and not (folder / CHECKPOINT_FILE).exists():
+            raise InputError(f"pretraining would overwrite {folder / name}: choose another folder, or move that file")
+
+
+def _hold_out(
+    videos: Sequence[Path], architecture: Architecture, seed: int, skip: Callable[[Path, str], None]
+) -> tuple[list[Path], dict[Path, Batch]]:
+    """The clips to train on, and volumes of those set aside to measure reconstruction."""
+    random = np.random.default_rng(seed)
+    remaining = [videos[index] for index in random.permutation(len(videos))]
+    wanted = min(max(round(_HELD_OUT_SHARE * len(videos)), 1), _MAX_HELD_OUT)
+    held_out: dict[Path, Batch] = {}
+    while len(held_out) < wanted and len(remaining) > 1:
+        video = remaining.pop()
+        try:
+            held_out[video] = cut_volumes(video, architecture, _VOLUMES_PER_HELD_OUT, random)
+        except InputError as error:
+            skip(video, str(error))
+    if not held_out:
+        raise InputError("pretraining needs at least two readable videos: one is held out")
+    return remaining, held_out

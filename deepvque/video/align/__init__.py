@@ -1,0 +1,1 @@
+"""Lining two videos up from their pixels. docs/architecture.md has the design."""

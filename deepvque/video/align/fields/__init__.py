@@ -1,0 +1,1 @@
+"""Whether an interlaced or telecined input must be made progressive."""

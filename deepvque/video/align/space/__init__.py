@@ -1,0 +1,1 @@
+"""Where the distorted picture lies."""

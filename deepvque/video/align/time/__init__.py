@@ -1,0 +1,1 @@
+"""Which distorted frame is on screen when."""

@@ -1,0 +1,252 @@
+"""What the thumbnails say about shifting the distorted video in time.
+
+The main measure is the correlation between the *change* since the previous frame in the distorted video and the
+change in the reference over the same interval. Blur, noise, level shifts and logos lower it at every shift alike, and a
+still or frozen frame, having no change, says nothing for any shift. The plain difference only has to agree.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepvque.video.align.time.timeline import Moment, are_unlike
+
+REACH_SECONDS = 1.0  # the largest shift that a search is sure to find
+STILL = 0.02  # a mean squared change, in 8-bit levels, that is too small to go by
+NOISE = 0.05  # a difference of misfit that chance explains
+LAG_BIAS = 0.1  # one that a codec explains: it trails slow motion, and that must not add up to a move
+COST_OF_A_MOVE = 2.5  # in votes, of which one frame casts at most one
+CLEAR_CORRELATION = 0.6  # the wrong stretch of a quiet shot does not keep this up
+_CLOSE_RATES = 0.01
+_CHECKED_AHEAD = 8  # frames
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The nominal frame intervals on the shared clock."""
+
+    reference: float
+    distorted: float
+
+    @property
+    def are_close(self) -> bool:
+        return abs(self.reference / self.distorted - 1) < _CLOSE_RATES
+
+    @property
+    def slower(self) -> float:
+        return max(self.reference, self.distorted)
+
+    @property
+    def faster(self) -> float:
+        return self.reference if self.are_close else min(self.reference, self.distorted)
+
+    @property
+    def neighbour(self) -> int:
+        """The smallest shift, in reference frames, that rounding cannot explain."""
+        return round(self.slower / self.reference + 0.4)
+
+    @property
+    def longest_lag(self) -> int:
+        """The reference frames by which `ffmpeg -r` may fall behind in its first frames."""
+        return 2 * self.neighbour
+
+    @property
+    def ahead(self) -> float:
+        """How far ahead of the pairing frames are checked, in batches of half as long."""
+        return max(_CHECKED_AHEAD * self.faster, 3 * self.slower)
+
+    @property
+    def window(self) -> float:
+        """The seconds that one search settles: half a second, or more at a low rate."""
+        return max(min(max(0.5, 6 * self.slower), 1.5), 1.5 * self.ahead)
+
+    @property
+    def tolerance(self) -> float:
+        """How far rounding may have moved a timestamp."""
+        return self.slower / 2 + self.faster / 10
+
+
+class Evidence:
+    """Measures of each distorted frame (rows) at each shift (columns). Shifts are in reference frames."""
+
+    def __init__(self, frames: list[Moment], reference: list[Moment], steps: range, rates: Rates) -> None:
+        self.frames, self.reference, self.steps, self.rates = frames, reference, np.array(steps), rates
+        self.current = steps.index(0)
+        self._reference_times = np.array([moment.time for moment in reference])
+        count, rows = len(frames), np.arange(len(frames))[:, None]
+        thumbnails = np.array(
+            [frame.thumbnail for frame in frames]
+            + [frame.previous_thumbnail for frame in frames]
+            + [moment.thumbnail for moment in reference]
+        )
+        thumbnails -= reference[0].thumbnail  # keeps float32 products accurate
+        energy = np.vecdot(thumbnails, thumbnails)
+        products = _products(thumbnails, thumbnails[2 * count :])
+        self._costs = np.maximum(energy[:, None] + energy[2 * count :] - 2 * products, 0)
+
+        times = np.array([frame.time for frame in frames])[:, None] + self.steps * rates.reference
+        earlier = times - np.array([frame.step for frame in frames])[:, None]
+        self.shown = self._best_shown(times, rows)
+        self.known = (earlier > reference[0].time - rates.tolerance) & (times < reference[-1].time + rates.tolerance)
+        self.cost = np.where(self.known, self._costs[rows, self.shown], np.inf)
+
+        self.change = energy[:count] + energy[count : 2 * count]
+        self.change -= 2 * np.vecdot(thumbnails[:count], thumbnails[count : 2 * count])
+        self._along_change = products[:count] - products[count : 2 * count]
+        self.correlation = self.correlation_over(self._best_shown(earlier, rows + count), self.shown) * self.known
+        self.misfit = misfit(self.correlation)
+
+    def correlation_over(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Of each frame's change with the reference's change between two of its frames."""
+        rows = np.arange(len(self.frames))[:, None]
+        product = self._along_change[rows, end] - self._along_change[rows, start]
+        reference_change = self._costs[2 * len(self.frames) + start, end]
+        return np.clip(product / np.sqrt((np.abs(self.change[:, None]) + STILL) * (reference_change + STILL)), -1, 1)
+
+    def votes(self) -> np.ndarray:
+        """From -1 to 1: how much each frame prefers each shift to the current alignment."""
+        loss = np.minimum(self.misfit - self.misfit.min(axis=1, keepdims=True), 1)
+        gain = loss[:, [self.current]] - loss
+        gain = np.sign(gain) * np.maximum(np.abs(gain) - np.where(self.steps < 0, LAG_BIAS, NOISE), 0)
+        return np.where(self.cost < self.cost[:, [self.current]], gain, np.minimum(gain, 0)) * self.known
+
+    def confirmations(self) -> np.ndarray:
+        """For each frame, whether it clearly fits where it is, and nowhere else better."""
+        here = self.misfit[:, self.current]
+        neighbours = self.misfit[:, np.abs(self.steps) == self.rates.neighbour].min(axis=1)
+        stands_out = (here < neighbours - 1.5 * LAG_BIAS) & (here < self.misfit.min(axis=1) + LAG_BIAS)
+        return stands_out & (self.correlation[:, self.current] > 0.35)
+
+    def _on_screen(self, times: np.ndarray) -> np.ndarray:
+        return np.maximum(np.searchsorted(self._reference_times, times) - 1, 0)
+
+    def _best_shown(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The reference frame that each frame resembles most, of those that rounding lets it show."""
+        rates = self.rates
+        best = first = self._on_screen(times + rates.reference - rates.tolerance)
+        last = self._on_screen(times + rates.tolerance)
+        for later in range(1, int((last - first).max()) + 1):
+            other = np.minimum(first + later, last)
+            best = np.where(self._costs[rows, other] < self._costs[rows, best], other, best)
+        return best
+
+
+def misfit(correlation: np.ndarray) -> np.ndarray:
+    """On this scale 0.95 beats 0.9 as clearly as 0.4 beats 0, as it must for slow, smooth motion."""
+    return np.log(1.02 - np.maximum(correlation, 0))
+
+
+def _products(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if len(rows) * len(columns) > 2000:
+        return rows @ columns.T
+    return np.vecdot(rows[:, None], columns)  # a matrix product would wake BLAS threads, which then spin
+
+
+@dataclass(frozen=True)
+class Move:
+    first: Moment  # the first distorted frame to shift
+    steps: int  # reference frames by which it is to come later
+    votes: float
+    cost: float  # the mean difference after the move
+    follows_a_match: bool  # frames before it speak for the current alignment
+    correlation: float = 0.0  # the mean after the move
+
+
+def find_move(evidence: Evidence) -> Move | None:
+    """The first lasting change of alignment among the frames, if the evidence for one is clear."""
+    votes, current = evidence.votes(), evidence.current
+    path = _best_path(votes, current)
+    moved = np.flatnonzero(path != current)
+    if not len(moved):
+        return None
+    first = end = int(moved[0])
+    while end < len(path) and path[end] == path[first]:
+        end += 1
+    run = slice(first, end)
+    column = _plainest_equivalent(evidence, run, int(path[first]))
+    both = evidence.known[run, column] & evidence.known[run, current]
+    # A video at a lower rate may lie between two reference frames for good, nearer now to one and now to the other.
+    needed = 0.5 if abs(evidence.steps[column]) < evidence.rates.neighbour else 1
+    if both.any() and evidence.cost[run, column][both].sum() >= needed * evidence.cost[run, current][both].sum():
+        return None
+    pairs = zip(evidence.frames[run], evidence.shown[run, column], evidence.known[run, column], strict=True)
+    unlike = [are_unlike(frame, evidence.reference[shown]) for frame, shown, known in pairs if known]
+    if all(unlike) or _is_blend(evidence, run, column):
+        return None
+    # The change into the first frame after a cut spans the cut, so only its plain difference can place it.
+    cost = evidence.cost
+    if evidence.steps[column] > 0 and first > 0 and cost[first - 1, column] < cost[first - 1, current]:
+        first -= 1
+    return Move(
+        evidence.frames[first],
+        int(evidence.steps[column]),
+        float(votes[run, column].sum()),
+        float(cost[run, column][evidence.known[run, column]].mean()),
+        bool(votes[:first, column].sum() <= -0.8) or _began_in_step(evidence, first, column),
+        float(evidence.correlation[run, column][evidence.known[run, column]].mean()),
+    )
+
+
+def _began_in_step(evidence: Evidence, first: int, column: int) -> bool:
+    """Whether frames fit well that a move would put before the reference's start, where they can cast no vote."""
+    if abs(evidence.steps[column]) <= evidence.rates.longest_lag:
+        return False
+    fit_well = evidence.confirmations() & (evidence.correlation[:, evidence.current] > CLEAR_CORRELATION)
+    return int((fit_well & ~evidence.known[:, column])[:first].sum()) >= 2
+
+
+def find_faint_move(evidence: Evidence) -> Move | None:
+    """A shift that fits most frames a little better. Blur and heavy compression can both hide and feign that."""
+    here = [evidence.current]
+    shared = evidence.known & evidence.known[:, here]
+    cost, cost_here = np.where(shared, evidence.cost, 0), np.where(shared, evidence.cost[:, here], 0)
+    wins = ((cost < cost_here) & (evidence.misfit < evidence.misfit[:, here])).sum(axis=0)
+    ratio = (cost.sum(axis=0) + STILL) / (cost_here.sum(axis=0) + STILL)
+    ratio[(wins < max(0.7 * len(evidence.frames), 12)) | (np.abs(evidence.steps) < evidence.rates.neighbour)] = 1
+    column = int(ratio.argmin())
+    if ratio[column] > 0.93:
+        return None
+    return Move(evidence.frames[0], int(evidence.steps[column]), 0.0, 0.0, False)
+
+
+def _best_path(votes: np.ndarray, current: int) -> np.ndarray:
+    """The shift of each frame that gathers the most votes, less the cost of each move (Viterbi)."""
+    reluctance = np.full(votes.shape[1], 1e-3)  # so that a move comes after a freeze, never before it
+    reluctance[current] = 0
+    totals = np.where(reluctance, -np.inf, 0.0)
+    leaders, stayed = [], []
+    for row in votes:
+        leaders.append(int(totals.argmax()))
+        after_a_move = totals.max() - COST_OF_A_MOVE
+        stayed.append(totals >= after_a_move)
+        totals = np.maximum(totals, after_a_move) + row - reluctance
+    path = [int(totals.argmax())]
+    for leader, stays in zip(leaders[:0:-1], stayed[:0:-1], strict=True):
+        path.append(path[-1] if stays[path[-1]] else leader)
+    return np.array(path[::-1])
+
+
+def _plainest_equivalent(evidence: Evidence, run: slice, column: int) -> int:
+    """Periodic motion fits several shifts, as do unequal rates. Take the best of the smallest."""
+    shared = evidence.known[run] & evidence.known[run, [column]]
+    counts = shared.sum(axis=0)
+    worse_by = ((evidence.misfit[run] - evidence.misfit[run, [column]]) * shared).sum(axis=0) / np.maximum(counts, 1)
+    worse_by[(counts < counts[column] / 3) | (evidence.steps == 0)] = np.inf
+    equivalent = np.flatnonzero(worse_by <= worse_by.min() - 0.03 * evidence.misfit[run, column].mean())
+    steps = evidence.steps[equivalent]
+    near = equivalent[np.abs(steps - steps[np.abs(steps).argmin()]) <= evidence.rates.neighbour]
+    return int(near[worse_by[near].argmin()])
+
+
+def _is_blend(evidence: Evidence, run: slice, column: int) -> bool:
+    """Whether each frame averages the current reference frame with earlier ones, which only looks like a delay."""
+    lag = -int(evidence.steps[column])
+    if not 0 < lag <= 8 or not evidence.rates.are_close:
+        return False
+    now = evidence.shown[:, [evidence.current]]
+    # The mean of n frames changes by the difference between frames n apart.
+    spans = np.arange(lag + 1, 2 * lag + 3)
+    blended = evidence.correlation_over(np.maximum(now - spans, 0), now)[run].mean(axis=0).max()
+    here, there = evidence.correlation[run][:, [evidence.current, column]].mean(axis=0)
+    # Blur on a pan also resembles a blend, but less, and with one frame standing out.
+    return bool(misfit(there) - misfit(blended) > (2 if here > 0.6 * there else 4) * LAG_BIAS)

@@ -1,0 +1,158 @@
+"""Questions about a move of the distorted video in time, answered from the two timelines."""
+
+import math
+from bisect import bisect
+from dataclasses import replace
+
+import numpy as np
+
+from deepvque.video.align.time.evidence import (
+    CLEAR_CORRELATION,
+    COST_OF_A_MOVE,
+    REACH_SECONDS,
+    STILL,
+    Evidence,
+    Move,
+    Rates,
+    misfit,
+)
+from deepvque.video.align.time.motion import FEWEST_FRAMES, Fit, meet_their_best
+from deepvque.video.align.time.timeline import HISTORY_FRAMES, Moment, Timeline, are_unlike, distance, nearest
+
+_MOST_STEPS = 4 * HISTORY_FRAMES  # weighed in each direction, however long a gap in the timestamps is
+_BEYOND_CHANCE = 0.9  # a correlation that no wrong stretch reaches, however simple its motion
+_MOST_FRAMES = 0.8  # a share that a wrong alignment does not win
+_LONGEST_LOSS_SECONDS = 0.25  # after a longer gap in the timestamps, a picture that trails the source is a stall
+_FRAMES_BEFORE_A_GAP = 48  # as far back as a search may have begun
+_AS_GOOD = 2.0  # a ratio of differences, between a keyframe and the frames that lean on it
+
+
+class Judge:
+    def __init__(self, reference: Timeline, distorted: Timeline) -> None:
+        self._reference, self._distorted = reference, distorted
+        self.rates = Rates(reference.interval, distorted.interval)
+
+    def weigh(self, block: list[Moment], back: float, forward: float) -> Evidence:
+        """Evidence for shifts of up to these many seconds, and at least for the neighbouring frames."""
+        rates, step = self.rates, self.rates.reference
+        fewest, most = (max(min(round(seconds / step), _MOST_STEPS), rates.neighbour) for seconds in (back, forward))
+        steps = range(-fewest, most + 1)
+        start = min(frame.time - frame.step for frame in block) + steps[0] * step - rates.slower / 2
+        end = block[-1].time + steps[-1] * step + rates.slower / 2
+        return Evidence(block, self._reference.between(start, end)[: 3 * _MOST_STEPS], steps, rates)
+
+    def at_reference_rate(self, block: list[Moment]) -> list[Moment]:
+        """Of a faster distorted video, only the frames that pairing will use, each following on from the last."""
+        rates = self.rates
+        if rates.faster == rates.reference or not block:
+            return block
+        earlier = self._distorted.span(block[0].index - math.ceil(rates.reference / rates.distorted), block[-1].index)
+        ticks = [moment.time for moment in self._reference.between(earlier[0].time, block[-1].time)]
+        used: list[Moment] = []
+        for frame in earlier:
+            arrival = frame.time + 0.501 * rates.distorted
+            if (arrival - ticks[max(bisect(ticks, arrival) - 1, 0)]) % rates.reference < rates.distorted:
+                last = used[-1] if used else frame
+                step = frame.seconds - last.seconds or rates.reference
+                used.append(replace(frame, previous_thumbnail=last.thumbnail, step=step))
+        return [frame for frame in used if frame.index >= block[0].index]
+
+    def best_phase(self, move: Move) -> float:
+        """At unequal rates the shift is a fraction of a frame: the one at which frames meet their nearest match."""
+        rates, coarse = self.rates, move.steps * self.rates.reference
+        if rates.are_close:
+            return coarse
+        start, end = move.first.time + rates.slower, move.first.time + 2 * self.rates.window
+        distorted = self._distorted.until(move.first.index, end + rates.slower)
+        reference = self._reference.between(start + coarse - rates.slower, end + coarse + rates.slower)
+        sparse, dense, sign = (distorted, reference, 1)
+        if rates.distorted < rates.reference:
+            sparse, dense, sign = reference, distorted, -1
+        sparse = [frame for frame in sparse if dense[0].time < frame.time + sign * coarse < dense[-1].time]
+
+        def cost(shift: float) -> float:
+            return sum(distance(frame, nearest(dense, frame.time + sign * shift)) for frame in sparse)
+
+        eighths = np.arange(-4 * rates.neighbour - 2, 4 * rates.neighbour + 3)
+        costs = np.array([cost(coarse + eighth * rates.reference / 8) for eighth in eighths])
+        best = eighths[costs <= 1.02 * costs.min()]
+        whole_frames = best[best % 8 == 0]
+        eighth = min(whole_frames, key=abs) if len(whole_frames) else np.median(best)
+        return coarse + float(eighth) * rates.reference / 8
+
+    def holds_up(self, move: Move, *, is_offset: bool) -> bool:
+        """On a quiet shot, some wrong shift always fits for a moment. The right one goes on fitting."""
+        if move.correlation > (_BEYOND_CHANCE if is_offset else CLEAR_CORRELATION):
+            return True
+        seconds, reference = move.steps * self.rates.reference, self._reference.moments
+        end = min(move.first.time + 2 * REACH_SECONDS, reference[-1].time - seconds)
+        later = self.at_reference_rate(
+            self._distorted.until(0 if is_offset else move.first.index, end)[-HISTORY_FRAMES:]
+        )
+        later = [frame for frame in later if frame.time + seconds > reference[0].time - self.rates.tolerance]
+        if is_offset and self.meet_their_best(later, seconds) is False:
+            return False
+        if len(later) < FEWEST_FRAMES or move.correlation > CLEAR_CORRELATION:
+            return True
+        return not Fit.of(later, [nearest(reference, frame.time + seconds) for frame in later]).is_apart
+
+    def meet_their_best(self, frames: list[Moment], seconds: float) -> bool | None:
+        return meet_their_best(frames, self._reference.moments[: 2 * HISTORY_FRAMES], seconds, 1.5 * self.rates.slower)
+
+    def began_in_step(self, move: Move) -> bool | None:
+        """Whether the frames before the move were where they belong. None if they hardly moved."""
+        begins = move.first.time + min(move.steps * self.rates.reference, 0)
+        earlier = self._distorted.until(0, begins - self.rates.faster)
+        if begins < self.rates.faster / 2:
+            return False
+        return self.meet_their_best(earlier, 0) if earlier[0].index == 0 else True
+
+    def fits_before(self, move: Move) -> bool:
+        """Whether most frames before the move are nearer to the reference without it, if each only a little."""
+        seconds, reference = move.steps * self.rates.reference, self._reference.moments
+        gains = []
+        for frame in self._distorted.until(0, move.first.time + min(seconds, 0) - self.rates.window)[-HISTORY_FRAMES:]:
+            if not reference[0].time <= frame.time + seconds <= reference[-1].time:
+                continue
+            here, there = (distance(frame, nearest(reference, frame.time + shift)) for shift in (0, seconds))
+            if abs(here - there) > STILL and not are_unlike(frame, nearest(reference, frame.time)):
+                gains.append(here < there)
+        return len(gains) >= FEWEST_FRAMES and sum(gains) > _MOST_FRAMES * len(gains)
+
+    def is_a_slip(self, move: Move) -> bool:
+        # A decoder that lost frames applies later motion to an old picture, which trails until the next keyframe.
+        if 0 < -move.steps * self.rates.reference <= (move.first.lost + 0.1) * self.rates.distorted:
+            return self._is_a_pause(move)
+        begins = move.first.time + min(move.steps * self.rates.reference, 0)
+        return not self._reference.ended or begins <= self._reference.moments[-1].time + self.rates.tolerance
+
+    def _is_a_pause(self, move: Move) -> bool:
+        """Whether nothing was lost in a gap in the timestamps: the pictures after it are as good as those before."""
+        recent = self._distorted.span(move.first.index - _FRAMES_BEFORE_A_GAP, move.first.index)
+        if any(frame.damaged for frame in recent):
+            return False
+        if -move.steps * self.rates.reference > _LONGEST_LOSS_SECONDS:
+            return True
+        costs = [distance(frame, nearest(self._reference.moments, frame.time)) for frame in recent if not frame.lost]
+        return bool(costs) and move.cost < _AS_GOOD * max(costs[-FEWEST_FRAMES:]) + STILL
+
+
+def order_fits_better(reference: Timeline, distorted: Timeline) -> bool:
+    """Whether the first frames match one for one, though their timestamps say otherwise: a rate was mislabelled."""
+    rates = Rates(reference.interval, distorted.interval)
+    frames_to_part = 0 if rates.are_close else rates.faster / (rates.slower - rates.faster)
+    # `ffmpeg -r` also begins one for one, until it is nearly two frames out.
+    for frames_apart in (1, 3):
+        count = min(8 + math.ceil(frames_apart * frames_to_part), 90)
+        for index in range(count):
+            reference.at(index)
+            distorted.at(index)
+        count = min(count, len(reference.moments), len(distorted.moments))
+        by_time = Evidence(distorted.moments[:count], reference.moments, range(1), rates)
+        shown = np.arange(count)[:, None] + [0, -2, -1, 1, 2]
+        last = len(reference.moments) - 1
+        by_order = misfit(by_time.correlation_over((shown - 1).clip(0, last), shown.clip(0, last)))
+        best_rival = np.hstack([by_time.misfit, by_order[:, 1:]]).min(axis=1)
+        if np.clip(best_rival - by_order[:, 0], -1, 1)[-8:].sum() <= COST_OF_A_MOVE:
+            return False
+    return True

@@ -1,0 +1,208 @@
+"""Keeping the distorted video aligned: a cheap check of every frame, and a search only when it raises doubt."""
+
+import math
+from dataclasses import replace
+
+from deepvque.errors import InputError
+from deepvque.video.align.time.audit import Audit, Delay
+from deepvque.video.align.time.doubt import Doubt
+from deepvque.video.align.time.evidence import COST_OF_A_MOVE, REACH_SECONDS, Move, find_faint_move, find_move
+from deepvque.video.align.time.judge import Judge
+from deepvque.video.align.time.motion import FEWEST_FRAMES
+from deepvque.video.align.time.shifts import Shifts
+from deepvque.video.align.time.stalls import StallFinder
+from deepvque.video.align.time.timeline import HISTORY_FRAMES, Moment, Timeline, are_unlike, distance, read_until
+
+_REVIEW_EVERY = 100  # frames without a confirmation
+_FEWEST_REVIEWED, _MOST_REVIEWED = 4, 48  # frames
+_FLAT = 1.0  # the variance of a thumbnail with nothing in it
+# Pairs made before an offset is found are harmless if they differ at most this many times as much as aligned ones,
+_HARMLESS_RATIO = 3
+_HARMLESS_COST = 10  # and this much more, in squared 8-bit levels, as in a shared black lead-in.
+
+
+class Watch:
+    """Runs a few frames ahead of the pairing, and moves the distorted timeline before a wrong pair can be made."""
+
+    def __init__(self, reference: Timeline, distorted: Timeline, shifts: Shifts) -> None:
+        self._reference, self._distorted, self._shifts = reference, distorted, shifts
+        self._judge = Judge(reference, distorted)
+        self._rates = self._judge.rates
+        self._doubt = Doubt(self._rates)
+        self._stalls = StallFinder(reference, distorted, self._rates)
+        self._audit = Audit(reference, distorted, self._rates)
+        self._next_check = self._reviewed = 0
+        self._last_gap_number = -1
+        self._worst_paired_cost = 0.0
+
+    def look_ahead(self, now: float, upcoming_index: int) -> None:
+        """Check the frames that are about to be paired. Those from `upcoming_index` on may still move."""
+        rates = self._rates
+        due = now + rates.ahead / 2
+        while frame := self._distorted.at(self._next_check):
+            gap = max(frame.step - rates.distorted, 0)
+            if frame.time - gap > due:
+                return
+            if gap > rates.ahead / 2 and frame.time > due:
+                if not self._is_a_new_gap(frame):
+                    return
+                self._last_gap_number = frame.number
+                self._search(now, upcoming_index)
+                continue
+            end = max(frame.time, now + rates.ahead) if frame.time >= now else frame.time + rates.ahead
+            read_until(self._reference, self._distorted, end + rates.slower / 2, end - rates.faster / 2)
+            self._stalls.reopen_gaps(frame.index)
+            batch = self._distorted.until(frame.index, end + rates.faster / 2) or [frame]
+            self._next_check = batch[-1].index + 1
+            if self._is_doubtful(batch):
+                self._search(now, upcoming_index)
+            if frame.index - max(self._reviewed, self._doubt.last_confirmed_index) >= _REVIEW_EVERY:
+                self._review(upcoming_index)
+
+    def saw_pair(self, reference: Moment, distorted: Moment, *, is_repeat: bool) -> None:
+        if not (self._audit.has_agreed or self._shifts.is_past_the_start):
+            self._worst_paired_cost = max(self._worst_paired_cost, distance(reference, distorted))
+        if not is_repeat and (delay := self._audit.see(reference, distorted)):
+            self._refuse(delay)
+
+    def read_past_the_end(self) -> None:
+        """If the distorted video ended unconfirmed, its last frames may match later ones of the reference."""
+        if self._distorted.moments[-1].index - self._doubt.last_confirmed_index >= FEWEST_FRAMES:
+            self._reference.skip(HISTORY_FRAMES // 2)
+
+    def finish(self, end_index: int) -> None:
+        """After the last pair. This may use the inputs up."""
+        self._review(end_index)
+        if delay := self._audit.finish():
+            self._refuse(delay)
+        elif self._audit.shows_another_moment:
+            self._shifts.refuse_unless_given(
+                f"{self._distorted.source.name} shows the reference's scene, but not its motion: it seems to be "
+                "another stretch of the shot; give its place with --offset, or --offset 0 to score it as it is"
+            )
+
+    def _is_a_new_gap(self, frame: Moment) -> bool:
+        """Whether the gap in the timestamps before it has had no search, and the reference does not rest too."""
+        source = self._reference.on_screen_at(frame.time - frame.step + self._rates.faster / 2)
+        return frame.number != self._last_gap_number and source.on_screen <= frame.step - self._rates.slower
+
+    def _is_doubtful(self, batch: list[Moment]) -> bool:
+        paired = self._judge.at_reference_rate(batch)
+        if paired and self._doubt.is_raised_by(self._judge.weigh(paired, 0, 0)):
+            return True
+        # A quiet shot drifts away from a held picture too slowly to raise doubt.
+        earlier = self._distorted.on_screen_at(batch[-1].time - self._rates.ahead)
+        return earlier is not batch[-1] and self._stalls.is_held(earlier, batch[-1].time - earlier.time)
+
+    def _search(self, now: float, upcoming_index: int) -> None:
+        (upcoming,) = self._distorted.span(upcoming_index, upcoming_index)
+        window, doubt = self._rates.window, self._doubt
+        horizon = now + window
+        end = horizon + REACH_SECONDS + window
+        read_until(self._reference, self._distorted, end, end)
+        self._stalls.reopen_gaps(upcoming.index)
+        block = [frame for frame in self._distorted.between(now - window, end) if frame.time <= end]
+        block = self._judge.at_reference_rate(block) or block
+        doubt.level, doubt.confirmed = 0.0, [frame for frame in doubt.confirmed if frame.index < upcoming.index]
+        # After a stall, the video resumes as far back as the stall was long.
+        since = max(doubt.confirmed[-1].time if doubt.confirmed else 0, self._reference.moments[0].time)
+        evidence = self._judge.weigh(block, end - since, REACH_SECONDS + self._rates.slower)
+        move = find_move(evidence)
+        if (move and self._follow(move, horizon, upcoming)) or self._follow_a_long_stall(now, upcoming):
+            return
+        settled = [row for row, frame in enumerate(block) if frame.time <= horizon] or [0]
+        doubt.settle(evidence, settled)
+        self._next_check = max(self._next_check, block[settled[-1]].index + 1)
+
+    def _follow(self, move: Move, horizon: float, upcoming: Moment) -> bool:
+        seconds, is_offset = self._judge.best_phase(move), self._is_offset(move)
+        begins = move.first.time + min(seconds, 0)  # a stall lies before the frames that it delays
+        is_due = is_offset or (begins <= horizon and self._judge.is_a_slip(move))
+        if not is_due or not self._judge.holds_up(move, is_offset=is_offset):
+            return False
+        if is_offset and self._shifts.offset_is_given:
+            self._shifts.suspect(self._described(move))
+            return False
+        if is_offset and self._worst_paired_cost > _HARMLESS_RATIO * move.cost + _HARMLESS_COST:
+            if abs(move.steps) > self._rates.longest_lag:
+                raise InputError(self._described(move))
+            is_offset = False
+        return self._apply(move, seconds, upcoming, is_offset=is_offset)
+
+    def _follow_a_long_stall(self, now: float, upcoming: Moment) -> bool:
+        """One whose end the search does not see."""
+        rates, confirmed = self._rates, self._doubt.confirmed
+        candidates = self._distorted.between(now - rates.window, now + rates.window)
+        stall = self._stalls.first_among(candidates, confirmed[-1].time + rates.ahead if confirmed else -math.inf)
+        if not stall:
+            return False
+        seconds, held = stall.place.seconds, stall.held
+        if not (self._shifts.is_past_the_start or self._audit.has_agreed):
+            if self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
+                return False  # it never was in step, which the audit will name
+            source = self._reference.on_screen_at(held.time + rates.faster / 2)
+            is_lead_in = are_unlike(held, source) or held.thumbnail @ held.thumbnail < _FLAT
+            if is_lead_in and not confirmed:
+                self._shifts.refuse_unless_given(self._shifts.out_of_step(seconds, None))
+                return False
+        for frame in self._reference.between(upcoming.time, stall.playing[-1].time + seconds):
+            if abs(frame.closed_gap + seconds) < rates.slower:  # it is the reference that rests
+                self._reference.reopen_gap(frame)
+                return True
+        move = Move(stall.playing[-1], self._shifts.steps(seconds), 0.0, stall.place.fit.cost, False)
+        seconds = self._judge.best_phase(replace(move, first=stall.playing[len(stall.playing) // 2]))
+        return self._apply(move, seconds, upcoming, is_offset=False)
+
+    def _apply(self, move: Move, seconds: float, upcoming: Moment, *, is_offset: bool) -> bool:
+        first = max(move.first, upcoming, key=lambda frame: frame.index)
+        # Each move comes later than the last, so searching ends.
+        if not self._shifts.steps(seconds) or first.number <= self._shifts.last_moved_number:
+            return False
+        if is_offset:
+            self._shifts.offset_by(seconds, upcoming)
+        else:
+            first = self._shifts.slip_by(seconds, move, upcoming)
+        self._shifts.last_moved_number = first.number
+        self._doubt.restart(first, move.cost)
+        self._next_check = first.index + 1
+        return True
+
+    def _review(self, end_index: int) -> None:
+        """Look back over frames that never confirmed their place, for a shift too large or too faint to follow."""
+        self._reviewed = self._next_check
+        unconfirmed = self._distorted.span(self._doubt.last_confirmed_index + 1, end_index - 1)
+        suspects = self._judge.at_reference_rate(unconfirmed)
+        if len(suspects) < _FEWEST_REVIEWED:
+            return
+        suspects = suspects[:: math.ceil(len(suspects) / _MOST_REVIEWED)]
+        history = self._reference.moments[: 2 * HISTORY_FRAMES]
+        evidence = self._judge.weigh(suspects, suspects[-1].time - history[0].time, history[-1].time - suspects[0].time)
+        move = find_move(evidence) or find_faint_move(evidence)
+        if move is None or not self._judge.is_a_slip(move):
+            return
+        is_offset = self._is_offset(move)
+        if not self._judge.holds_up(move, is_offset=is_offset):
+            return
+        is_out_of_reach = abs(move.steps) * self._rates.reference > REACH_SECONDS + self._rates.tolerance
+        is_certain = move.votes > 2 * COST_OF_A_MOVE
+        if is_certain and is_out_of_reach and not (is_offset and self._shifts.offset_is_given):
+            raise InputError(self._described(move))
+        self._shifts.suspect(self._described(move))
+        self._doubt.level = math.inf
+
+    def _refuse(self, delay: Delay) -> None:
+        if delay.since is not None or self._shifts.slips:
+            raise InputError(self._shifts.out_of_step(delay.seconds, delay.since or 0.0))
+        self._shifts.refuse_unless_given(self._shifts.out_of_step(delay.seconds, None))
+
+    def _is_offset(self, move: Move) -> bool:
+        """Whether nothing before the move showed the videos to be aligned."""
+        if self._shifts.is_past_the_start:
+            return False
+        confirmations = sum(frame.index < move.first.index for frame in self._doubt.confirmed[:2])
+        seemed_aligned = move.follows_a_match or confirmations == 2 or self._judge.fits_before(move)
+        return not seemed_aligned or self._judge.began_in_step(move) is False
+
+    def _described(self, move: Move) -> str:
+        since = None if self._is_offset(move) else move.first.time
+        return self._shifts.out_of_step(move.steps * self._rates.reference, since)

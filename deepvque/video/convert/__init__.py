@@ -1,0 +1,1 @@
+"""From frames to upright pictures of one size, in the reference's colours."""

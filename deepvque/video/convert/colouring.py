@@ -1,0 +1,200 @@
+"""Bringing both inputs to the reference's colours, and recording every step."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from deepvque.errors import InputError
+from deepvque.video.convert.colour import KNOWN_MATRICES, is_opaque, over_grey, to_picture, usual_matrix
+from deepvque.video.convert.light import Function
+from deepvque.video.convert.readings import are_alike, fit_for_scoring, readings
+from deepvque.video.convert.recolour import channels_recoloured, recoloured
+from deepvque.video.convert.stated_colour import has_unusable_profile, stated_colour, stated_transfer
+from deepvque.video.frame import Format, Frame
+from deepvque.video.picture import Picture, Plane
+from deepvque.video.read.inputs import Input
+from deepvque.video.report import Notes
+from deepvque.video.tags import DOLBY_VISION_5, Colour
+
+
+class _Plan(NamedTuple):
+    """What is done to the frames of one format."""
+
+    form: Format  # with its range and matrix settled
+    own: Colour
+    convert: Function | None
+    result: Colour
+
+
+class Colouring:
+    """Turns one input's planes into Pictures: in its own first colours, until `match_colours` says otherwise."""
+
+    def __init__(self, source: Input, notes: Notes) -> None:
+        self.source, self._notes = source, notes
+        self.tagged_matrix = self._matrix_of(source.format)
+        self.untagged_matrix = self.matrix = self.tagged_matrix or usual_matrix(
+            source.format.width, source.format.height
+        )
+        self.transfer = stated_transfer(source, source.format)
+        usual = Colour(self.matrix, "bt709" if self.transfer == "sdr" else "bt2020")
+        # That of its first frame, which is also what later frames without tags are taken to have.
+        self.untagged = stated_colour(source, source.format).filled(self.matrix, usual)
+        self.target = fit_for_scoring(self.untagged)
+        self.applies_alpha = True
+        self._leaves_open = False
+        self._plans: dict[Format, _Plan] = {}
+
+    def __call__(self, planes: tuple[Plane, ...], tagged: Format, index: int) -> Picture:
+        plan = self._plans.get(tagged) or self._settle(tagged, index)
+        picture = _coloured(planes, plan)
+        if tagged.has_alpha and not is_opaque(planes[-1], tagged.bits):
+            if self.applies_alpha:
+                picture = over_grey(picture, planes[-1], tagged.bits)
+            self.note("shown over grey where transparent" if self.applies_alpha else "transparency ignored")
+        return picture
+
+    @property
+    def form(self) -> Hashable:
+        """Everything that its partner decided about this input's colours."""
+        return self.target, self.untagged, self.applies_alpha
+
+    def leave_open(self) -> None:
+        """Where its first colours can be read in several ways, leave them as they are, for the caller to convert."""
+        self._leaves_open = True
+        self._plans.clear()
+
+    def range_of(self, form: Format) -> str:
+        return self.source.settings.range or form.range or ("limited" if form.family == "yuv" else "full")
+
+    def note(self, step: str) -> None:
+        self._notes.convert(f"{self.source.settings.role}: {step}")
+
+    def _matrix_of(self, form: Format) -> str | None:
+        if form.family != "yuv":
+            return None
+        matrix = self.source.settings.matrix or form.matrix
+        return self.source.settings.primaries or form.primaries if matrix == "derived" else matrix
+
+    def _settle(self, tagged: Format, index: int) -> _Plan:
+        """Fill in what a format's tags leave open, check it against the first, and say what will be done to it."""
+        name = self.source.name
+        if stated_transfer(self.source, tagged) != self.transfer:
+            raise InputError(
+                f"{name} changes from {_title(self.transfer)} to {_title(tagged.transfer)} at its frame "
+                f"{index}; score the part before that with --frames"
+            )
+        matrix = self._matrix_of(tagged) or self.untagged_matrix if tagged.family == "yuv" else None
+        form = replace(tagged, range=self.range_of(tagged), matrix=matrix)
+        own = stated_colour(self.source, tagged).filled(matrix or self.matrix, self.untagged)
+        ways = readings(own, self.target)
+        plan = _Plan(form, own, ways[0].convert, self.target)
+        if self._leaves_open and len(ways) > 1 and are_alike(own, self.untagged):
+            plan = _Plan(form, own, None, own)
+        if own.matrix != self.matrix or form.family == "rgb" or ways[-1].convert:
+            for unknown in {own.matrix, self.matrix} - KNOWN_MATRICES:
+                raise InputError(f"{name} cannot be compared across the {unknown} matrix; convert one input first")
+        if has_unusable_profile(tagged) and not self.source.settings.primaries:
+            self._notes.warn(f"{name} has an ICC profile that is damaged or does not fit it; it is ignored")
+        for step in self._steps(tagged, plan):
+            self.note(step)
+        self._plans[tagged] = plan
+        return plan
+
+    def _steps(self, tagged: Format, plan: _Plan) -> Iterator[str]:
+        settings, form = self.source.settings, plan.form
+        for tag in ("range", "matrix", "transfer", "primaries"):
+            if (value := getattr(settings, tag)) and value != getattr(tagged, tag):
+                yield f"{tag} set to {value}"
+        if form.bits != 8:
+            yield f"{form.bits}-bit samples put on the 8-bit scale, without rounding"
+        if form.family == "rgb":
+            yield f"RGB converted to Y'CbCr ({self.matrix})"
+        elif form.range == "full":
+            yield "full range mapped to limited range"
+        if form.family == "grey":
+            yield "grey given neutral chroma"
+        if form.matrix not in (None, self.matrix):
+            yield f"matrix converted from {form.matrix} to {self.matrix}"
+        if readings(plan.own, self.target)[0].convert:
+            whose = "the reference's " if self.target.profile else ""
+            yield f"colours converted from its {plan.own.describe()} to {whose}{self.target.describe()}"
+
+
+def _coloured(planes: tuple[Plane, ...], plan: _Plan) -> Picture:
+    if plan.convert is None:
+        return replace(to_picture(planes, plan.form, plan.result.matrix), colour=plan.result)
+    if plan.form.family == "rgb":
+        return channels_recoloured(planes[:-1] if plan.form.has_alpha else planes, plan.form, plan.convert, plan.result)
+    picture = replace(to_picture(planes, plan.form, plan.own.matrix), colour=plan.own)
+    return recoloured(picture, plan.convert, plan.result)
+
+
+def match_colours(reference: Colouring, distorted: Colouring, notes: Notes) -> None:
+    _match_transfer(reference, distorted, notes)
+    _match_matrix(reference, distorted)
+    _match_light(reference, distorted)
+    # Encoders without alpha keep the colours that lie under it.
+    reference.applies_alpha = distorted.source.format.has_alpha
+
+
+def _match_transfer(reference: Colouring, distorted: Colouring, notes: Notes) -> None:
+    if reference.transfer != distorted.transfer:
+        raise InputError(
+            f"{reference.source.name} is {_title(reference.transfer)} and {distorted.source.name} is "
+            f"{_title(distorted.transfer)}, which cannot be compared; {_remedy_for_transfer(reference, distorted)}"
+        )
+    if reference.transfer != "sdr":
+        notes.warn(f"HDR ({_title(reference.transfer)}) is scored on its coded values; the scale is calibrated for SDR")
+
+
+def _remedy_for_transfer(reference: Colouring, distorted: Colouring) -> str:
+    if DOLBY_VISION_5 in (reference.transfer, distorted.transfer):
+        return "profile 5 has its true colours only after Dolby Vision processing, so convert it with that first"
+    plain, tagged = (reference, distorted) if reference.transfer == "sdr" else (distorted, reference)
+    return f"convert one, or if only a tag was lost, pass --{plain.source.settings.role}-transfer {tagged.transfer}"
+
+
+def _title(transfer: str) -> str:
+    return "Dolby Vision profile 5" if transfer == DOLBY_VISION_5 else transfer.upper()
+
+
+def _match_matrix(reference: Colouring, distorted: Colouring) -> None:
+    yuv = [side for side in (reference, distorted) if side.source.format.family == "yuv"]
+    tags = [side.tagged_matrix for side in yuv if side.tagged_matrix]
+    matrix = tags[0] if tags else (yuv or [reference])[0].matrix
+    for side in (reference, distorted):
+        side.matrix = matrix
+        side.untagged_matrix = side.tagged_matrix or matrix
+    if len(yuv) == 1 and not tags and "rgb" in (reference.source.format.family, distorted.source.format.family):
+        yuv[0].note(f"no matrix tag, so taken as {matrix}, the usual one for its size")
+    for side in yuv:
+        if (
+            tags
+            and not side.tagged_matrix
+            and matrix != usual_matrix(reference.source.format.width, reference.source.format.height)
+        ):
+            side.note(f"no matrix tag, so taken as {matrix}, as its partner is")
+    layouts = [_chroma_layout(side.source.preview[0]) for side in yuv]
+    if len(set(layouts)) == 2:
+        distorted.note("{1} chroma compared with the reference's {0}".format(*layouts))
+
+
+def _match_light(reference: Colouring, distorted: Colouring) -> None:
+    own_colours = reference.untagged, distorted.untagged
+    for side, own, partners in zip((reference, distorted), own_colours, own_colours[::-1], strict=True):
+        side.untagged = stated_colour(side.source, side.source.format).filled(side.untagged_matrix, partners)
+        if not are_alike(side.untagged, own):
+            side.note(f"not tagged, so taken to have its partner's {side.untagged.describe()}")
+    reference.target = distorted.target = fit_for_scoring(reference.untagged)._replace(matrix=reference.matrix)
+    if not are_alike(reference.untagged, distorted.untagged):
+        for side in (reference, distorted):
+            form = side.source.format
+            is_bare = not (form.icc_profile or form.primaries or side.source.settings.primaries)
+            if side.source.header.is_picture_format and is_bare and side.untagged.transfer == "sdr":
+                side.note("no colour profile, so taken as sRGB")
+
+
+def _chroma_layout(frame: Frame) -> str:
+    y, u = frame.planes[:2]
+    names = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0", (1, 2): "4:4:0", (4, 1): "4:1:1"}
+    return names.get((round(y.width / u.width), round(y.height / u.height)), "4:1:0")

@@ -1,0 +1,166 @@
+"""Decoding a byte stream into frames, the same on every run, and noticing damage."""
+
+import heapq
+import math
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from fractions import Fraction
+from itertools import chain
+
+import av
+
+from deepvque.errors import InputError
+from deepvque.video.frame import Frame, Header, check_size
+from deepvque.video.options import InputSettings
+from deepvque.video.picture import MAX_SIDE
+from deepvque.video.read.animated_webp import is_animated_webp, webp_frames
+from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.demuxing import Demuxer, open_container, undecodable
+from deepvque.video.read.heif import heif_picture
+from deepvque.video.read.inks import with_inks
+from deepvque.video.read.raw import check_raw_depth, raw_demuxer_options
+from deepvque.video.read.showing import WebmAlpha, with_alpha_track, without_margins
+from deepvque.video.read.side_data import SideDataReader
+from deepvque.video.read.signatures import check_head
+from deepvque.video.read.unpack import Unpacker
+from deepvque.video.read.weaving import woven
+
+# With frame threads, the pixels of a damaged stream depend on timing, often with no error or flag to show it.
+# So a decoder gets more than one thread only where it can keep them to one frame at a time.
+_INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
+# These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
+# on how long we hold frames, so their frames are copied and the buffers go back at once.
+_NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
+_REORDER_DEPTH = 8
+_RAW_FRAMES_CHECKED = 30
+
+
+def decode(stream: ByteStream, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+    check_head(stream.head, header.name)
+    if is_animated_webp(stream.head):
+        yield from webp_frames(stream, header)
+        return
+    raw_options = raw_demuxer_options(stream, header.name, settings)
+    with open_container(stream, header.name, raw_options) as container:
+        demuxer = Demuxer(container, stream, header, raw_options)
+
+        def decode_in_step(videos: Sequence[av.VideoStream]) -> list[Iterator[Frame]]:
+            decoders = [_Decoder(demuxer, video, header, settings, threads) for video in videos]
+            return list(map(_Decoder.frames, decoders, demuxer.packets(videos)))
+
+        if demuxer.is_heif_picture:
+            yield heif_picture(stream, container.streams.video, decode_in_step, header)
+            return
+        track = demuxer.track
+        if track.alpha:
+            colours, alphas = decode_in_step([track.video, track.alpha])
+            frames = with_alpha_track(colours, alphas, header.name)
+        else:
+            (frames,) = decode_in_step([track.video])
+        frames = (without_margins(frame, track.margins, header) for frame in frames)
+        yield from woven(frames, header) if track.video.codec_context.name == "hevc" else frames
+
+
+class _Decoder:
+    def __init__(
+        self, demuxer: Demuxer, video: av.VideoStream, header: Header, settings: InputSettings, threads: int
+    ) -> None:
+        self._demuxer, self._header = demuxer, header
+        self._is_reference = settings.role == "reference"
+        self._tick = float(video.time_base or 0)
+        self._packets_in_time_order = True
+        self._last_packet_pts: int | None = None
+        self._packet_times: deque[float] = deque(maxlen=256)
+        self._codec = codec = video.codec_context
+        if codec is None:
+            raise InputError(f"{header.name} uses a codec that this FFmpeg cannot decode; convert it to y4m or FFV1")
+        if codec.width:
+            check_size(header.name, codec.width, codec.height)
+        codec.thread_type = "SLICE"
+        codec.thread_count = threads if codec.name in _INDEPENDENT_SLICES else 1
+        codec.options = {"max_pixels": str(MAX_SIDE**2)}
+        if codec.name == "libdav1d":  # its threads cost a fifth more work, so they need spare cores
+            codec.thread_count = max(threads // 2, 1)
+            codec.options["max_frame_delay"] = "1"
+        if settings.no_film_grain and codec.name in ("libdav1d", "h264", "hevc", "vvc"):
+            codec.options["export_side_data"] = "film_grain"
+            header.note("decoded without synthetic film grain")
+        aspect = video.sample_aspect_ratio
+        pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
+        self._side_data = SideDataReader(codec, is_dolby_vision_5=demuxer.track.is_dolby_vision_5)
+        self._unpack = Unpacker(header.name, pixel_aspect, self._side_data, copy=codec.name not in _NEVER_STALE)
+        has_webm_alpha = codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1"
+        self._webm_alpha = WebmAlpha(codec.name) if has_webm_alpha else None
+
+    def frames(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
+        """In display order. A frame counts as damaged if packets just before it gave no frame."""
+        longest_step = 1.5 / self._header.fps if self._header.fps else math.inf
+        last = None
+        for frame in self._restamped(self._decoded(packets)):
+            if (time := frame.timestamp) is not None:
+                if last is None:
+                    self._header.starts_undecodable = any(sent < time for sent in self._packet_times)
+                elif time - last > longest_step:
+                    frame.damaged |= any(last < sent < time for sent in self._packet_times)
+                last = time
+            yield frame
+
+    def _restamped(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """AVI and some remuxes stamp frames in coding order; those stamps are sorted."""
+        waiting: deque[Frame] = deque()
+        stamps: list[float] = []
+
+        def earliest() -> Frame:
+            frame = waiting.popleft()
+            frame.timestamp = None if frame.timestamp is None else heapq.heappop(stamps)
+            return frame
+
+        for frame in frames:
+            if frame.timestamp is not None:
+                heapq.heappush(stamps, frame.timestamp)
+            waiting.append(frame)
+            misstamped = self._packets_in_time_order and self._codec.has_b_frames
+            while len(waiting) > (_REORDER_DEPTH if misstamped and stamps else 0):
+                yield earliest()
+        while waiting:
+            yield earliest()
+
+    def _decoded(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
+        count, damaged = 0, False
+        for packet in chain(packets, [None]):  # which flushes the decoder
+            try:
+                if packet is not None:
+                    damaged |= packet.is_corrupt
+                    self._see_packet(packet)
+                frames = [with_inks(self._frame(decoded), packet) for decoded in self._codec.decode(packet)]
+            except av.FFmpegError as error:
+                # A recording may begin with packets that lean on a keyframe from before its start.
+                if self._is_reference and (count or (packet is not None and packet.is_keyframe)):
+                    raise undecodable(self._header.name, count, error) from None
+                damaged = True
+                continue
+            for frame in frames:
+                if self._header.is_raw and count < _RAW_FRAMES_CHECKED:
+                    check_raw_depth(frame, self._header.name)
+                frame.damaged |= damaged
+                count, damaged = count + 1, False
+                yield frame
+
+    def _see_packet(self, packet: av.Packet) -> None:
+        if packet.pts is not None and self._last_packet_pts is not None and packet.pts < self._last_packet_pts:
+            self._packets_in_time_order = False
+        if self._demuxer.name == "avi":  # it stores no display times, and FFmpeg's guess for the last is wrong
+            packet.pts = packet.dts
+        self._last_packet_pts = packet.pts
+        if packet.pts is not None and not packet.is_discard:
+            self._packet_times.append(packet.pts * self._tick)
+        self._side_data.see_packet(packet)
+        if self._webm_alpha:
+            self._webm_alpha.see_packet(packet)
+
+    def _frame(self, decoded: av.VideoFrame) -> Frame:
+        frame = self._unpack(decoded)
+        frame.damaged, frame.is_key = decoded.is_corrupt, decoded.key_frame
+        if self._demuxer.has_rate and decoded.pts is not None:
+            frame.timestamp, frame.duration = decoded.pts * self._tick, (decoded.duration or 0) * self._tick
+        return self._webm_alpha.added_to(frame) if self._webm_alpha else frame

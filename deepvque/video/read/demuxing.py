@@ -1,0 +1,155 @@
+"""From a byte stream to packets, and noticing truncation."""
+
+from collections.abc import Iterator, Sequence
+from itertools import tee
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from deepvque.errors import InputError
+from deepvque.video.frame import Header
+from deepvque.video.picture import MAX_SIDE
+from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.raw import count_raw_frames
+from deepvque.video.read.signatures import is_cut_jpeg, is_cut_short, is_first_of_several_jpegs, is_heif
+from deepvque.video.read.tracks import shown_track
+
+_SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
+# Where PyAV has this option, a tag that is not UTF-8 is an error without it.
+_ANY_TAG_ENCODING: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
+
+
+def open_container(stream: ByteStream, name: str, raw_options: dict[str, str] | None) -> InputContainer:
+    file: Any = stream
+    try:
+        return av.open(
+            file,
+            "r",
+            format="rawvideo" if raw_options else None,
+            # No protocol has this name, so a file can never make FFmpeg open another.
+            container_options={"protocol_whitelist": "none"} | (raw_options or {}),
+            options={"max_pixels": str(MAX_SIDE**2), "threads": "1"},
+            buffer_size=1 << 16,
+            **_ANY_TAG_ENCODING,
+        )
+    except av.FFmpegError:
+        if stream.head[4:8] in _SEGMENT_BOXES:
+            raise InputError(
+                f"{name} is a segment, and needs its init segment; give the .m3u8 or .mpd, or join the two with cat"
+            ) from None
+        if stream.head[4:8] == b"ftyp":
+            raise InputError(f"{name} is truncated or damaged: its index is missing; copy or encode it again") from None
+        raise InputError(f"{name} is not a video or picture that FFmpeg reads; raw video needs --size") from None
+
+
+def video_bits_and_seconds(stream: ByteStream, name: str) -> tuple[int, float]:
+    """Of the video alone, without sound or container. A picture, or video without a rate, lasts 0 seconds."""
+    with open_container(stream, name, None) as container:
+        track = shown_track(container, stream, name)
+        video, alpha_bytes, packets = track.video, 0, []
+        for packet in container.demux(tuple(filter(None, (video, track.alpha)))):
+            if packet.stream is not video:
+                alpha_bytes += packet.size
+            elif packet.size:
+                packets.append((packet.size, packet.pts))
+        times = [float(pts * video.time_base) for _, pts in packets if pts is not None and video.time_base]
+        span = max(times) - min(times) if len(times) == len(packets) > 1 else 0
+        fps = (len(times) - 1) / span if span else video.guessed_rate
+    bits = 8 * (sum(size for size, _ in packets) + alpha_bytes)
+    return bits, len(packets) / float(fps) if fps and len(packets) > 1 else 0
+
+
+def undecodable(name: str, frame: int, error: av.FFmpegError) -> InputError:
+    return InputError(f"{name} fails to decode near frame {frame} ({error.strerror}); use an undamaged copy")
+
+
+def truncated(name: str) -> InputError:
+    return InputError(f"{name} is truncated: it ends before its video does; copy or encode it again")
+
+
+class Demuxer:
+    """Chooses the track, and fills in `header` from what the container declares."""
+
+    def __init__(
+        self, container: InputContainer, stream: ByteStream, header: Header, raw_options: dict[str, str] | None
+    ) -> None:
+        self._container, self._stream, self._header = container, stream, header
+        self._raw_options = raw_options
+        self.name = container.format.name
+        self.track = shown_track(container, stream, header.name)
+        stream.forget_start()
+        video = self.track.video
+        self.is_heif_picture = self.name.startswith("mov") and video.frames == 1 and is_heif(stream)
+
+        header.is_raw = raw_options is not None
+        header.is_picture_format = self.is_heif_picture or self.name.endswith("_pipe") or self.name.startswith("image2")
+        self.has_rate = not (header.is_raw or header.is_picture_format)
+        if self.has_rate and video.guessed_rate:
+            header.fps = float(video.guessed_rate)
+        if self.name in ("mpegts", "mpeg"):
+            header.longest_gap = 10.0  # as in the ffmpeg program
+        if self.track.note:
+            header.note(self.track.note)
+        if raw_options:
+            header.note(f"read as raw {raw_options['video_size']} {raw_options['pixel_format']}")
+        elif header.fps and container.duration:
+            header.frames = round(container.duration / av.time_base * header.fps) or None
+        if video.frames and self.name.startswith("mov"):
+            header.frames = video.frames
+        if stream.size is not None:
+            self._check_length(stream.size)
+
+    def packets(self, videos: Sequence[av.VideoStream]) -> list[Iterator[av.Packet]]:
+        """Each stream's packets, to be read in step. They end once the file has proved whole."""
+        packets = self._packets(videos)
+        if self.name == "jpeg_pipe":
+            packets = _without_appended_jpegs(packets)
+        if len(videos) == 1:
+            return [packets]
+        return list(map(_packets_of, videos, tee(packets, len(videos))))
+
+    def _packets(self, videos: Sequence[av.VideoStream]) -> Iterator[av.Packet]:
+        last, count = None, 0
+        was_checked = self._stream.size is not None and self._stream.seekable()
+        try:
+            for packet in self._container.demux(tuple(videos)):
+                if packet.size:
+                    # These demuxers flag only a packet that the end of the file cut off.
+                    if packet.is_corrupt and self.name.startswith(("mov", "ivf", "flv", "avi", "rawvideo", "mxf")):
+                        self._check_length(self._stream.size or self._stream.tell())
+                        raise truncated(self._header.name)
+                    if self.name in ("jpeg_pipe", "image2") and is_cut_jpeg(bytes(packet)):
+                        raise truncated(self._header.name)
+                    last, count = packet, count + 1
+                    yield packet
+        except av.FFmpegError as error:
+            raise undecodable(self._header.name, count // len(videos), error) from None
+        self._stream.read_to_end()
+        size = self._stream.size or 0
+        if not was_checked:
+            self._check_length(size)
+        if self.name == "yuv4mpegpipe" and last is not None and size >= (last.pos or 0) + last.size + 6:
+            raise truncated(self._header.name)
+
+    def _check_length(self, size: int) -> None:
+        if self._raw_options:
+            self._header.frames = count_raw_frames(size, self._header.name, self._raw_options)
+            return
+        index = self.track.video.index_entries
+        past_the_end = self.name.startswith("mov") and len(index) and index[-1].pos + index[-1].size > size
+        if past_the_end or is_cut_short(self._stream, self.name):
+            raise truncated(self._header.name)
+
+
+def _without_appended_jpegs(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    has_appended = False
+    for packet in packets:
+        is_first = is_first_of_several_jpegs(bytes(packet))
+        if is_first or not has_appended:
+            yield packet
+        has_appended |= is_first
+
+
+def _packets_of(video: av.VideoStream, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    return (packet for packet in packets if packet.stream_index == video.index)

@@ -1,0 +1,155 @@
+"""The segments that a playlist lists, joined into the files that they were cut from."""
+
+import io
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from deepvque.video.frame import Frame, Header
+from deepvque.video.options import InputSettings
+from deepvque.video.read.boxes import CLUSTER, MATROSKA_SIGNATURE, matroska_file, mp4_file
+from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.decoding import decode
+from deepvque.video.read.own_folder import OwnFolder
+from deepvque.video.read.signatures import TS_SYNC, is_cut_short
+
+MOST_SEGMENTS = 100_000  # 27 hours of one-second segments
+_TS_PACKET_BYTES = 188
+
+
+class Segment(NamedTuple):
+    path: Path
+    start: int
+    length: int
+
+
+@dataclass
+class Run:
+    """Segments on one clock, which make one file when joined."""
+
+    init: Segment | None
+    segments: list[Segment] = field(default_factory=list)
+
+
+@dataclass
+class Playlist:
+    folder: OwnFolder
+    runs: list[Run] = field(default_factory=list)
+    seconds: float = 0  # as declared
+    notes: list[str] = field(default_factory=list)
+    count: int = 0  # of segments
+
+    def segment(self, path: Path, start: int = 0, length: int | None = None) -> Segment:
+        real = self.folder.admit(path)
+        size = self.folder.files[real]
+        length = size - start if length is None else length
+        if start < 0 or length <= 0 or start + length > size:
+            raise self.folder.error(f"is truncated: {str(path)!r} is empty or too short; copy that file again")
+        return Segment(real, start, length)
+
+    def add(self, segment: Segment, init: Segment | None, *, restarts_clock: bool) -> None:
+        self.count += 1
+        if self.count > MOST_SEGMENTS:
+            raise self.folder.error(f"is over the limit of {MOST_SEGMENTS} segments; split it")
+        if restarts_clock or not self.runs or self.runs[-1].init != init:
+            self.runs.append(Run(init))
+        self.runs[-1].segments.append(segment)
+
+    def streams(self) -> Generator[ByteStream]:
+        """Every segment is checked before the first stream is given: a demuxer would step over a bad one."""
+        if not self.count:
+            raise self.folder.error("lists no video segment; check the step that wrote it")
+        files = [file for run in self.runs for file in self._files_of(run)]
+        for segments in files:
+            with _Joined(segments) as joined:
+                yield ByteStream(joined, "")  # type: ignore[arg-type]
+
+    def _files_of(self, run: Run) -> list[list[Segment]]:
+        files = [[run.init]] if run.init else []
+        for segment in run.segments:
+            with _Joined([segment]) as joined:
+                stream = ByteStream(joined, "")  # type: ignore[arg-type]
+                if problem := _problem(stream):
+                    raise self.folder.error(f"needs {str(segment.path)!r}, which {problem}; copy that file again")
+                is_whole_mp4 = stream.head[4:8] == b"ftyp" and bool(mp4_file(stream).find(b"moov", b"mvhd").read())
+            if not files or is_whole_mp4:  # of several in a row, FFmpeg would read only the first
+                files.append([])
+            files[-1].append(segment)
+        return [file for file in files if file != [run.init]]
+
+
+def playlist_frames(playlist: Playlist, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+    """Each run's clock is set to go on where the last one stopped."""
+    header.note(f"joined from {playlist.count} segment{'s' * (playlist.count != 1)}")
+    for note in playlist.notes:
+        header.note(note)
+    end: float | None = None
+    with closing(playlist.streams()) as streams:
+        for number, stream in enumerate(streams):
+            own_header = Header(header.name) if number else header
+            shift, is_empty = 0.0, True
+            with closing(decode(stream, own_header, settings, threads)) as frames:
+                for frame in frames:
+                    if is_empty and not number:
+                        header.frames = round(playlist.seconds * (header.fps or 0)) or header.frames
+                    if frame.timestamp is not None:
+                        if is_empty and end is not None:
+                            shift = end - frame.timestamp
+                        frame.timestamp += shift
+                        end = frame.timestamp + (frame.duration or 1 / (own_header.fps or float("inf")))
+                    frame.damaged |= is_empty and bool(number) and own_header.starts_undecodable
+                    is_empty = False
+                    yield frame
+            if is_empty:
+                raise playlist.folder.error("has a segment in which no frame can be decoded; check the source")
+
+
+def _problem(segment: ByteStream) -> str | None:
+    """A segment is MPEG-TS, MP4 or WebM."""
+    if segment.head[0] == TS_SYNC:
+        is_whole = (segment.size or 0) % _TS_PACKET_BYTES == 0 or not is_cut_short(segment, "mpegts")
+        return None if is_whole else "is truncated"
+    if segment.head.startswith((MATROSKA_SIGNATURE, CLUSTER)):
+        ends = [element.end for element in matroska_file(segment).children()]
+        return None if ends[-1:] == [segment.size] else "is truncated"
+    if not re.match(rb"\0...[a-z]{4}", segment.head, re.DOTALL):  # a small box comes first
+        return "is not a video segment"
+    boxes = list(mp4_file(segment).children())
+    is_whole = any(box.kind == b"mdat" for box in boxes) and boxes[-1].end == segment.size and boxes[-1].kind != b"moof"
+    return None if is_whole else "is truncated"
+
+
+class _Joined(io.RawIOBase):
+    """Segments as one seekable file. None of them stays open."""
+
+    def __init__(self, segments: list[Segment]) -> None:
+        self._segments = segments
+        self._starts = [0, *accumulate(segment.length for segment in segments)]
+        self._position = 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._starts[-1])[whence]
+        return self._position
+
+    def read(self, count: int = -1) -> bytes:
+        data = b""
+        while len(data) < count and self._position < self._starts[-1]:
+            index = bisect_right(self._starts, self._position) - 1
+            segment, within = self._segments[index], self._position - self._starts[index]
+            with segment.path.open("rb", buffering=0) as file:
+                file.seek(segment.start + within)
+                more = file.read(min(count - len(data), segment.length - within))
+            if not more:
+                raise OSError(f"{segment.path.name!r} shrank while it was read")
+            data += more
+            self._position += len(more)
+        return data
