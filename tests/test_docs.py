@@ -108,8 +108,9 @@ def test_recipes_and_benchmarks_take_their_options(page, tmp_path, monkeypatch):
     for line in scripts_of(page):
         _, _, module, *arguments = shlex.split(line.replace("COMMAND", "validation"), comments=True)
         monkeypatch.setattr(sys, "argv", [module, *arguments, "--help"])
+        path = ROOT.joinpath(*module.split("."))
         with pytest.raises(SystemExit, match=r"^0$"):
-            runpy.run_path(str(ROOT / f"{module.replace('.', '/')}.py"), run_name="__main__")
+            runpy.run_path(str(path / "__main__.py" if path.is_dir() else path.with_suffix(".py")), run_name="__main__")
 
 
 @pages_with(lambda page: blocks_of(page, "python"))

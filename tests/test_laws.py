@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 import deepvque
-from eval.laws import CEILINGS, MAX_CHANGE_WHEN_DOUBLED, MAX_GAIN, Trial
+from eval.accuracy.laws import CEILINGS, MAX_CHANGE_WHEN_DOUBLED, MAX_GAIN, Trial
 from tests.clips import moving_frames, write_clip
 
 REAL = ["bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster"]

@@ -13,15 +13,15 @@ from deepvque.model import Model, MonotoneRegressor, save_model
 from deepvque.model.scale import QUALITY_SCALE
 from deepvque.training.datasets import Dataset
 from deepvque.training.train import fitted_model
-from train.distance_training import fit_svr, train_distance
-from train.examples import cached, clip_examples, picture_examples, still_examples
-from train.human_scores import load_pictures
-from train.labelled_clips import labelled_clips
-from train.labelled_stills import labelled_stills
-from train.labels import Examples
-from train.recipe import pretrained_encoder, recipe
-from train.scenes import Clip
-from train.viewing import viewing_exponents
+from train.data.examples import cached, clip_examples, picture_examples, still_examples
+from train.data.human_scores import load_pictures
+from train.data.labelled_clips import labelled_clips
+from train.data.labelled_stills import labelled_stills
+from train.data.scenes import Clip
+from train.fit.distance_training import fit_svr, train_distance
+from train.fit.labels import Examples
+from train.fit.recipe import pretrained_encoder, recipe
+from train.fit.viewing import viewing_exponents
 
 FOLDS = 5
 LAW_CONTENTS = ("bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster")

@@ -7,8 +7,8 @@ from deepvque.model.scale import QUALITY_SCALE
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone
 from deepvque.training.train import fitted_model
-from train.human_scores import load_pictures
-from train.recipe import pretrained_encoder, recipe
+from train.data.human_scores import load_pictures
+from train.fit.recipe import pretrained_encoder, recipe
 
 STEPS = 1200
 

@@ -9,7 +9,7 @@ from deepvque.training.datasets import load_dataset
 from deepvque.training.extraction import Extraction
 
 dask = pytest.importorskip("dask")
-from eval.dask_cluster import loopback_cluster  # noqa: E402
+from eval.speed.dask_cluster import loopback_cluster  # noqa: E402
 
 
 @pytest.fixture(scope="module")

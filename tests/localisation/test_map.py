@@ -10,7 +10,7 @@ import deepvque
 from deepvque.localisation.local_distance import LocalDistance
 from deepvque.model import Model
 from deepvque.model.regressor import RbfRegressor
-from eval.localisation import KINDS, as_y4m, judged, plant
+from eval.accuracy.localisation import KINDS, as_y4m, judged, plant
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 CLEAN = moving_frames(16, 320, 180)

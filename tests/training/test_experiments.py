@@ -2,7 +2,8 @@ import pytest
 from click.testing import CliRunner
 
 from deepvque.training.datasets import load_dataset
-from eval import paper_experiments, training_speed
+from eval.accuracy import paper_experiments
+from eval.speed.training import write_dataset
 
 
 @pytest.mark.parametrize(("name", "rows"), [("distances", 2), ("branches", 3)])
@@ -22,5 +23,5 @@ def test_backbones_never_run_without_weights(tmp_path):
 
 
 def test_the_speed_checks_videos_make_a_dataset(tmp_path):
-    pairs = training_speed.write_dataset(tmp_path, videos=3, frames=2)
+    pairs = write_dataset(tmp_path, videos=3, frames=2)
     assert [(item.reference, item.distorted) for item in load_dataset(tmp_path).items] == pairs

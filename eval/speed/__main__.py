@@ -19,7 +19,7 @@ from deepvque.model import load_model
 from deepvque.peers.vmaf import VERSIONS
 from deepvque.scoring.measuring import usable_cores
 from deepvque.video import PairedVideos
-from eval.timing import DEEPVQUE, Command, benchmark_pair, repeated, run_process, vmaf_command
+from eval.speed.timing import DEEPVQUE, Command, benchmark_pair, repeated, run_process, vmaf_command
 
 
 def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:

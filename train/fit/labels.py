@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import zscore
 
-from train.damage import ENCODES
-from train.distance_model import Samples
-from train.examples import Example
+from train.data.damage import ENCODES
+from train.data.examples import Example
+from train.fit.distance_model import Samples
 
 # For each model-labelled kind: scores just past the best that VMAF and the other teacher give, and VMAF's say.
 # On AVT-VQDB-UHD-1's encodes viewers side with VMAF against MS-SSIM, and ColorVideoVDP ranks ours much as MS-SSIM does.

@@ -1,4 +1,4 @@
-"""Throughput against libvmaf on many kinds of input: python -m eval.speed_table SOURCE --work FOLDER [CASE...]"""
+"""Throughput against libvmaf on many kinds of input: python -m eval.speed.inputs SOURCE --work FOLDER [CASE...]"""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from deepvque.peers.vmaf import VERSIONS
-from eval.timing import DEEPVQUE, Command, Cost, benchmark_pair, ffmpeg, repeated, run_process, vmaf_command
+from eval.speed.timing import DEEPVQUE, Command, Cost, benchmark_pair, ffmpeg, repeated, run_process, vmaf_command
 
 _X264 = "-c:v libx264 -preset veryfast"
 _SCORE = (*DEEPVQUE, "score")

@@ -1,4 +1,4 @@
-"""Time the pooling rules and the whole study: python -m eval.pooling_speed TRACES [longer] [more]
+"""Time the pooling rules and the whole study: python -m eval.speed.pooling TRACES [longer] [more]
 
 `longer` also times a study with each video ten times as long, and `more` one with ten times the videos and scenes.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from deepvque.cli.options import EXISTING_FOLDER
 from deepvque.scoring.pooling import RULES, pool
 from deepvque.tables import read_table
-from eval.timing import DEEPVQUE, run_process
+from eval.speed.timing import DEEPVQUE, run_process
 
 TIMES = 10
 TABLES = ("frames.csv.gz", "videos.csv", "ratings.csv")

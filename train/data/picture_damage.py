@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import fft
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from train.damage import ENCODES, Damage, Frames, Random, encode, rescale, resized, round_trip, shrunk
+from train.data.damage import ENCODES, Damage, Frames, Random, encode, rescale, resized, round_trip, shrunk
 
 _BLOCK = 8
 

@@ -21,9 +21,9 @@ from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone
 from deepvque.training.peers import peer_scores
 from deepvque.training.statistics import bootstrap_srocc
+from train.data.human_scores import load_pictures
 from train.default import FOLDS, fold_of, gather
-from train.human_scores import load_pictures
-from train.recipe import folder_options
+from train.fit.recipe import folder_options
 
 _PEERS = {"psnr": "PSNR", "ms_ssim": "MS-SSIM", "vmaf_v0.6.1": "VMAF v0.6.1", "vmaf_v1": "VMAF v1"}
 _PEER_FRAME_STEP = 7  # the peers read one frame in this many of a video, which saves half an hour on `inrs`

@@ -9,8 +9,8 @@ from torch.nn import functional
 from deepvque.features.architecture import Architecture
 from deepvque.model import MonotoneRegressor
 from deepvque.training.fitting import non_negative_svr, with_link
-from train.distance_model import MS_SSIM_POWER, DistanceModel
-from train.labels import Examples
+from train.fit.distance_model import MS_SSIM_POWER, DistanceModel
+from train.fit.labels import Examples
 
 STEPS = 1000
 _LEARNING_RATE = 0.03

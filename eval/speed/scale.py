@@ -1,4 +1,4 @@
-"""Ladders, batches and clusters, as whole processes: python -m eval.scale --work FOLDER COMMAND"""
+"""Ladders, batches and clusters, as whole processes: python -m eval.speed.scale --work FOLDER COMMAND"""
 
 import os
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from deepvque.scoring.measuring import usable_cores
-from eval.timing import DEEPVQUE, Cost, benchmark_pair, ffmpeg, run_process, vmaf_command
+from eval.speed.timing import DEEPVQUE, Cost, benchmark_pair, ffmpeg, run_process, vmaf_command
 
 source_argument = click.argument("source", type=click.Path(exists=True, path_type=Path))
 
@@ -120,7 +120,7 @@ def cluster(work: Path, source: Path, videos: int) -> None:
     """Two Dask workers against one, each held to a core of its own."""
     import psutil
 
-    from eval.dask_cluster import loopback_cluster
+    from eval.speed.dask_cluster import loopback_cluster
 
     manifest, seconds = video_manifest(source, work, videos), []
     for count in 1, 2:

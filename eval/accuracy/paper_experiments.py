@@ -1,4 +1,4 @@
-"""The paper's experiments: python -m eval.paper_experiments volumes|distances|branches|backbones --help"""
+"""The paper's experiments: python -m eval.accuracy.paper_experiments volumes|distances|branches|backbones --help"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -58,8 +58,8 @@ def compare(
 @click.option("--work", required=True, type=FOLDER, help="For the three encoders, which a second run reuses.")
 def volumes(work: Path, **shared: Any) -> None:
     """Three volume sizes, each with its own autoencoder, pretrained on DATA/konvid as the paper model's was."""
+    from train.fit.recipe import pretrained_encoder
     from train.paper import STEPS
-    from train.recipe import pretrained_encoder
 
     variants = {}
     for name in ("model-1", "model-2", "model-3"):

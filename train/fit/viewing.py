@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from deepvque.model import Model, MonotoneRegressor
-from train.damage import ENCODES
-from train.labelled_clips import HEIGHT
-from train.scenes import Clip, for_part_of_screen, inputs_of
+from train.data.damage import ENCODES
+from train.data.labelled_clips import HEIGHT
+from train.data.scenes import Clip, for_part_of_screen, inputs_of
 
 _ZOOMS = (2.0, 0.5)  # half and twice the distance
 _EVERY = 7

@@ -1,4 +1,4 @@
-"""Check the pooling rules and P.910 against values worked out elsewhere: python -m eval.pooling_accuracy TRACES"""
+"""Check the pooling rules and P.910 against values worked out elsewhere: python -m eval.accuracy.pooling TRACES"""
 
 from pathlib import Path
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from deepvque.training.datasets import Dataset
-from train.dists import Dists
-from train.picture_damage import PICTURE_DAMAGE
-from train.scenes import REFERENCE, Clip, Scene, clean_footage, cut, labelled, save, seeded, vmaf_of
+from train.data.dists import Dists
+from train.data.picture_damage import PICTURE_DAMAGE
+from train.data.scenes import REFERENCE, Clip, Scene, clean_footage, cut, labelled, save, seeded, vmaf_of
 
 SIDE = 384
 _CUTS = 2

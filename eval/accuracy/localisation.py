@@ -1,4 +1,4 @@
-"""Find planted defects: python -m eval.localisation VIDEO [VIDEO ...] [--trials N] [--seed N]
+"""Find planted defects: python -m eval.accuracy.localisation VIDEO [VIDEO ...] [--trials N] [--seed N]
 
 Each trial takes 24 frames of one of the videos and damages a box of 100 to 300 pixels a side in 16 to 20 of them.
 """

@@ -12,8 +12,8 @@ from deepvque.files import staged
 from deepvque.model import Model
 from deepvque.training.datasets import Dataset
 from deepvque.video import PairedVideos, read_pictures
-from train.cells import Sample, Sampler
-from train.constructed import (
+from train.data.cells import Sample, Sampler
+from train.data.constructed import (
     enhancements,
     gross_faults,
     lower_frame_rate,
@@ -22,10 +22,10 @@ from train.constructed import (
     rounded_again,
     stains,
 )
-from train.damage import ENCODES
-from train.labelled_clips import HEIGHT
-from train.labelled_stills import SIDE
-from train.scenes import Clip, for_part_of_screen, seeded
+from train.data.damage import ENCODES
+from train.data.labelled_clips import HEIGHT
+from train.data.labelled_stills import SIDE
+from train.data.scenes import Clip, for_part_of_screen, seeded
 
 
 @dataclass(frozen=True)

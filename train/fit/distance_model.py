@@ -11,7 +11,7 @@ from deepvque.features.architecture import FINE_TAP, Architecture, Tap
 from deepvque.features.cpu.masked_distance import volume_gain
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT
 from deepvque.features.torch.distance import masked_errors
-from train.cells import Sample
+from train.data.cells import Sample
 
 MS_SSIM_POWER = 0.5
 _MASK_POOLS = 2  # the masking matrix is a diagonal plus this many outer products, which keeps it from overfitting

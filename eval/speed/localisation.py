@@ -1,4 +1,4 @@
-"""Time each output of `heatmap` on 1080p H.264: python -m eval.localisation_speed SOURCE --work FOLDER"""
+"""Time each output of `heatmap` on 1080p H.264: python -m eval.speed.localisation SOURCE --work FOLDER"""
 
 import statistics
 from pathlib import Path
@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from deepvque.scoring.measuring import usable_cores
-from eval.timing import DEEPVQUE, Command, benchmark_pair, ffmpeg, run_process, vmaf_command
+from eval.speed.timing import DEEPVQUE, Command, benchmark_pair, ffmpeg, run_process, vmaf_command
 
 PEERS = {"npz": "score", "png": "score", "html": "score", "mp4": "VMAF v0.6.1"}
 

@@ -17,7 +17,7 @@ from deepvque.model import Model
 from deepvque.peers.vmaf import vmaf_per_frame
 from deepvque.scoring.measuring import measure
 from deepvque.video import read_pictures
-from train.damage import FPS, Frames, Random, resized
+from train.data.damage import FPS, Frames, Random, resized
 
 REFERENCE = "reference.y4m"
 

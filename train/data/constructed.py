@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from deepvque.video import Picture, Plane
-from train.damage import round_trip
+from train.data.damage import round_trip
 
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]  # Y, U and V, each (frames, rows, columns) of 8-bit levels
 

@@ -1,4 +1,7 @@
-"""The default model on what it was not trained on: python -m eval.generalisation --data FOLDER --work FOLDER"""
+"""The default model on what it was not trained on.
+
+python -m eval.accuracy.generalisation --data FOLDER --work FOLDER
+"""
 
 from itertools import pairwise
 from pathlib import Path
@@ -9,13 +12,13 @@ from scipy.stats import spearmanr
 
 from deepvque.model import Model, load_model
 from deepvque.scoring.score import regressor_of
-from train.damage import ENCODES
+from train.data.damage import ENCODES
+from train.data.labelled_clips import HEIGHT
+from train.data.labelled_stills import SIDE
+from train.data.scenes import for_part_of_screen, inputs_of
 from train.default import Material, fold_of, gather, is_test_clip
-from train.distance_training import fit_svr, sampled_inputs, train_distance
-from train.labelled_clips import HEIGHT
-from train.labelled_stills import SIDE
-from train.recipe import folder_options
-from train.scenes import for_part_of_screen, inputs_of
+from train.fit.distance_training import fit_svr, sampled_inputs, train_distance
+from train.fit.recipe import folder_options
 
 _KINDS = {
     "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size", "smooth", "upscale_sharply", "regenerate"),

@@ -1,4 +1,7 @@
-"""1080p frame pairs a second from decoded frames in host memory, and agreement with the CPU: python -m eval.gpu"""
+"""1080p frame pairs a second from decoded frames in host memory, and agreement with the CPU.
+
+python -m eval.speed.gpu
+"""
 
 import time
 from itertools import cycle, islice

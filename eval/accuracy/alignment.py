@@ -1,4 +1,7 @@
-"""Whether the reader leaves aligned pairs alone, and finds true shifts: python -m eval.alignment --data D --work W"""
+"""Whether the reader leaves aligned pairs alone, and finds true shifts.
+
+python -m eval.accuracy.alignment --data D --work W
+"""
 
 import csv
 import subprocess
@@ -11,7 +14,7 @@ import click
 
 import deepvque
 from deepvque.video import PairedVideos
-from eval.timing import ffmpeg
+from eval.speed.timing import ffmpeg
 
 FRAMES = 24
 RECIPES_A_KONVID_CLIP = 3

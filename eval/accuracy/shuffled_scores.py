@@ -1,4 +1,4 @@
-"""The protocol's control: python -m eval.shuffled_scores DATASET [--root FOLDER]"""
+"""The protocol's control: python -m eval.accuracy.shuffled_scores DATASET [--root FOLDER]"""
 
 from dataclasses import replace
 from pathlib import Path

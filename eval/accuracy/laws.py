@@ -1,4 +1,4 @@
-"""What any quality score should get right, on clips of your choice: python -m eval.laws CLIP..."""
+"""What any quality score should get right, on clips of your choice: python -m eval.accuracy.laws CLIP..."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import click
 
 import deepvque
-from eval.timing import ffmpeg
+from eval.speed.timing import ffmpeg
 
 # An ffmpeg filter, and the most that its result may score on a bright, colourful, detailed clip.
 CEILINGS = {

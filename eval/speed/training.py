@@ -1,4 +1,4 @@
-"""`train` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.training_speed"""
+"""`train` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.speed.training"""
 
 import time
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from deepvque.scoring.measuring import usable_cores
-from eval.timing import DEEPVQUE, ffmpeg_command, run_process
+from eval.speed.timing import DEEPVQUE, ffmpeg_command, run_process
 from tests.clips import texture
 
 WIDTH, HEIGHT, CONTENTS = 768, 432, 10

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from train.damage import ENCODES, FAULTS, FPS
-from train.scenes import REFERENCE, Clip, Scene, clean_footage, cut, labelled, save, seeded, vmaf_of
+from train.data.damage import ENCODES, FAULTS, FPS
+from train.data.scenes import REFERENCE, Clip, Scene, clean_footage, cut, labelled, save, seeded, vmaf_of
 
 WIDTH, HEIGHT = 960, 540
 _ENCODED_FRAMES, _KEPT_FRAMES = 16, 8  # the first frames flatter an encoder, so they are dropped

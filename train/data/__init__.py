@@ -1,0 +1,1 @@
+"""What the recipes learn from: footage, its damaged copies, and their labels."""

@@ -1,0 +1,1 @@
+"""How the recipes learn from their examples."""
