@@ -205,3 +205,14 @@ def test_an_offset_of_half_a_minute_is_named(shortest):
     for reference, distorted, offset in (video, video[760:], -760), (video[760:], video, 760):
         with pytest.raises(InputError, match=f"pass --offset {offset} "):
             read_pair(reference, distorted, shortest=shortest)
+
+
+@given(offset=st.integers(1, 25))
+def test_the_distorted_video_may_begin_earlier_in_the_same_pan(frames, offset):
+    assert read_pair(frames[offset:], frames).indices == [(index, index + offset) for index in range(100 - offset)]
+
+
+def test_a_scaler_that_stretches_a_pan_is_no_delay(tmp_path):
+    source = write_clip(tmp_path / "a.mp4", moving_frames(24, 480, 270))
+    encode = ffmpeg("-i", source, "-vf", "scale=160:90:flags=fast_bilinear", "-crf", 30, tmp_path / "b.mp4")
+    assert read_pair(source, encode).report.alignment == Alignment()

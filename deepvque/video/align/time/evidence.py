@@ -6,6 +6,7 @@ still or frozen frame, having no change, says nothing for any shift. The plain d
 """
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -154,16 +155,20 @@ class Move:
 
 def find_move(evidence: Evidence) -> Move | None:
     """The first lasting change of alignment among the frames, if the evidence for one is clear."""
-    votes, current = evidence.votes(), evidence.current
-    path = _best_path(votes, current)
-    moved = np.flatnonzero(path != current)
-    if not len(moved):
-        return None
-    first = end = int(moved[0])
-    while end < len(path) and path[end] == path[first]:
-        end += 1
-    run = slice(first, end)
-    column = _plainest_equivalent(evidence, run, int(path[first]))
+    votes = evidence.votes()
+    first = 0
+    for column, frames in groupby(_best_path(votes, evidence.current).tolist()):
+        run = slice(first, first + len(list(frames)))
+        first = run.stop
+        if column != evidence.current and (move := _move_of(evidence, votes, run, column)):
+            return move
+    return None
+
+
+def _move_of(evidence: Evidence, votes: np.ndarray, run: slice, column: int) -> Move | None:
+    """A run of frames voted for this shift by their changes. Their plain differences must agree."""
+    first, current = run.start, evidence.current
+    column = _plainest_equivalent(evidence, run, column)
     both = evidence.known[run, column] & evidence.known[run, current]
     # A video at a lower rate may lie between two reference frames for good, nearer now to one and now to the other.
     needed = 0.5 if abs(evidence.steps[column]) < evidence.rates.neighbour else 1

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -18,12 +19,15 @@ from deepvque.video.align.time.evidence import (
 )
 from deepvque.video.align.time.motion import FEWEST_FRAMES, Fit, meet_their_best
 from deepvque.video.align.time.timeline import HISTORY_FRAMES, Moment, Timeline, are_unlike, distance, nearest
+from deepvque.video.picture import Plane
 
 _MOST_STEPS = 4 * HISTORY_FRAMES  # weighed in each direction, however long a gap in the timestamps is
 _BEYOND_CHANCE = 0.9  # a correlation that no wrong stretch reaches, however simple its motion
 _MOST_FRAMES = 0.8  # a share that a wrong alignment does not win
 _LONGEST_LOSS_SECONDS = 0.25  # after a longer gap in the timestamps, a picture that trails the source is a stall
 _FRAMES_BEFORE_A_GAP = 48  # as far back as a search may have begun
+_DISPLACED_PIXELS = 3  # `fast_bilinear` stretches a picture by about this much
+_STRIPS, _SAMPLED_ROWS, _SAMPLED_FRAMES = 6, 60, 4  # enough to follow that stretch
 _AS_GOOD = 2.0  # a ratio of differences, between a keyframe and the frames that lean on it
 
 
@@ -96,6 +100,20 @@ class Judge:
             return True
         return not Fit.of(later, [nearest(reference, frame.time + seconds) for frame in later]).is_apart
 
+    def is_displaced(self, move: Move) -> bool:
+        """Whether the picture lies a little to one side, as some scalers put it. In a pan that resembles a delay."""
+        if move.correlation > CLEAR_CORRELATION or abs(move.steps) > self.rates.neighbour:
+            return False
+        costs = np.zeros(2)
+        waiting = list(filter(self._distorted.has_picture, self._distorted.until(move.first.index, math.inf)))
+        for frame in waiting[: 4 * _SAMPLED_FRAMES : 4]:
+            times = frame.time, frame.time + move.steps * self.rates.reference
+            sources = [nearest(self._reference.moments, time) for time in times]
+            if all(map(self._reference.has_picture, sources)):
+                shown = self._distorted.picture(frame).y
+                costs += [_least_cost_nearby(shown, self._reference.picture(source).y) for source in sources]
+        return bool(costs[0] < costs[1])
+
     def meet_their_best(self, frames: list[Moment], seconds: float) -> bool | None:
         return meet_their_best(frames, self._reference.moments[: 2 * HISTORY_FRAMES], seconds, 1.5 * self.rates.slower)
 
@@ -135,6 +153,18 @@ class Judge:
             return True
         costs = [distance(frame, nearest(self._reference.moments, frame.time)) for frame in recent if not frame.lost]
         return bool(costs) and move.cost < _AS_GOOD * max(costs[-FEWEST_FRAMES:]) + STILL
+
+
+def _least_cost_nearby(shown: Plane, source: Plane) -> float:
+    """The difference that is left if each of a few upright strips may move by a few pixels."""
+    reach, rows = _DISPLACED_PIXELS, max(shown.height // _SAMPLED_ROWS, 1)
+    inner, levels = shown.levels()[reach:-reach:rows, reach:-reach], source.levels()
+    starts = np.arange(_STRIPS) * inner.shape[1] // _STRIPS
+    costs = []
+    for top, left in product(range(2 * reach + 1), repeat=2):
+        moved = levels[top::rows, left:][: inner.shape[0], : inner.shape[1]]
+        costs.append(np.add.reduceat(np.square(inner - moved).sum(axis=0), starts))
+    return float(np.min(costs, axis=0).sum())
 
 
 def order_fits_better(reference: Timeline, distorted: Timeline) -> bool:

@@ -234,6 +234,9 @@ class Timeline:
         last = self.moments[-1]
         return last.time + self.interval, last.time + max(self.interval, last.on_screen)
 
+    def has_picture(self, moment: Moment) -> bool:
+        return moment.index >= self._released
+
     def picture(self, moment: Moment) -> Picture:
         return self.store.get(moment.picture_key)
 

@@ -6,7 +6,14 @@ from dataclasses import replace
 from deepvque.errors import InputError
 from deepvque.video.align.time.audit import Audit, Delay
 from deepvque.video.align.time.doubt import Doubt
-from deepvque.video.align.time.evidence import COST_OF_A_MOVE, REACH_SECONDS, Move, find_faint_move, find_move
+from deepvque.video.align.time.evidence import (
+    CLEAR_CORRELATION,
+    COST_OF_A_MOVE,
+    REACH_SECONDS,
+    Move,
+    find_faint_move,
+    find_move,
+)
 from deepvque.video.align.time.judge import Judge
 from deepvque.video.align.time.motion import FEWEST_FRAMES
 from deepvque.video.align.time.shifts import Shifts
@@ -118,7 +125,7 @@ class Watch:
         seconds, is_offset = self._judge.best_phase(move), self._is_offset(move)
         begins = move.first.time + min(seconds, 0)  # a stall lies before the frames that it delays
         is_due = is_offset or (begins <= horizon and self._judge.is_a_slip(move))
-        if not is_due or not self._judge.holds_up(move, is_offset=is_offset):
+        if not is_due or not self._judge.holds_up(move, is_offset=is_offset) or self._judge.is_displaced(move):
             return False
         if is_offset and self._shifts.offset_is_given:
             self._shifts.suspect(self._described(move))
@@ -185,7 +192,8 @@ class Watch:
             return
         is_out_of_reach = abs(move.steps) * self._rates.reference > REACH_SECONDS + self._rates.tolerance
         is_certain = move.votes > 2 * COST_OF_A_MOVE
-        if is_certain and is_out_of_reach and not (is_offset and self._shifts.offset_is_given):
+        is_too_late = is_out_of_reach or (is_offset and move.correlation > CLEAR_CORRELATION)
+        if is_certain and is_too_late and not (is_offset and self._shifts.offset_is_given):
             raise InputError(self._described(move))
         self._shifts.suspect(self._described(move))
         self._doubt.level = math.inf
