@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from deepvque.cli import options
-from deepvque.cli.common import progress_bar, warn
+from deepvque.cli.outputs import progress_bar, warn
 from deepvque.cli.video_options import VideoCommand, video_options
 
 

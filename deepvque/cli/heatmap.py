@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deepvque.cli import options, outputs
-from deepvque.cli.common import progress_bar
+from deepvque.cli.outputs import progress_bar
 from deepvque.cli.summary import summary
 from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs

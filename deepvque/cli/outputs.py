@@ -1,14 +1,35 @@
-"""A command's results: checked before the work, and written together after it."""
+"""What a command puts out: warnings and progress, and results, which are checked first and written together."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import click
 
-from deepvque.cli.common import warn
 from deepvque.files import STDOUT, as_utf8, check_outputs, staged
+
+
+def warn(message: str) -> None:
+    click.echo(f"deepvque: {message}", err=True)
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int | None], None]]:
+    """On stderr, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=f" {unit}", leave=False, delay=0.5) as bar:
+
+        def advance(done: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance
 
 
 def model_files(*models: str | Path) -> list[Path]:

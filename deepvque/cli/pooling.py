@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from deepvque.cli import options, outputs, rated
-from deepvque.cli.common import progress_bar
+from deepvque.cli.outputs import progress_bar
 from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import STDOUT, check_outputs
 

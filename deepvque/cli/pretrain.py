@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from deepvque.cli import options, outputs
-from deepvque.cli.common import progress_bar, warn
+from deepvque.cli.outputs import progress_bar, warn
 
 
 @click.command(short_help="Train an encoder on videos without scores.")

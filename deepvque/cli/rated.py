@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deepvque.cli import options
-from deepvque.cli.common import progress_bar, warn
+from deepvque.cli.outputs import progress_bar, warn
 from deepvque.cli.video_options import Callback, video_options
 
 if TYPE_CHECKING:

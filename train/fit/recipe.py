@@ -8,7 +8,7 @@ import click
 import torch
 
 from deepvque import resources
-from deepvque.cli.common import progress_bar, warn
+from deepvque.cli.outputs import progress_bar, warn
 from deepvque.model import Model, load_model
 from deepvque.model.store import DESCRIPTION_FILE
 from deepvque.training.datasets import list_videos
