@@ -8,8 +8,8 @@ from plotly.colors import hex_to_rgb, sequential
 
 from deepvque.localisation.grid import Grid
 from deepvque.video import Picture
-from deepvque.video.convert.geometry import crop_picture
-from deepvque.video.convert.recolour import to_rgb
+from deepvque.video.convert.primaries import to_rgb
+from deepvque.video.geometry import crop_picture
 from deepvque.video.options import Crop
 
 BACKGROUND, INK, MUTED, MARK = (20, 22, 27), (236, 239, 244), (160, 168, 180), (80, 225, 255)

@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 from deepvque.localisation import drawing
 from deepvque.localisation.grid import Grid
 from deepvque.video import FramePair, Picture, Plane
-from deepvque.video.convert.colour import to_levels
-from deepvque.video.convert.geometry import scale_plane
-from deepvque.video.convert.recolour import colour_of, in_standard_colours
+from deepvque.video.convert.primaries import colour_of, in_standard_colours
+from deepvque.video.convert.ycbcr import to_levels
+from deepvque.video.geometry import scale_plane
 
 _TIME_BASE = Fraction(1, 90000)
 _NARROWEST = 640  # holds the legend

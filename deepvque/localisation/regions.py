@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from deepvque.localisation.grid import Grid
 from deepvque.video import FramePair
-from deepvque.video.convert.geometry import crop_picture
-from deepvque.video.convert.recolour import to_rgb
+from deepvque.video.convert.primaries import to_rgb
+from deepvque.video.geometry import crop_picture
 from deepvque.video.options import Crop
 
 LISTED = 6

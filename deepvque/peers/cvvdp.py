@@ -11,8 +11,8 @@ from pycvvdp.vq_metric import vq_exception
 
 from deepvque.errors import InputError
 from deepvque.video import FramePair, Picture
-from deepvque.video.convert.colour import KNOWN_MATRICES
-from deepvque.video.convert.recolour import to_rgb
+from deepvque.video.convert.primaries import to_rgb
+from deepvque.video.convert.ycbcr import KNOWN_MATRICES
 from deepvque.video.tags import DOLBY_VISION_5
 
 

@@ -10,17 +10,24 @@ from typing import Literal, NamedTuple, Self, Unpack
 
 from deepvque.errors import InputError
 from deepvque.video.align.fields.matching import match_fields
+from deepvque.video.align.matched_inputs import MatchedInputs
+from deepvque.video.align.time.between import source_between
 from deepvque.video.align.time.pairing import Pairing
 from deepvque.video.align.time.screen import Match
 from deepvque.video.align.time.timeline import Timeline
-from deepvque.video.convert.between import source_between
-from deepvque.video.convert.normalise import MatchedInputs, Normaliser
-from deepvque.video.convert.paired_colours import PairedColours
+from deepvque.video.convert.normalise import Normaliser
+from deepvque.video.convert.pair_checks import PairedColours
 from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings, VideoOptions, parse_options
 from deepvque.video.picture import FramePair, Picture
-from deepvque.video.read.inputs import DEFAULT_FPS, Input, inspect_inputs, refuse_unused_raw_options
-from deepvque.video.read.prefetch import Prefetched, Prefetcher
+from deepvque.video.read.inputs import (
+    DEFAULT_FPS,
+    Input,
+    Prefetched,
+    Prefetcher,
+    inspect_inputs,
+    refuse_unused_raw_options,
+)
 from deepvque.video.read.raw import with_own_pix_fmt
 from deepvque.video.read.sources import Source, name_of, read_frames
 from deepvque.video.report import NO_SOURCE, Alignment, FrameList, InputInfo, Notes, PairReport, Shown

@@ -155,8 +155,8 @@ def movements(reference: Path, distorted: Path) -> list[str]:
         return [f"refused: {refusal}"]
     found = []
     for normaliser in pairs._normalisers:
-        if normaliser.placement or normaliser.crop:
-            found.append(f"in space: {normaliser.placement or normaliser.crop}")
+        if normaliser.is_moved or normaliser.crop:
+            found.append(f"in space: {pairs._matched.placement if normaliser.is_moved else normaliser.crop}")
         if normaliser.source.rearranged:
             found.append(f"fields: {normaliser.source.rearranged}")
     if pairs.report.alignment.offset or pairs.report.alignment.slips:

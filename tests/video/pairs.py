@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deepvque.video import FramePair, PairedVideos, PairReport
-from deepvque.video.convert.geometry import scale_plane
+from deepvque.video.geometry import scale_plane
 
 
 class Pipe:

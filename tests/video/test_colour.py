@@ -14,10 +14,9 @@ from PIL import Image, ImageCms
 import deepvque
 from deepvque.errors import InputError
 from deepvque.video import PairedVideos, Picture, Plane, read_pictures
-from deepvque.video.convert.icc import profile_space
-from deepvque.video.convert.readings import readings
-from deepvque.video.convert.recolour import recoloured, to_rgb
-from deepvque.video.read import unpack
+from deepvque.video.convert.primaries import readings, recoloured, to_rgb
+from deepvque.video.icc import profile_space
+from deepvque.video.read import unpacking
 from deepvque.video.tags import PRIMARIES_NAMES, Colour
 from tests.clips import ffmpeg
 from tests.video import profiles
@@ -140,12 +139,12 @@ def test_a_matrix_derived_from_the_primaries(source, tmp_path):
 
 
 def test_dolby_vision_5_is_compared_only_with_itself(source, wide, monkeypatch):
-    def unpacked(self, decoded, unpack=unpack.Unpacker.__call__):
+    def unpacked(self, decoded, unpack=unpacking.Unpacker.__call__):
         frame = unpack(self, decoded)
         is_wide = frame.format.bits == 10
         return replace(frame, format=replace(frame.format, transfer="dolby-vision-5")) if is_wide else frame
 
-    monkeypatch.setattr(unpack.Unpacker, "__call__", unpacked)
+    monkeypatch.setattr(unpacking.Unpacker, "__call__", unpacked)
     read = read_pair(wide, wide)
     assert read.errors.max() == 0
     assert "HDR (Dolby Vision profile 5) is scored on its coded values" in read.warnings

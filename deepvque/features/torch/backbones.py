@@ -17,7 +17,7 @@ from deepvque.features.cpu.extractor import Measurement
 from deepvque.features.cpu.ms_ssim import ms_ssim
 from deepvque.features.cpu.resample import resample
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.video.convert.recolour import to_rgb
+from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.picture import FramePair, Picture
 
 FRAMES, ROWS, COLUMNS = 16, 128, 171

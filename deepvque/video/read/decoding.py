@@ -13,17 +13,13 @@ from deepvque.errors import InputError
 from deepvque.video.frame import Frame, Header, check_size
 from deepvque.video.options import InputSettings
 from deepvque.video.picture import MAX_SIDE
-from deepvque.video.read.animated_webp import is_animated_webp, webp_frames
 from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.containers import check_head
 from deepvque.video.read.demuxing import Demuxer, open_container, undecodable
-from deepvque.video.read.heif import heif_picture
-from deepvque.video.read.inks import with_inks
+from deepvque.video.read.picture_formats import heif_picture, is_animated_webp, webp_frames, with_inks
 from deepvque.video.read.raw import check_raw_depth, raw_demuxer_options
-from deepvque.video.read.showing import WebmAlpha, with_alpha_track, without_margins
-from deepvque.video.read.side_data import SideDataReader
-from deepvque.video.read.signatures import check_head
-from deepvque.video.read.unpack import Unpacker
-from deepvque.video.read.weaving import woven
+from deepvque.video.read.showing import WebmAlpha, with_alpha_track, without_margins, woven
+from deepvque.video.read.unpacking import SideDataReader, Unpacker
 
 # With frame threads, the pixels of a damaged stream depend on timing, often with no error or flag to show it.
 # So a decoder gets more than one thread only where it can keep them to one frame at a time.

@@ -11,9 +11,8 @@ from deepvque.errors import InputError
 from deepvque.video.frame import Header
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.containers import is_cut_jpeg, is_cut_short, is_first_of_several_jpegs, is_heif, shown_track
 from deepvque.video.read.raw import count_raw_frames
-from deepvque.video.read.signatures import is_cut_jpeg, is_cut_short, is_first_of_several_jpegs, is_heif
-from deepvque.video.read.tracks import shown_track
 
 _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
 # Where PyAV has this option, a tag that is not UTF-8 is an error without it.

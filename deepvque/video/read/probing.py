@@ -9,11 +9,11 @@ import av
 from deepvque.errors import InputError
 from deepvque.video.frame import Header
 from deepvque.video.options import parse_options
-from deepvque.video.read.animated_webp import is_animated_webp, webp_bits_and_seconds
 from deepvque.video.read.bytestream import ByteStream, open_bytes
 from deepvque.video.read.demuxing import video_bits_and_seconds
 from deepvque.video.read.numbered import is_numbered, pictures_in
 from deepvque.video.read.own_folder import OwnFolder
+from deepvque.video.read.picture_formats import is_animated_webp, webp_bits_and_seconds
 from deepvque.video.read.playlists import read_playlist
 from deepvque.video.read.raw import RAW_SUFFIXES
 from deepvque.video.read.sources import Source, name_of, path_of, read_frames

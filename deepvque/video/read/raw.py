@@ -9,7 +9,7 @@ from deepvque.errors import InputError
 from deepvque.video.frame import Frame, check_size
 from deepvque.video.options import InputSettings, VideoOptions
 from deepvque.video.read.bytestream import ByteStream
-from deepvque.video.read.signatures import is_container
+from deepvque.video.read.containers import is_container
 
 DEFAULT_PIX_FMT = "yuv420p"
 _SUFFIX_PIX_FMTS = {

@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings
-from deepvque.video.read.boxes import CLUSTER, MATROSKA_SIGNATURE, matroska_file, mp4_file
 from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.containers import CLUSTER, MATROSKA_SIGNATURE, TS_SYNC, is_cut_short, matroska_file, mp4_file
 from deepvque.video.read.decoding import decode
 from deepvque.video.read.own_folder import OwnFolder
-from deepvque.video.read.signatures import TS_SYNC, is_cut_short
 
 MOST_SEGMENTS = 100_000  # 27 hours of one-second segments
 _TS_PACKET_BYTES = 188

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from deepvque.video.frame import Frame
-from deepvque.video.read.unpack import plane_view
+from deepvque.video.geometry import plane_view
 
 RATE_FACTORS = {"telecine": 0.8, "single": 1.0, "double": 2.0}
 USUAL_FILTER = "bwdif"

@@ -16,9 +16,10 @@ from deepvque.video.align.backlog import Window, read_until
 from deepvque.video.align.fields.cadence import Guide
 from deepvque.video.align.fields.deinterlacing import DEINTERLACERS, FIELD_MATCHER, RATE_FACTORS, Conversion, convert
 from deepvque.video.align.fields.hints import suggested_kind
-from deepvque.video.convert.geometry import Shape, scale_plane
-from deepvque.video.convert.normalise import MatchedInputs, Normaliser
+from deepvque.video.align.matched_inputs import MatchedInputs
+from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.frame import Frame
+from deepvque.video.geometry import Shape, scale_plane
 from deepvque.video.options import Settings
 from deepvque.video.read.inputs import Input, fill_previews
 from deepvque.video.report import Notes
@@ -91,7 +92,7 @@ class Trial:
             normalisers = _normalisers(combed, progressive, partner, settings)
         except InputError:  # the stored frames may still be accepted, and then must not be scored untried
             normalisers = _normalisers(combed, combed.frames(), partner, settings)
-        self.is_moved = any(normaliser.placement for normaliser in normalisers)
+        self.is_moved = any(normaliser.is_moved for normaliser in normalisers)
         self._own, self._partner = map(_Viewer, normalisers)
         distances = _distances(self._partner.views(partner.frames()), self._own.views(combed.frames()))
         self._matches = _Matches(distances)

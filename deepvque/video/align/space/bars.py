@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from deepvque.video.align.space.placement import REACH
-from deepvque.video.convert.geometry import Shape
+from deepvque.video.geometry import Shape
 from deepvque.video.options import Crop
 from deepvque.video.picture import MIN_SIDE, Plane
 

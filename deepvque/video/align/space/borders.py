@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from deepvque.video.align.space.placement import Placement, Sides
-from deepvque.video.convert.geometry import area_of_plane, scale_plane, scale_planes, storable, subsampling
+from deepvque.video.geometry import area_of_plane, scale_plane, scale_planes, storable, subsampling
 from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 

@@ -14,8 +14,8 @@ from deepvque.video.align.space.placement import REACH, Placement
 from deepvque.video.align.space.placing import Placing
 from deepvque.video.align.space.registration import is_plainly_aligned
 from deepvque.video.align.space.stretches import Stretches
-from deepvque.video.convert.geometry import Shape, crop_plane
 from deepvque.video.frame import Frame
+from deepvque.video.geometry import Shape, crop_plane
 from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import DEFAULT_FPS, Input, fill_previews

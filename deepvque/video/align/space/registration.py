@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from deepvque.video.convert.geometry import scale_plane
+from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import Plane
 
 EDGE_TO_EDGE = np.array([[0.0, 1.0], [0.0, 1.0]])

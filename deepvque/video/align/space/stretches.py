@@ -6,8 +6,8 @@ import numpy as np
 
 from deepvque.video.align.lookahead import Lookahead
 from deepvque.video.align.space.moments import Stretch
-from deepvque.video.convert.geometry import Shape
 from deepvque.video.frame import Frame
+from deepvque.video.geometry import Shape
 from deepvque.video.picture import Plane
 
 _STRETCH_SECONDS = 1.5  # an offset of a second, and frames in common after it

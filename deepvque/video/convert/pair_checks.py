@@ -1,12 +1,15 @@
-"""Noticing levels that lie just where a wrong range tag would put them."""
+"""What only paired pictures show about colour: which curve a conversion took, and whether a range tag is wrong."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.video.convert.colouring import Colouring
+from deepvque.video.convert.colour_plan import Colouring
+from deepvque.video.convert.primaries import Reading, readings, recoloured
 from deepvque.video.picture import Picture, Plane
+
+_SAMPLES_A_SIDE = 64
 
 _BLOCKS_A_SIDE = 12
 _POINTS_A_SIDE = 8  # of a block. Their mean is little moved by blur or a codec.
@@ -18,6 +21,52 @@ _LEAST_EFFECT = 2.0  # in levels; a wrong tag that would change less cannot be t
 _LARGEST_MISFIT, _LARGEST_SCATTER = 0.2, 0.5
 _CLEARLY_NEARER = 0.6  # a ratio of distances that a codec's errors, which add to both, do not give
 _LARGEST_MISFIT_LEVELS = 0.8  # as much contrast, turning about mid grey, lies one or two levels away
+
+
+class PairedColours:
+    """Make it before the first picture is read, and give it each pair in order.
+
+    Programs differ in the curve that they take ordinary video to have when they change its primaries. All are right,
+    and reading a file with another's shifts vivid colours plainly. So the one that has matched best so far is used.
+    """
+
+    def __init__(self, reference: Colouring, distorted: Colouring) -> None:
+        distorted.leave_open()
+        self._target = distorted.target
+        self._readings = readings(distorted.untagged, self._target)
+        self._errors = np.zeros(len(self._readings))
+        self._chosen: Reading | None = None
+        self._range_check = RangeCheck(reference, distorted)
+
+    def match(self, reference: Picture, distorted: Picture) -> Picture:
+        """The distorted picture in the reference's colours."""
+        if distorted.colour != self._target:
+            wanted, found = _sampled(reference), _sampled(distorted)
+            self._errors += [_error(wanted, recoloured(found, way.convert, self._target)) for way in self._readings]
+            self._chosen = self._readings[self._errors.argmin()]
+            distorted = self._converted(distorted, self._chosen)
+        self._range_check.see(reference, distorted)
+        return distorted
+
+    def conversions(self) -> list[str]:
+        return [f"distorted: {self._chosen.description}, the reading that matches best"] if self._chosen else []
+
+    def warnings(self) -> list[str]:
+        return self._range_check.warnings()
+
+    def _converted(self, picture: Picture, reading: Reading) -> Picture:
+        assert picture.colour
+        if reading.convert is None and picture.colour.matrix == self._target.matrix:
+            return Picture(*picture.planes, colour=self._target)
+        return recoloured(picture, reading.convert, self._target)
+
+
+def _sampled(picture: Picture) -> Picture:
+    return picture.with_planes(sampled(plane, _SAMPLES_A_SIDE) for plane in picture.planes)
+
+
+def _error(one: Picture, other: Picture) -> float:
+    return sum(np.square(a.levels() - b.levels()).mean() for a, b in zip(one.planes, other.planes, strict=True))
 
 
 class _Mistake(NamedTuple):

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from deepvque.video.convert.geometry import scale_plane
 from deepvque.video.frame import LUMA_WEIGHTS, Format
+from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import Picture, Plane
 
 # Computed planes are uint16, which holds this many steps for each 8-bit level.

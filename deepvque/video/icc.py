@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from deepvque.video.convert.light import D50_XYZ, Curve, Function, Space, TableSpace, adapted_to_d50, primaries_to_xyz
+from deepvque.video.colour_spaces import D50_XYZ, Curve, Function, Space, TableSpace, adapted_to_d50, primaries_to_xyz
 
 _CHANNELS = {b"GRAY": 1, b"RGB ": 3, b"CMYK": 4}
 _PARAMETER_COUNTS = (1, 3, 4, 5, 7)  # of each type of parametric curve

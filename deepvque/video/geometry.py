@@ -15,7 +15,6 @@ from av.video.reformatter import VideoReformatter
 from deepvque.video.frame import Format, Orientation
 from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
-from deepvque.video.read.unpack import plane_view
 
 _HALF_SAMPLE_TAPS = np.array([1, -5, 20, 20, -5, 1], np.float32) / 32  # H.264's
 _scalers = threading.local()
@@ -59,6 +58,12 @@ class Shape(NamedTuple):
     def __str__(self) -> str:
         stretched = f" with {self.pixel_aspect} pixels" if (self.pixel_aspect or 1) != 1 else ""
         return f"{self.width}x{self.height}{stretched}"
+
+
+def plane_view(plane: av.video.plane.VideoPlane, dtype: np.typing.DTypeLike) -> Plane:
+    """The plane's own memory, padding included, unless it is stored bottom-up."""
+    samples = np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)
+    return Plane(samples if plane.line_size > 0 else samples[::-1].copy(), plane.width)
 
 
 def orient_plane(plane: Plane, orientation: Orientation) -> Plane:

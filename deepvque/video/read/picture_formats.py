@@ -1,27 +1,42 @@
-"""A HEIC or AVIF picture. FFmpeg decodes each tile, and the alpha, as a stream, and does not put them together."""
+"""Pictures that FFmpeg reads only in part, or not at all: HEIC and AVIF, animated WebP, and CMYK with a profile."""
 
 import io
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
+from statistics import mean, median
 
 import av
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.frame import Frame, Header, Orientation, check_size
+from deepvque.video.frame import Format, Frame, Header, Orientation, check_size
+from deepvque.video.icc import is_for_inks, profile_space
 from deepvque.video.picture import Plane
-from deepvque.video.read.boxes import Box, mp4_file
 from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.containers import Box, aperture_margins, is_cut_short, mp4_file, names_alpha
+from deepvque.video.read.demuxing import truncated
 from deepvque.video.read.showing import with_alpha_track, without_margins
-from deepvque.video.read.tracks import aperture_margins, names_alpha
 
 _VERSION_AND_FLAGS_BYTES = 4
 # By quarter turns anticlockwise.
 _TURNS = Orientation(), Orientation(True, False, True), Orientation(False, True, True), Orientation(True, True, False)
 
 Decode = Callable[[Sequence[av.VideoStream]], list[Iterator[Frame]]]
+
+_EXIF_ORIENTATION = 0x0112
+_ORIENTATIONS = {
+    2: Orientation(False, True, False),
+    3: Orientation(False, True, True),
+    4: Orientation(False, False, True),
+    5: Orientation(True, False, False),
+    6: Orientation(True, True, False),
+    7: Orientation(True, True, True),
+    8: Orientation(True, False, True),
+}
+
+INKS = "cmyk"  # the pixel format of a frame whose four planes are amounts of ink
 
 
 def heif_picture(stream: ByteStream, videos: Sequence[av.VideoStream], decode: Decode, header: Header) -> Frame:
@@ -112,3 +127,84 @@ def _orientation(items: _Items, item: int) -> Orientation:
     if not mirror:
         return turned
     return turned._replace(flip_x=not turned.flip_x) if mirror[0] & 1 else turned._replace(flip_y=not turned.flip_y)
+
+
+def is_animated_webp(head: bytes) -> bool:
+    return head.startswith(b"RIFF") and head[8:16] == b"WEBPVP8X" and bool(int.from_bytes(head[20:21]) & 2)
+
+
+def webp_frames(stream: ByteStream, header: Header) -> Generator[Frame]:
+    from PIL.WebPImagePlugin import WebPImageFile  # here, to spare other inputs the import
+
+    data = _whole(stream, header.name)
+    width, height = (int.from_bytes(data[start : start + 3], "little") + 1 for start in (24, 27))
+    check_size(header.name, width, height)
+    durations_ms = _durations_ms(data)
+    header.frames, header.is_picture_format = len(durations_ms), len(durations_ms) == 1
+    is_timed = len(durations_ms) > 1 and median(durations_ms) > 0
+    if is_timed:
+        # Durations are rounded to milliseconds, and an encoder merges equal frames into a longer one.
+        usual_ms = sorted(filter(None, durations_ms))[len(durations_ms) // 4]
+        header.fps = 1000 / mean(ms for ms in durations_ms if abs(ms - usual_ms) <= 1)
+    index = elapsed_ms = 0
+    try:
+        image = WebPImageFile(io.BytesIO(data))
+        form = Format(
+            width,
+            height,
+            "rgba" if image.mode == "RGBA" else "rgb24",
+            "rgb",
+            8,
+            has_alpha=image.mode == "RGBA",
+            icc_profile=image.info.get("icc_profile") or None,
+            orientation=_ORIENTATIONS.get(image.getexif().get(_EXIF_ORIENTATION, 1), Orientation()),
+        )
+        for index, duration_ms in enumerate(durations_ms):
+            image.seek(index)
+            planes = tuple(Plane(np.asarray(band), width) for band in image.split())
+            yield Frame(planes, form, elapsed_ms / 1000 if is_timed else None, duration_ms / 1000)
+            elapsed_ms += duration_ms
+    except (OSError, EOFError, SyntaxError):
+        raise InputError(f"{header.name} fails to decode near frame {index}; use an undamaged copy") from None
+
+
+def webp_bits_and_seconds(stream: ByteStream, name: str) -> tuple[int, float]:
+    data = _whole(stream, name)
+    return 8 * len(data), sum(_durations_ms(data)) / 1000
+
+
+def _whole(stream: ByteStream, name: str) -> bytes:
+    data = b"".join(iter(stream.read, b""))
+    if is_cut_short(stream, "webp"):
+        raise truncated(name)
+    return data
+
+
+def _durations_ms(data: bytes) -> list[int]:
+    """Pillow tells a frame's duration only after decoding it, which is too late for the rate."""
+    durations, position = [], 12
+    while position < int.from_bytes(data[4:8], "little") + 8 <= len(data):
+        length = int.from_bytes(data[position + 4 : position + 8], "little")
+        if data[position : position + 4] == b"ANMF":
+            durations.append(int.from_bytes(data[position + 20 : position + 23], "little"))
+        position += 8 + length + length % 2
+    return durations
+
+
+def with_inks(frame: Frame, packet: av.Packet | None) -> Frame:
+    """The frame as the inks that its packet holds, if its profile is for inks. Otherwise the frame itself."""
+    form = frame.format
+    profile = form.icc_profile
+    if packet is None or not (profile and is_for_inks(profile) and profile_space(profile)):
+        return frame
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(bytes(packet)), formats=("JPEG", "TIFF")) as image:
+            if (image.mode, image.size) != ("CMYK", (form.width, form.height)):
+                return frame
+            planes = tuple(Plane(np.asarray(ink), form.width) for ink in image.split())
+    except (OSError, Image.DecompressionBombError):
+        return frame
+    inks = replace(form, pix_fmt=INKS, family="rgb", bits=8, has_alpha=False, range=None, matrix=None)
+    return replace(frame, planes=planes, format=inks)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deepvque.video.convert.geometry import scale_plane
+from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import Picture, Plane
 
 _FORGIVEN = 7 / 8  # of the way from the earlier frame; not all of it, or a mere blend would pass for identical
