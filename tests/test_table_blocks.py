@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deepvque.errors import InputError
-from deepvque.tables import read_table, read_wide_table
+from deepvque.tables import as_text_cell, read_table, read_wide_table
 from deepvque.tables.blocks import blocks_of
-from deepvque.tables.spreadsheets import as_text_cell
 
 
 def in_bulk(path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from deepvque.cli import options, rated
+from deepvque.cli import figures, options, rated
 from deepvque.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,11 +40,8 @@ def datasets(name: str | None, root: Path | None, catalogue: Path | None, score_
 
 
 def _list(entries: list["Entry"]) -> None:
-    width = max(len(entry.name) for entry in entries)
-    click.echo(f"{'name':{width}}  score  references  title")
-    for entry in entries:
-        references = "yes" if entry.has_references else "no"
-        click.echo(f"{entry.name:{width}}  {entry.scale.upper():5}  {references:10}  {entry.title}".rstrip())
+    rows = [[one.name, one.scale.upper(), "yes" if one.has_references else "no", one.title] for one in entries]
+    click.echo(figures.table([["name", "score", "references", "title"], *rows]), nl=False)
 
 
 def _describe(entry: "Entry") -> None:

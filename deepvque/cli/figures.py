@@ -1,16 +1,24 @@
-"""Figures and tables, as the terminal shows them."""
+"""Figures, tables and results, as the terminal shows them."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import click
+
 if TYPE_CHECKING:
-    from deepvque.training.statistics import Agreement
+    from deepvque.localisation.heatmap import Heatmap
+    from deepvque.scoring.ladder import Rung
+    from deepvque.scoring.result import Result
+    from deepvque.stats.agreement import Agreement
+    from deepvque.study.study import Study
+    from deepvque.video import InputInfo
 
 FIGURES = ("srocc", "krocc", "plcc", "rmse")
 
 
 def number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return "-" if value is None or math.isnan(value) else f"{value:.3f}"
 
 
 def interval(ends: tuple[float, float] | None) -> str:
@@ -22,5 +30,76 @@ def cells(found: "Agreement") -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
+    """Each column as wide as its longest cell. A header is just the first row."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+
+
+def summary(result: "Result") -> str:
+    worst = result.worst
+    rows = [
+        ("Score", f"{result.score:.2f}  {result.scale.meaning(result.score)}"),
+        *([("Pooled by", result.pool)] if result.pool else []),
+        ("MS-SSIM", f"{result.ms_ssim:.5f}"),
+        ("Feature distance", f"{result.feature_distance:.5f}"),
+        ("Frame scores", _spread(result)),
+        ("Worst moment", f"{worst.score:.2f} at frame {worst.frame} ({worst.time:.2f} s)"),
+        ("Reference", _described(result.reference)),
+        ("Distorted", _described(result.distorted)),
+        ("Frames", str(result.frames)),
+        *(("Converted", line) for line in result.conversions),
+        *(("Aligned", line) for line in result.alignment.describe()),
+        *([("Device", result.device)] if result.device != "cpu" else []),
+        ("Model", f"{result.model.name} ({result.model.hash}), seen from {result.viewing_distance:g} picture heights"),
+    ]
+    return table([(label, click.format_filename(text)) for label, text in rows])
+
+
+def ladder_table(rungs: list["Rung"]) -> str:
+    """A row for each encode, and then how any of them had to be aligned."""
+    rows, notes = [["Encode", "Size", "MB", "kb/s", "Score", "Worst frame", "Frames", "Meaning"]], []
+    for rung in rungs:
+        if not (result := rung.result):
+            rows.append([rung.name, "-", "-", "-", "failed", "-", "-", ""])
+            continue
+        size = f"{result.distorted.width}x{result.distorted.height}"
+        megabytes = f"{rung.size_bytes / 1e6:.2f}" if rung.size_bytes else "-"
+        rate = f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-"
+        scores = f"{result.score:.2f}", f"{result.worst.score:.2f} at {result.worst.time:.2f} s"
+        meaning = result.scale.meaning(result.score).removeprefix("of 100, ")
+        rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames), meaning])
+        notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
+    return table(rows) + "".join(notes)
+
+
+def worst_regions(found: "Heatmap") -> str:
+    if not found.regions:
+        return "\nNo region differs.\n"
+    rows = [
+        (str(rank), f"{region.peak.distortion:.3g}", region.where(), region.when())
+        for rank, region in enumerate(found.regions, 1)
+    ]
+    return f"\nWorst regions, by peak distortion (the colour scale ends at {found.colour_limit:g})\n{table(rows)}"
+
+
+def study_summary(study: "Study") -> str:
+    metrics = [info.metric for info in study.metrics]
+    srcc = {(row.rule, row.metric): row.srcc_weighted for row in study.rules}
+    rows = [["SRCC within scenes", *metrics]]
+    for rule in dict.fromkeys(row.rule for row in study.rules):
+        rows.append([rule, *(number(srcc.get((rule, metric))) for metric in metrics)])
+    text = f"{study.verdict}\n\n{table(rows)}"
+    if study.noise_ceiling:
+        text += f"\nNoise ceiling {number(study.noise_ceiling.srcc_weighted)}\n"
+    return text + "".join(f"Rejected {one.participant}: {one.reason}\n" for one in study.participants if one.rejected)
+
+
+def _spread(result: "Result") -> str:
+    pooled = result.pooled
+    tail, side = ("percentile_5", "below") if result.scale.higher_is_better else ("percentile_95", "above")
+    return f"mean {pooled['mean']:.2f}; the worst 5% are at or {side} {pooled[tail]:.2f}"
+
+
+def _described(video: "InputInfo") -> str:
+    rate = f", {video.fps:.5g} fps" if video.fps else ""
+    return f"{video.name} ({video.width}x{video.height} {video.pix_fmt}{rate})"

@@ -1,17 +1,14 @@
 """`deepvque heatmap`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from deepvque.cli import options, outputs
+from deepvque.cli.figures import summary, worst_regions
 from deepvque.cli.outputs import progress_bar
-from deepvque.cli.summary import summary
 from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs
-
-if TYPE_CHECKING:
-    from deepvque.localisation.heatmap import Heatmap
 
 
 @click.command(cls=VideoCommand, short_help="Show where and when an encode is damaged.")
@@ -39,14 +36,4 @@ def heatmap(reference: str, distorted: str, json_path: str | None, **chosen: Any
     with progress_bar("frames") as progress:
         found = locating.heatmap(reference, distorted, progress=progress, **options.given(**chosen))
     files = {json_path: lambda: found.to_json() + "\n"}
-    outputs.write_results(summary(found.result) + _regions(found), files, found.result.warnings)
-
-
-def _regions(found: "Heatmap") -> str:
-    if not found.regions:
-        return "\nNo region differs.\n"
-    lines = [
-        f"{rank:<3}{region.peak.distortion:<7.3g}{region.where():<30}{region.when()}\n"
-        for rank, region in enumerate(found.regions, 1)
-    ]
-    return f"\nWorst regions, by peak distortion (the colour scale ends at {found.colour_limit:g})\n" + "".join(lines)
+    outputs.write_results(summary(found.result) + worst_regions(found), files, found.result.warnings)

@@ -8,12 +8,12 @@ import click
 from click.core import ParameterSource
 
 from deepvque.cli import options, outputs, rated
+from deepvque.cli.figures import study_summary
 from deepvque.cli.outputs import progress_bar
 from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import STDOUT, check_outputs
 
 if TYPE_CHECKING:
-    from deepvque.study.study import Study
     from deepvque.tables.human_scores import ScoreRange
     from deepvque.video import VideoOptions
 
@@ -119,18 +119,4 @@ def pooling(
     study = run_study(inputs, tune_on=tune_on, resamples=resamples, seed=seed)
     files = {output: partial(report.to_html, study), json_path: partial(outputs.json_line, study)}
     files |= {str(path): partial(exports.to_csv, path.name, study, inputs) for path in table_paths}
-    outputs.write_results(_summary(study), files, study.notes)
-
-
-def _summary(study: "Study") -> str:
-    width = max(len(row.rule) for row in study.rules)
-    headings = {info.metric: f"  {info.metric:>6}" for info in study.metrics}
-    cells = {(row.rule, row.metric): f"{row.srcc_weighted:.3f}".replace("nan", "-") for row in study.rules}
-    lines = [study.verdict, "", f"{'SRCC within scenes':<{width}}" + "".join(headings.values())]
-    for rule in dict.fromkeys(row.rule for row in study.rules):
-        row = (cells.get((rule, metric), "-").rjust(len(heading)) for metric, heading in headings.items())
-        lines.append(rule.ljust(width) + "".join(row))
-    if study.noise_ceiling:
-        lines += ["", f"Noise ceiling {study.noise_ceiling.srcc_weighted:.3f}"]
-    lines += (f"Rejected {one.participant}: {one.reason}" for one in study.participants if one.rejected)
-    return "\n".join(lines) + "\n"
+    outputs.write_results(study_summary(study), files, study.notes)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deepvque.cli import options, outputs
+from deepvque.cli.figures import ladder_table, summary
 from deepvque.cli.outputs import progress_bar, warn
-from deepvque.cli.summary import ladder_table, summary
 from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs
 

@@ -10,8 +10,7 @@ from msgspec.structs import astuple
 
 from deepvque.errors import InputError
 from deepvque.jobs.outcome import Outcome
-from deepvque.tables import column_key
-from deepvque.tables.spreadsheets import as_text_cell
+from deepvque.tables import as_text_cell, column_key
 
 RESERVED_COLUMNS = ("score", "error")  # a manifest may use the names of the other added columns
 _BETWEEN_LINES = " | "  # in one cell; the lines themselves have commas and semicolons

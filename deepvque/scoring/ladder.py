@@ -17,7 +17,7 @@ from deepvque.scoring.devices import AUTO, choose_device, extractor_of
 from deepvque.scoring.measuring import Features, Progress, features_of, measure, meter_of, thread_count, thread_pool
 from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
-from deepvque.tables.spreadsheets import as_text_cell
+from deepvque.tables import as_text_cell
 from deepvque.video import PairedVideos, Source, VideoOptions
 from deepvque.video.paired import SharedReference, share_reference
 from deepvque.video.read.probing import bitrate, files_behind, is_on_disk, is_raw, regular_file

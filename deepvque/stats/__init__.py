@@ -1,1 +1,1 @@
-"""Correlations, intervals and tests of significance."""
+"""Statistics on arrays: correlations, agreement with human scores, bootstrap intervals and significance."""

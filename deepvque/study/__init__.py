@@ -1,4 +1,1 @@
-"""From a score for each frame to one number: the rules, and the study that compares them against MOS.
-
-Scoring imports `rules`, which needs numpy alone. A study goes `inputs`, `study`, `report`.
-"""
+"""The study that compares pooling rules against MOS. It goes `inputs`, `study`, then `report` and `exports`."""

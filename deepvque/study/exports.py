@@ -12,7 +12,7 @@ from deepvque.study.inputs import Inputs, LeftOut
 from deepvque.study.screening import Participant
 from deepvque.study.study import AtDefault, CrossValidated, InScene, Rated, Study
 from deepvque.study.tuning import Tuned
-from deepvque.tables.spreadsheets import as_text_cell
+from deepvque.tables import as_text_cell
 
 # By file name: the study's attribute and the type of its rows. None is called videos.csv, as the input usually is.
 _ROW_TABLES: dict[str, tuple[str, Any]] = {

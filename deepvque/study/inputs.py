@@ -11,10 +11,9 @@ import numpy as np
 from deepvque.errors import InputError, listed
 from deepvque.files import as_utf8
 from deepvque.stats.correlation import MIN_VIDEOS
-from deepvque.study.logs import log_files, read_logs
 from deepvque.study.ratings import read_ratings
 from deepvque.study.screening import Opinions, screen
-from deepvque.study.traces import Series, Traces, read_long_table
+from deepvque.study.traces import Series, Traces, log_files, read_logs, read_long_table
 from deepvque.study.videos import NameMatcher, Video, choose_videos, rows_by_name
 from deepvque.tables import column_key, read_table
 from deepvque.tables.human_scores import ScoreRange, refuse_stray_scores
@@ -26,17 +25,17 @@ _MAX_PSNR = 100  # dB; identical frames have an infinite one, which can be neith
 _LOWER_IS_BETTER = ("cambi", "feature_distance")
 
 
-class Trace(NamedTuple):
+class FrameScores(NamedTuple):
     scores: np.ndarray
     fps: float  # of the scores, which is less than the video's if a log skips frames
 
 
 @dataclass(frozen=True)
-class Metric:
+class MetricTraces:
     name: str
     lower_is_better: bool
     psnr: bool
-    traces: list[Trace]  # in the order of the videos
+    traces: list[FrameScores]  # in the order of the videos
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class LeftOut:
 @dataclass(frozen=True)
 class Inputs:
     videos: list[Video]  # each with its fps and MOS
-    metrics: list[Metric]
+    metrics: list[MetricTraces]
     screening: str | None
     opinions: Opinions | None  # with a row for each of `videos`
     left_out: list[LeftOut]
@@ -180,7 +179,7 @@ class Sources:
         if names:
             self._notes.append(f"Left out, {reason}: {listed(names)}.")
 
-    def _metrics(self, videos: list[Video], traces: Traces, flagged: set[str]) -> list[Metric]:
+    def _metrics(self, videos: list[Video], traces: Traces, flagged: set[str]) -> list[MetricTraces]:
         if unknown := sorted(flagged - set(traces.metrics)):
             raise InputError(f"--lower-is-better {unknown[0]} is not among the metrics: {', '.join(traces.metrics)}")
         lower = {*flagged, *traces.lower_is_better, *_LOWER_IS_BETTER}
@@ -192,10 +191,10 @@ class Sources:
             if psnr and name in lower:
                 raise InputError(f"{name} is a PSNR, so it cannot be lower-is-better")
             ordered = [self._in_order(video, name, traces.series[video.name][name], psnr) for video in videos]
-            metrics.append(Metric(name, name in lower, psnr, ordered))
+            metrics.append(MetricTraces(name, name in lower, psnr, ordered))
         return metrics
 
-    def _in_order(self, video: Video, metric: str, series: Series, psnr: bool) -> Trace:
+    def _in_order(self, video: Video, metric: str, series: Series, psnr: bool) -> FrameScores:
         order = np.argsort(series.frames, kind="stable")
         frames, scores = series.frames[order], series.scores[order]
         steps = np.diff(frames)
@@ -210,4 +209,4 @@ class Sources:
         step = float(np.median(steps)) if len(steps) else 1
         if (steps != step).any():
             self._notes.append(f"{video.name} lacks frames after {frames[steps.argmax()]:.0f}; the gaps are closed up.")
-        return Trace(scores, (video.fps or 0) / step)
+        return FrameScores(scores, (video.fps or 0) / step)

@@ -1,17 +1,35 @@
 """The study: how well each rule, as it comes and tuned, agrees with MOS. Every writer reads the one `Study`."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from deepvque.errors import InputError, listed
 from deepvque.stats.correlation import MIN_VIDEOS, fisher_average, spearman
-from deepvque.stats.significance import OverScenes, adjusted_p_values, bootstrap_scenes, leads_over, verdict
-from deepvque.study.grids import Grid, Scenes, grids_of
+from deepvque.stats.significance import SIGNIFICANCE, adjusted_p_values, bootstrap_scenes, leads_over
 from deepvque.study.inputs import Inputs, LeftOut
 from deepvque.study.screening import NoiseCeiling, Participant, noise_ceiling
-from deepvque.study.tuning import Tuned, leave_one_scene_out, tune_on_scene
+from deepvque.study.tuning import RuleGrid, Scenes, Tuned, grids_of, leave_one_scene_out, tune_on_scene
+
+_MIN_SCENES = math.ceil(-math.log2(SIGNIFICANCE))  # even a win in each of n scenes happens by chance once in 2^n
+
+
+@dataclass(frozen=True)
+class OverScenes:
+    """The weighted average of the scenes' SRCC, and its gain over the mean's, with 95% intervals over scenes."""
+
+    metric: str
+    rule: str
+    srcc_weighted: float
+    srcc_low: float
+    srcc_high: float
+    gain: float
+    gain_low: float
+    gain_high: float
+    p_adjusted: float
 
 
 @dataclass(frozen=True)
@@ -104,7 +122,7 @@ def run_study(inputs: Inputs, *, tune_on: str | None = None, resamples: int = 20
     )
     opinions, tries = inputs.opinions, sum(len(grid.settings) for grid in grids) - len(by_metric)
     return Study(
-        verdict=verdict(rules, cross_validated, scenes=int(np.count_nonzero(weights)), tries=tries),
+        verdict=_verdict(rules, cross_validated, scenes=int(np.count_nonzero(weights)), tries=tries),
         rules=rules,
         scenes=[
             InScene(grid.metric, grid.rule.name, *scene)
@@ -130,7 +148,7 @@ def run_study(inputs: Inputs, *, tune_on: str | None = None, resamples: int = 20
     )
 
 
-def _pooled(inputs: Inputs, scenes: Scenes, notes: list[str]) -> dict[str, list[Grid]]:
+def _pooled(inputs: Inputs, scenes: Scenes, notes: list[str]) -> dict[str, list[RuleGrid]]:
     by_metric = {}
     for metric in inputs.metrics:
         traces = zip(inputs.videos, metric.traces, strict=True)
@@ -140,7 +158,7 @@ def _pooled(inputs: Inputs, scenes: Scenes, notes: list[str]) -> dict[str, list[
     return by_metric
 
 
-def _tuning_scene(name: str | None, scenes: Scenes, grids: list[Grid], notes: list[str]) -> int | None:
+def _tuning_scene(name: str | None, scenes: Scenes, grids: list[RuleGrid], notes: list[str]) -> int | None:
     can_rank = ~np.isnan(np.vstack([grid.srcc for grid in grids])).all(axis=0)
     usable = can_rank & (scenes.counts.sum() - scenes.counts >= MIN_VIDEOS)
     needs = f"{MIN_VIDEOS} or more videos that differ in MOS and in score, and as many in the other scenes"
@@ -155,7 +173,11 @@ def _tuning_scene(name: str | None, scenes: Scenes, grids: list[Grid], notes: li
 
 
 def _compared(
-    by_metric: dict[str, list[Grid]], scenes: Scenes, weights: np.ndarray, resamples: int, random: np.random.Generator
+    by_metric: dict[str, list[RuleGrid]],
+    scenes: Scenes,
+    weights: np.ndarray,
+    resamples: int,
+    random: np.random.Generator,
 ) -> tuple[list[AtDefault], list[CrossValidated]]:
     """Each rule against the mean of its metric, at its defaults and tuned on the other scenes."""
     grids = [grid for of_metric in by_metric.values() for grid in of_metric]
@@ -187,13 +209,34 @@ def _compared(
     return rules, cross_validated
 
 
-def _twin(grid: Grid, grids: list[Grid]) -> str:
+def _verdict(defaults: Sequence[OverScenes], tuned: Sequence[OverScenes], *, scenes: int, tries: int) -> str:
+    """`scenes` counts those that carry weight."""
+    if scenes < _MIN_SCENES:
+        return (
+            f"It cannot be told whether any rule beats the mean: that takes {_MIN_SCENES} scenes with 4 or more videos "
+            f"that differ in MOS, and this study has {scenes}."
+        )
+    ahead = [(row, how) for rows, how in ((defaults, ""), (tuned, "tuned ")) for row in rows if row.gain > 0]
+    if not ahead:
+        return "No rule beats the mean within scenes: none is even ahead of it."
+    winners = [(row, how) for row, how in ahead if row.p_adjusted <= SIGNIFICANCE]
+    row, how = max(winners or ahead, key=lambda pair: pair[0].gain)
+    lead = f"{how}{row.rule} on {row.metric}, by {row.gain:.3f} in SRCC (adjusted p = {row.p_adjusted:.2g})"
+    allowing = f"allowing for the {tries} combinations of rule, parameters and metric that were tried"
+    if not winners:
+        return f"No rule beats the mean within scenes, after {allowing}. The largest lead could be chance: {lead}."
+    count = len({row.rule for row, _ in winners})
+    subject, ending = ("One rule beats", ":") if count == 1 else (f"{count} rules beat", ". The largest lead:")
+    return f"{subject} the mean within scenes, even after {allowing}{ending} {lead}."
+
+
+def _twin(grid: RuleGrid, grids: list[RuleGrid]) -> str:
     values = grid.values[grid.default]
     first = next(other for other in grids if np.allclose(other.values[other.default], values, rtol=1e-9, atol=0))
     return "" if first is grid else first.rule.name
 
 
-def _undefined_notes(grids: list[Grid], scenes: Scenes) -> list[str]:
+def _undefined_notes(grids: list[RuleGrid], scenes: Scenes) -> list[str]:
     names, undefined = np.array(scenes.names), np.isnan([grid.srcc[grid.default] for grid in grids])
     never = undefined.all(axis=0)
     notes = []

@@ -1,20 +1,35 @@
-"""Per-frame scores under the names that their files give them, and reading them from a long table."""
+"""A score for each frame, from a long table or from logs of libvmaf, ffmpeg's filters and `deepvque score`."""
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 
-from deepvque.errors import InputError
-from deepvque.tables import Row, Table, read_table
+from deepvque.errors import InputError, listed
+from deepvque.files import files_below
+from deepvque.tables import Row, Table, column_key, read_table
 from deepvque.tables.blocks import Block, blocks_of
 
 _NOT_A_METRIC = re.compile(
     r"video|(distorted_)?frame|time(stamp)?(_m?s)?|pts(_time)?|seconds|fps|scene|shot|d?mos|ci|width|height"
+)
+
+_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
+_LIBVMAF_NAMES = {"psnr": "psnr_y", "float_ssim": "ssim", "float_ms_ssim": "ms_ssim"}  # old and current logs mix
+_FFMPEG_STARTS = ("n:", "psnr_log_version:")
+_START_CHARACTERS = 4096  # enough to tell the kind of a file, after any empty lines
+_FFMPEG_SSIM_NAMES = {"y": "ssim_y", "u": "ssim_u", "v": "ssim_v", "all": "ssim_all"}
+_OWN_NAMES = {"score": "deepvque", "ms_ssim": "deepvque_ms_ssim", "feature_distance": "feature_distance"}
+# VMAF's features and error bars, and single colour planes: dozens of columns that are studied only if asked for.
+_INGREDIENT = re.compile(
+    r"(integer_|float_|vmaf_.*feature_)?(adm|aim|vif|motion|ansnr|anpsnr|speed|mse).*|.*(bagging|stddev|ci_?p?95).*"
+    r"|vmaf_\d{4}|.*_(cb|cr|u|v|r|g|b|a)|[rgba]|cambi_.+|deepvque_ms_ssim|feature_distance"
 )
 
 
@@ -106,3 +121,111 @@ class _Columns:
             raise InputError(f"{self._table.path.name} has no column of scores beside its frame numbers")
         metrics = (column for column in self._candidates if column in self._scores)
         return np.concatenate(self._frames), {metric: np.concatenate(self._scores[metric]) for metric in metrics}
+
+
+def log_files(folder: Path) -> list[Path]:
+    return [path for path in files_below(folder) if path.suffix.lower() in _SUFFIXES and path.is_file()]
+
+
+def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Path] = ()) -> Traces:
+    """Each log under its path within `folder`."""
+    traces, unknown = Traces(), []
+    available: dict[str, None] = {}
+    for path in log_files(folder):
+        if any(map(path.samefile, other_inputs)):
+            continue
+        name = path.relative_to(folder).as_posix()
+        try:
+            found = _read_logs_in(path, name, traces.lower_is_better)
+        except InputError:
+            raise
+        except RecursionError as error:
+            raise InputError(f"{name} is nested too deeply to be a log") from error
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, ElementTree.ParseError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{name} is cut short or damaged: {cause}") from error
+        for video, series in found:
+            if not series:
+                unknown.append(name)
+                continue
+            if video in traces.series:
+                raise InputError(f"{name} scores {video} a second time")
+            available |= dict.fromkeys(series)
+            wanted = metrics or [metric for metric in series if not _INGREDIENT.fullmatch(metric)]
+            traces.series[video] = {metric: series[metric] for metric in wanted if metric in series}
+    if not traces.series:
+        raise InputError(f"{folder} holds no log of libvmaf, of ffmpeg's psnr or ssim filter, or of deepvque")
+    if missing := [metric for metric in metrics if metric not in available]:
+        raise InputError(f"no log has {listed(missing)}; they have {', '.join(available)}")
+    if not traces.metrics:
+        raise InputError(f"the logs hold only features; choose with --metric from {', '.join(available)}")
+    if unknown:
+        traces.notes.append(f"No frames were found in these files: {listed(unknown)}.")
+    return traces
+
+
+def _read_logs_in(path: Path, name: str, lower_is_better: set[str]) -> list[tuple[str, dict[str, Series]]]:
+    """A file holds one log, except that `deepvque score` writes those of several distorted videos to one."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(_START_CHARACTERS).lstrip()
+        if not start.startswith(("{", "<", *_FFMPEG_STARTS)):  # the content decides: libvmaf writes XML under any name
+            return _from_table(path, name)
+        text = (start + file.read()).rstrip()
+    if re.match(r"\{.*\}\s*\n\s*\{", text):
+        lines = filter(str.strip, text.split("\n"))
+        results = (result for result in map(json.loads, lines) if "per_frame" in result)
+        return [(result["distorted"]["name"], _from_result(result, lower_is_better)) for result in results]
+    return [(name, _from_text(text, lower_is_better))]
+
+
+def _from_result(result: dict[str, Any], lower_is_better: set[str]) -> dict[str, Series]:
+    if not result["scale"]["higher_is_better"]:
+        lower_is_better.add(_OWN_NAMES["score"])
+    columns = {key: _numbers(result["per_frame"][key]) for key in ("frame", *_OWN_NAMES)}
+    if len({len(column) for column in columns.values()}) > 1:
+        raise ValueError("the lists of per_frame differ in length")
+    return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
+
+
+def _from_text(text: str, lower_is_better: set[str]) -> dict[str, Series]:
+    if text.startswith("{"):
+        log = json.loads(text)
+        if "per_frame" in log:
+            return _from_result(log, lower_is_better)
+        return _from_rows(((row["frameNum"], row["metrics"]) for row in log.get("frames", [])), _LIBVMAF_NAMES)
+    if text.startswith("<"):
+        frames = ElementTree.fromstring(text).iter("frame")
+        return _from_rows(((frame.attrib.pop("frameNum"), frame.attrib) for frame in frames), _LIBVMAF_NAMES)
+    rows = (dict(re.findall(r"(\w+):(\S+)", line)) for line in text.splitlines() if line.startswith("n:"))
+    return _from_rows(((row.pop("n"), row) for row in rows), _FFMPEG_SSIM_NAMES)
+
+
+def _from_table(path: Path, name: str) -> list[tuple[str, dict[str, Series]]]:
+    """A file of another kind has no series."""
+    try:
+        table = read_table(path, required=["frame"])
+    except InputError:
+        return [(name, {})]
+    if "feature_distance" not in table.columns:
+        return [(name, _renamed(read_frame_table(table), _LIBVMAF_NAMES))]
+    logs = series_by_video(table, "distorted", []) if "distorted" in table.columns else {name: read_frame_table(table)}
+    return [(video, _renamed(series, _OWN_NAMES)) for video, series in logs.items()]
+
+
+def _from_rows(rows: Iterable[tuple[Any, Mapping[str, Any]]], names: Mapping[str, str]) -> dict[str, Series]:
+    numbered = list(rows)
+    frames = np.array([int(frame) for frame, _ in numbered], float)
+    keys = dict.fromkeys(key for _, scores in numbered for key in scores)
+    columns = {column_key(key): _numbers([scores.get(key) for _, scores in numbered]) for key in keys}
+    return _renamed({key: Series(frames, scores) for key, scores in columns.items()}, names)
+
+
+def _numbers(values: Any) -> np.ndarray:
+    numbers = np.array(values, float)
+    if numbers.ndim != 1:
+        raise ValueError("a score is not one number a frame")
+    return numbers
+
+
+def _renamed(series: dict[str, Series], names: Mapping[str, str]) -> dict[str, Series]:
+    return {key if names.get(key) in series else names.get(key, key): one for key, one in series.items()}

@@ -1,15 +1,76 @@
-"""Choosing a rule's parameters on some scenes, and testing them on others."""
+"""Every video pooled under every setting of every rule; choosing a setting on some scenes and testing it on others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
-from deepvque.stats.correlation import fisher_average, resampled_spearman
-from deepvque.stats.significance import intervals
-from deepvque.study.grids import Grid, Scenes
+from deepvque.scoring.pooling import RULES, Rule, Setting, pool_each
+from deepvque.stats.correlation import fisher_average, fisher_weights, pearson, spearman
+from deepvque.stats.significance import bootstrap_spearman, draw_videos, intervals
+from deepvque.study.inputs import MetricTraces
+from deepvque.study.videos import Video
 
-_RANKED_AT_ONCE = 1 << 17  # values
+
+class Scenes:
+    """The videos in groups, in the order in which the scenes first appear."""
+
+    def __init__(self, videos: Sequence[Video]) -> None:
+        members: dict[str, list[int]] = {}
+        for at, video in enumerate(videos):
+            members.setdefault(video.scene, []).append(at)
+        self.names = list(members)
+        self.members = [np.array(positions) for positions in members.values()]
+        self.counts = np.array([len(positions) for positions in self.members])
+        self.weights = fisher_weights(self.counts)
+        self.mos = np.array([video.mos for video in videos], float)
+
+
+@dataclass(frozen=True)
+class RuleGrid:
+    """One rule on one metric. Each array has a row for each setting."""
+
+    metric: str
+    rule: Rule
+    settings: list[Setting]
+    values: np.ndarray  # [setting, video], in the metric's unit
+    quality: np.ndarray  # the same, negated if lower is better, so that a good correlation is positive
+    srcc: np.ndarray  # [setting, scene]
+    plcc: np.ndarray
+
+    @property
+    def default(self) -> int:
+        return self.settings.index(self.rule.default())
+
+
+def grids_of(metric: MetricTraces, scenes: Scenes, *, with_powers: bool) -> list[RuleGrid]:
+    """The mean comes first."""
+    rules = [rule for rule in RULES.values() if with_powers or not rule.takes_powers]
+    grids = [rule.grid() for rule in rules]
+    settings = [setting for grid in grids for setting in grid]
+    values = np.column_stack(
+        [
+            pool_each(scores, settings, fps=fps, lower_is_better=metric.lower_is_better, psnr=metric.psnr)
+            for scores, fps in metric.traces
+        ]
+    )
+    values = _without_rounding_noise(values)
+    quality = -values if metric.lower_is_better else values
+    srcc, plcc = (
+        np.column_stack([correlate(quality[:, members], scenes.mos[members]) for members in scenes.members])
+        for correlate in (spearman, pearson)
+    )
+    ends = list(accumulate(map(len, grids)))
+    parts = zip(*(np.split(array, ends[:-1]) for array in (values, quality, srcc, plcc)), strict=True)
+    return [RuleGrid(metric.name, rule, grid, *arrays) for rule, grid, arrays in zip(rules, grids, parts, strict=True)]
+
+
+def _without_rounding_noise(values: np.ndarray) -> np.ndarray:
+    """To 12 digits or so, so that values which are equal on paper tie when they are ranked."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.round(fraction * 2**40), exponent - 40)
 
 
 @dataclass(frozen=True)
@@ -31,7 +92,7 @@ class Tuned:
     gain_over_mean_high: float
 
 
-def best_setting(grid: Grid, scene_weights: np.ndarray) -> int:
+def best_setting(grid: RuleGrid, scene_weights: np.ndarray) -> int:
     """By SRCC, then PLCC, then nearness to the default. A setting that cannot rank a scene scores 0 there."""
     if not scene_weights.any():
         return grid.default
@@ -43,12 +104,12 @@ def best_setting(grid: Grid, scene_weights: np.ndarray) -> int:
     return int(np.lexsort([distance, -plcc, -srcc])[0])
 
 
-def leave_one_scene_out(grid: Grid, scenes: Scenes) -> list[int]:
+def leave_one_scene_out(grid: RuleGrid, scenes: Scenes) -> list[int]:
     """For each scene, the best setting on all the others."""
     return [best_setting(grid, scenes.weights * others) for others in ~np.eye(len(scenes.names), dtype=bool)]
 
 
-def tune_on_scene(grids: Sequence[Grid], scenes: Scenes, scene: int, resamples: int, seed: int) -> list[Tuned]:
+def tune_on_scene(grids: Sequence[RuleGrid], scenes: Scenes, scene: int, resamples: int, seed: int) -> list[Tuned]:
     """`grids` are one metric's, with the mean first."""
     held_out = np.delete(np.arange(len(scenes.mos)), scenes.members[scene])
     tunable = [grid for grid in grids if grid.rule.parameters]
@@ -56,7 +117,8 @@ def tune_on_scene(grids: Sequence[Grid], scenes: Scenes, scene: int, resamples: 
     candidates = [grids[0].quality[0]]
     for grid, best in zip(tunable, chosen, strict=True):
         candidates += [grid.quality[best], grid.quality[grid.default]]
-    draws = _resampled_srcc(np.array(candidates)[:, held_out], scenes.mos[held_out], resamples, seed)
+    draw = partial(draw_videos, np.random.default_rng(seed), len(held_out))
+    draws = bootstrap_spearman(np.array(candidates)[:, held_out], scenes.mos[held_out], draw, resamples)
     mean, tuned, default = draws[0], draws[1::2], draws[2::2]
     figures = np.column_stack(
         [tuned[:, 0], default[:, 0], np.full(len(tuned), mean[0]), intervals(tuned - default), intervals(tuned - mean)]
@@ -65,16 +127,3 @@ def tune_on_scene(grids: Sequence[Grid], scenes: Scenes, scene: int, resamples: 
         Tuned(grid.metric, grid.rule.name, str(grid.settings[best]), float(grid.srcc[best, scene]), *row)
         for grid, best, row in zip(tunable, chosen, figures.tolist(), strict=True)
     ]
-
-
-def _resampled_srcc(quality: np.ndarray, mos: np.ndarray, resamples: int, seed: int) -> np.ndarray:
-    """[candidate, 1 + resamples]: on the videos themselves, and then on resamples that all candidates share."""
-    random, count = np.random.default_rng(seed), len(mos)
-    distinct, index_of = np.unique(quality, axis=0, return_inverse=True)  # a tuned setting is often the default
-    columns = [resampled_spearman(distinct, mos, np.ones((1, count)))]
-    step = max(_RANKED_AT_ONCE // count, 1)
-    for done in range(0, resamples, step):
-        picks = random.integers(count, size=(min(step, resamples - done), count))
-        counts = np.array([np.bincount(drawn, minlength=count) for drawn in picks], float)
-        columns.append(resampled_spearman(distinct, mos, counts))
-    return np.hstack(columns)[index_of.ravel()]

@@ -1,4 +1,4 @@
-"""What the text of a cell means: a label, a path or a number."""
+"""What the text of a cell means (a label, a path or a number), and how text is written to stay text."""
 
 import math
 import os
@@ -17,6 +17,9 @@ _NUMBER_BY_DECIMAL_MARK = {
     )
     for mark, groups in (".,", ",.")
 }
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 def fold(text: str) -> str:
@@ -63,3 +66,8 @@ def number_readings(value: str) -> dict[str, float]:
         if pattern.fullmatch(value)
     }
     return {mark: number for mark, number in readings.items() if math.isfinite(number)}
+
+
+def as_text_cell(text: str) -> str:
+    """`text`, behind an apostrophe if a spreadsheet would take it for a formula. A signed number is left alone."""
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text

@@ -13,12 +13,11 @@ from deepvque.files import as_utf8
 from deepvque.jobs.cache import Cache
 from deepvque.model import Model, Scale, load_model
 from deepvque.scoring.score import STANDARD_DISTANCE, regressor_of, viewing_gains
+from deepvque.stats.agreement import Agreement, agreement, agreement_by_group
+from deepvque.stats.significance import SIGNIFICANCE, Difference, bootstrap_srocc
 from deepvque.training import history
 from deepvque.training.extraction import Extraction, Job, as_inputs
 from deepvque.training.peers import PEERS, peer_scores
-from deepvque.training.statistics import Agreement, Difference, agreement_on, bootstrap_srocc
-
-SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -99,15 +98,14 @@ def evaluate(
     bootstrap = bootstrap_srocc(aligned, human, contents, seed=seed)
 
     def metric(name: str) -> Metric:
-        overall, by_distortion = agreement_on(dataset, scores[name], higher_is_better=rising[name])
         model, estimate = named.get(name), bootstrap.srocc[name]
         return Metric(
-            **vars(overall),
+            **vars(agreement(aligned[name], human)),
             name=name,
             hash=model.hash if model else None,
             higher_is_better=rising[name],
             srocc_interval=(estimate.low, estimate.high) if estimate else None,
-            by_distortion=by_distortion,
+            by_distortion=agreement_by_group(aligned[name], human, dataset.distortion_rows()),
             versus={other: bootstrap.differences[name, other] for other in aligned if other != name},
             seen=history.overlap(history.model_history(model), dataset, Cache(extraction.cache)) if model else None,
         )

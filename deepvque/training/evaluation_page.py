@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from deepvque.pages import render_page
-from deepvque.training.evaluation import SIGNIFICANCE, Evaluation
-from deepvque.training.statistics import fit_logistic
+from deepvque.stats.agreement import fit_logistic
+from deepvque.stats.significance import SIGNIFICANCE
+from deepvque.training.evaluation import Evaluation
 
 
 def evaluation_page(report: Evaluation) -> str:

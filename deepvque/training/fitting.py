@@ -8,12 +8,13 @@ import numpy as np
 import sklearn
 from scipy.optimize import least_squares
 from scipy.special import expit
-from scipy.stats import rankdata, spearmanr
+from scipy.stats import spearmanr
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import SVR, LinearSVR
 
 from deepvque.errors import InputError
 from deepvque.model import MonotoneRegressor, RbfRegressor, Regressor
+from deepvque.stats.correlation import ranks
 
 Kernel = Literal["linear", "rbf"]
 Candidate = TypeVar("Candidate")
@@ -119,7 +120,7 @@ def _best_held_out(
         predicted = np.empty(len(target))
         for train, test in folds:
             predicted[test] = predict(candidate, train, test)
-        return np.square(rankdata(predicted) - rankdata(target)).sum()
+        return np.square(ranks(predicted) - ranks(target)).sum()
 
     return min(candidates, key=rank_error)
 

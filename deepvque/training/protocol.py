@@ -10,8 +10,8 @@ import numpy as np
 
 from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
+from deepvque.stats.agreement import MIN_LOGISTIC_POINTS, Agreement, agreement
 from deepvque.training.fitting import Kernel, fit_regressor
-from deepvque.training.statistics import MIN_LOGISTIC_POINTS, Agreement, agreement
 
 SplitBy = Literal["content", "video"]
 DEFAULT_SPLITS = 100

@@ -15,11 +15,11 @@ from deepvque.jobs.cache import Cache
 from deepvque.model import Model, Regressor, Scale, load_model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
 from deepvque.scoring.result import ModelInfo
+from deepvque.stats.agreement import Agreement, agreement, agreement_by_group
 from deepvque.training import history
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import Kernel, check_direction, fit_regressor
 from deepvque.training.protocol import DEFAULT_SPLITS, HeldOut, Protocol, SplitBy
-from deepvque.training.statistics import Agreement, agreement_on
 
 _MIN_USEFUL_SROCC = 0.25
 
@@ -149,11 +149,12 @@ def _save(model: Model, folder: Path, overwrite: bool) -> None:
 
 
 def _cross_test(model: Model, dataset: Dataset, predicted: np.ndarray, cache: Cache) -> CrossTest:
-    overall, by_distortion = agreement_on(dataset, predicted, higher_is_better=model.description.scale.higher_is_better)
+    human = dataset.human_scores()
+    aligned = predicted if model.description.scale.higher_is_better == dataset.higher_is_better else -predicted
     return CrossTest(
-        **vars(overall),
+        **vars(agreement(aligned, human)),
         dataset=dataset.name,
-        by_distortion=by_distortion,
+        by_distortion=agreement_by_group(aligned, human, dataset.distortion_rows()),
         seen=history.overlap(history.model_history(model), dataset, cache),
         predictions=_predictions(dataset, predicted),
     )

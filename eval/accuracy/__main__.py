@@ -16,11 +16,11 @@ import numpy as np
 from deepvque.cli import figures
 from deepvque.model import Model, load_model, save_model
 from deepvque.scoring.score import regressor_of
+from deepvque.stats.significance import bootstrap_srocc
 from deepvque.training.datasets import Dataset, load_dataset
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone
 from deepvque.training.peers import peer_scores
-from deepvque.training.statistics import bootstrap_srocc
 from train.data.human_scores import load_pictures
 from train.default import FOLDS, fold_of, gather
 from train.fit.recipe import folder_options

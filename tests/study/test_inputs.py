@@ -11,7 +11,7 @@ from deepvque import InputError
 from deepvque.scoring.ladder import Rung, frames_csv
 from deepvque.study.computing import Computing
 from deepvque.study.inputs import Sources
-from deepvque.study.logs import read_logs
+from deepvque.study.traces import read_logs
 from deepvque.study.videos import NameMatcher
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 from tests.study.viewing_test import write_table

@@ -1,7 +1,7 @@
 import pytest
 
-from deepvque.study.logs import read_logs
-from eval import pooling_accuracy
+from deepvque.study.traces import read_logs
+from eval.accuracy import pooling as pooling_accuracy
 
 
 def test_srocc_of_each_rule_on_two_viewing_tests(shared_data):

@@ -12,10 +12,9 @@ from deepvque import InputError, pool
 from deepvque.scoring.pooling import RULES
 from deepvque.stats.correlation import fisher_average
 from deepvque.stats.significance import adjusted_p_values, bootstrap_scenes
-from deepvque.study.grids import Grid, Scenes, grids_of
-from deepvque.study.inputs import Metric, Sources, Trace
+from deepvque.study.inputs import FrameScores, MetricTraces, Sources
 from deepvque.study.study import run_study
-from deepvque.study.tuning import best_setting, leave_one_scene_out
+from deepvque.study.tuning import RuleGrid, Scenes, best_setting, grids_of, leave_one_scene_out
 from tests.study.viewing_test import FPS, write_viewing_test
 
 
@@ -107,7 +106,7 @@ def test_the_bootstrap_over_scenes_is_paired():
 
 def grid_with(srcc, plcc):
     rule = RULES["late_dominance"]  # 2, 3 (the default), 4, 5, 6 or 9 segments
-    return Grid("m", rule, rule.grid(), None, None, np.array(srcc, float).T, np.array(plcc, float).T)
+    return RuleGrid("m", rule, rule.grid(), None, None, np.array(srcc, float).T, np.array(plcc, float).T)
 
 
 def test_ties_go_to_the_higher_plcc_and_then_to_the_nearest_default():
@@ -133,16 +132,16 @@ def test_a_value_depends_on_no_other_video(inputs, other, psnr):
     own = inputs.metrics[0].traces[0]
 
     def first_values(traces):
-        grids = grids_of(Metric("m", False, psnr, traces), Scenes(inputs.videos[: len(traces)]), with_powers=True)
+        grids = grids_of(MetricTraces("m", False, psnr, traces), Scenes(inputs.videos[: len(traces)]), with_powers=True)
         return np.concatenate([grid.values[:, 0] for grid in grids]).tolist()
 
-    assert first_values([own, Trace(np.array(other), 30)]) == first_values([own])
+    assert first_values([own, FrameScores(np.array(other), 30)]) == first_values([own])
 
 
 def test_negative_and_constant_metrics_are_named_and_the_study_goes_on(inputs):
     few = part_of(inputs, range(16))
-    traces = [Trace(np.append(trace.scores, -1), FPS) for trace in few.metrics[0].traces]
-    study = run_study(replace(few, metrics=[Metric("jod", False, False, traces)]), resamples=100)
+    traces = [FrameScores(np.append(trace.scores, -1), FPS) for trace in few.metrics[0].traces]
+    study = run_study(replace(few, metrics=[MetricTraces("jod", False, False, traces)]), resamples=100)
     assert "minkowski" not in {row.rule for row in study.rules}
     assert study.notes[0].startswith("The power rules are not tried on jod, which is negative in a 0, a 1")
     assert study.notes[1].startswith("Skipped for minimum, percentile on jod, where every video gets the same value: a")

@@ -1,4 +1,4 @@
-"""Training the autoencoder to rebuild unlabelled video."""
+"""Training the autoencoder to rebuild unlabelled video, and two pictures of how that went."""
 
 import hashlib
 import math
@@ -10,18 +10,17 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 
 from deepvque.errors import InputError
 from deepvque.features.architecture import Architecture
-from deepvque.features.cpu.resample import LEVELS_PER_UNIT
-from deepvque.files import as_utf8
+from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL
+from deepvque.files import as_utf8, staged
 from deepvque.model import Description, Model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
 from deepvque.peers.psnr import decibels
 from deepvque.scoring.devices import AUTO, CPU, check_device_name, check_present
-from deepvque.training.pretrain.figures import save_loss_curve, save_reconstructions
-from deepvque.training.pretrain.principal_start import is_linear
-from deepvque.training.pretrain.trainer import Trainer
+from deepvque.training.pretrain.trainer import Trainer, is_linear
 from deepvque.training.pretrain.volumes import Batch, VolumeFeed, cut_volumes, joined
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -30,6 +29,8 @@ _LOSS_FILE, _RECONSTRUCTIONS_FILE = "loss.png", "reconstructions.png"
 _HELD_OUT_SHARE, _MAX_HELD_OUT, _VOLUMES_PER_HELD_OUT = 0.12, 16, 16
 _EVALUATIONS = 20
 _LEARNING_RATE = 2e-3
+
+_EXAMPLES = 8
 
 
 def pretrain(
@@ -135,3 +136,38 @@ def _hold_out(
     if not held_out:
         raise InputError("pretraining needs at least two readable videos: one is held out")
     return remaining, held_out
+
+
+def save_loss_curve(losses: Sequence[float], held_out: Sequence[tuple[int, float]], path: Path) -> None:
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(
+        np.arange(len(losses)) + 1, np.array(losses) * LEVELS_PER_UNIT**2, linewidth=0.5, label="training batches"
+    )
+    axes.plot(
+        [step for step, _ in held_out],
+        [loss * LEVELS_PER_UNIT**2 for _, loss in held_out],
+        "o-",
+        label="held-out clips",
+    )
+    axes.set(xlabel="step", ylabel="mean squared error (8-bit levels)", yscale="log")
+    axes.legend()
+    with staged(path) as draft:
+        figure.savefig(draft)
+
+
+def save_reconstructions(volumes: np.ndarray, rebuilt: np.ndarray, path: Path) -> None:
+    """The middle frame of the most detailed volume in each of several stretches of the held-out set."""
+    detail = np.abs(np.diff(volumes, axis=-1)).mean(axis=(1, 2, 3, 4), dtype=np.float32)
+    chosen = [group[detail[group].argmax()] for group in np.array_split(np.arange(len(volumes)), _EXAMPLES)]
+    figure = Figure(figsize=(1.6 * _EXAMPLES, 3.3), layout="constrained")
+    for row, source, label in zip(
+        figure.subplots(2, _EXAMPLES), (volumes, rebuilt), ("held out", "rebuilt"), strict=True
+    ):
+        row[0].set_ylabel(label)
+        for axes, index in zip(row, chosen, strict=True):
+            frame = source[index, 0, source.shape[2] // 2].astype(np.float32)
+            axes.imshow(frame * LEVELS_PER_UNIT + MID_LEVEL, cmap="gray", vmin=16, vmax=235)
+            axes.set(xticks=[], yticks=[])
+    with staged(path) as draft:
+        figure.savefig(draft)

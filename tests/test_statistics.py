@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from deepvque.training.statistics import Agreement, agreement, bootstrap_srocc, fit_logistic
+from deepvque.stats.agreement import Agreement, agreement, fit_logistic
+from deepvque.stats.significance import bootstrap_srocc
 
 seeds = st.integers(0, 2**32 - 1)
 

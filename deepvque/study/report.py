@@ -7,10 +7,9 @@ from pathlib import Path
 from deepvque.pages import render_page
 from deepvque.scoring.pooling import RULES, Setting
 from deepvque.scoring.pooling_formulas import frames_in
-from deepvque.stats.significance import LEVEL
+from deepvque.stats.significance import SIGNIFICANCE
 from deepvque.study.study import Study
 
-_SCRIPTS = ("study.js", "charts.js", "tuning.js", "ranking.js", "scenes.js", "videos.js")
 _SCREENING_TITLES = {"bt500": "BT.500", "correlation": "correlation", "p910": "P.910 soft rejection", "none": "none"}
 
 
@@ -19,13 +18,12 @@ def to_html(study: Study) -> str:
     fps = rates.most_common(1)[0][0] or 1
     described = {str(setting): describe_setting(setting, fps) for rule in RULES.values() for setting in rule.grid()}
     return render_page(
-        Path(__file__).with_name("page.html"),
-        parts=_SCRIPTS,
+        Path(__file__).with_suffix(".html"),
         title="Temporal pooling study",
-        data={"study": study, "described": described, "level": LEVEL},
+        data={"study": study, "described": described, "level": SIGNIFICANCE},
         study=study,
         described=described,
-        level=LEVEL,
+        level=SIGNIFICANCE,
         fps=fps,
         rates_differ=len(rates) > 1,
         tunable=[rule for rule in RULES.values() if rule.parameters],

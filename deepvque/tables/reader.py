@@ -1,0 +1,267 @@
+"""Opening a table and streaming its rows: the delimiter, the header below any titles, and the line of each row."""
+
+import csv
+import gzip
+import os
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+from unicodedata import normalize
+
+from deepvque.errors import InputError
+from deepvque.tables.cells import MISSING, column_key, fold, is_number, number_readings, number_shapes, portable_path
+
+_DELIMITERS = "\t;,"  # the comma is last because it is also a decimal mark
+_SPOILT_NUMBER = re.compile(r"#.+[!?]|[+-]?inf|.* [\d.,]+", re.IGNORECASE)  # "#DIV/0!", "about 4"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*', re.IGNORECASE)
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_MAX_LINE_CHARACTERS = 1_000_000  # a header that names 50,000 participants fits
+_MAX_TITLE_LINES = 100
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # surrogateescape turns bytes that are not UTF-8 into this range
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table on disk. Each iteration streams it afresh, so it can be checked first and used afterwards."""
+
+    path: Path
+    header: tuple[str, ...]  # as written, with "" for a column that has no name
+    delimiter: str
+    header_line: int  # the rows are below it
+    named: bool = True  # false for a bare matrix, whose columns are numbered from 1
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """Each named column's key and position, in the file's order."""
+        return {column_key(name): position for position, name in enumerate(self.header) if name}
+
+    def __iter__(self) -> Iterator["Row"]:
+        named_width = max(self.columns.values()) + 1
+        first_width = 0
+        for line, values in records(self.path, self.delimiter, skip=self.header_line):
+            first_width = first_width or len(values)
+            if len(values) == len(self.header):
+                yield Row(self, line, values, False)
+                continue
+            # A spare comma that the other rows lack may be a decimal comma that has split a cell.
+            is_habit = self.delimiter != "," or len(values) in (named_width, first_width)
+            padded = is_habit and not any(values[named_width:])
+            yield Row(self, line, values, len(values) < named_width or not padded)
+
+    def number(self, column: str, value: str) -> float:
+        """What `value` means in `column`: a finite number, with a decimal point or comma."""
+        readings = number_readings(value)
+        if not readings:
+            raise InputError(f"{column} {value!r} is not a number")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        # 1,234 or 1.234: the mark is decimal only if the numbers around it agree.
+        if "," in value:
+            if self._marks_around(column) == {","}:
+                return readings[","]
+        elif self.delimiter == "," or self._marks_around(column) != {","}:
+            return readings["."]
+        low, high = sorted(readings.values())
+        raise InputError(f"{column} {value!r} could be {low:g} or {high:g}; write {value}0 or {high:g}")
+
+    def _marks_around(self, column: str) -> set[str]:
+        """The marks that this column's unambiguous numbers use or, if it has none, those of the whole table."""
+        return self._decimal_marks.get(self.columns[column]) or set().union(*self._decimal_marks.values())
+
+    @cached_property
+    def _decimal_marks(self) -> dict[int, set[str]]:
+        marks: dict[int, set[str]] = defaultdict(set)
+        for row in self:
+            for position, shape in enumerate(number_shapes(row.values)):
+                if len(readings := number_readings(shape)) == 1:
+                    marks[position].update(readings)
+        return marks
+
+
+@dataclass(slots=True)  # a frozen one takes four times as long to make
+class Row:
+    """One row that is not empty. A bad row fails when it is read, so that a caller can go on to the next."""
+
+    table: Table
+    line: int
+    values: list[str]
+    is_ragged: bool
+
+    @property
+    def origin(self) -> str:
+        return f"{self.table.path.name} line {self.line}"
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.origin}: {cause}")
+
+    def check_width(self) -> None:
+        if self.is_ragged:
+            cause = f"{len(self.values)} cells under {len(self.table.header)} columns"
+            if len(self.values) > len(self.table.header):
+                cause += f"; put quotes around a cell that contains {self.table.delimiter!r}"
+            raise self.error(cause)
+
+    def get(self, column: str) -> str:
+        """The cell without surrounding spaces; "" if it is empty or the table has no such column."""
+        self.check_width()
+        position = self.table.columns.get(column)
+        return "" if position is None else self.values[position]
+
+    def text(self, column: str) -> str:
+        """The cell, which must not be empty."""
+        if value := self.get(column):
+            return value
+        raise self.error(f"{column} is empty")
+
+    def number(self, column: str) -> float:
+        """The cell as a finite number, with a decimal point or comma."""
+        value = self.text(column)
+        try:
+            return self.table.number(column, value)
+        except InputError as error:
+            raise self.error(str(error)) from None
+
+    def path(self, column: str, folder: Path) -> Path:
+        """The cell as a path, with either kind of slash, relative to `folder`."""
+        text = self.text(column)
+        if not text.isascii():  # macOS and other systems spell the same accent with different characters
+            spellings = (text, normalize("NFC", text), normalize("NFD", text))
+            text = next((one for one in spellings if os.path.lexists(folder / portable_path(one))), text)
+        return folder / portable_path(text)
+
+
+def read_table(path: Path, *, required: Sequence[str]) -> Table:
+    """Open a table whose header is the first row that has every `required` column; rows above it are titles."""
+    wanted = {column_key(name) for name in required}
+    delimiters = _DELIMITERS
+    closest: tuple[int, list[str]] | None = None
+    closest_rank = (0, 0)
+    for line, text in enumerate(first_lines(path), start=1):
+        if hint := _EXCEL_HINT.fullmatch(text.strip(" \r\n")):
+            delimiters = hint[1]
+            continue
+        for delimiter in delimiters:
+            header = cells_of(text, delimiter)
+            keys = [column_key(name) for name in header if name]
+            if len(keys) > 1 and wanted <= set(keys):
+                return _table(path, header, delimiter, line)
+            if (rank := (len(wanted & set(keys)), len(keys))) > closest_rank:
+                closest, closest_rank = (line, keys), rank
+    if closest is None:
+        raise InputError(f"{path.name} is empty; it needs a header with {', '.join(required)}")
+    line, keys = closest
+    missing = [name for name in required if column_key(name) not in keys] or ["second"]
+    raise InputError(f"{path.name} line {line}: no {' or '.join(missing)} column among {', '.join(keys)[:200]!r}")
+
+
+def read_headerless_table(path: Path, *, columns: Sequence[str]) -> Table:
+    """Open a table that has no header and the given `columns`, which may also be set apart by spaces."""
+    sample = list(first_lines(path))
+
+    def fitting_rows(delimiter: str) -> int:
+        return sum(sum(map(bool, cells_of(text, delimiter))) == len(columns) for text in sample)
+
+    return Table(path, tuple(columns), max(_DELIMITERS + " ", key=fitting_rows), header_line=0)
+
+
+def read_wide_table(path: Path) -> Table:
+    """Open a table of numbers under any names, or a bare matrix. Rows that stop short of its width are titles."""
+    sample = list(first_lines(path))
+    rows_by = {delimiter: [cells_of(text, delimiter) for text in sample] for delimiter in _DELIMITERS + "|"}
+    delimiter = max(rows_by, key=lambda one: sum(is_number(cell) for row in rows_by[one] for cell in row))
+    filled = [[position for position, cell in enumerate(row) if cell] for row in rows_by[delimiter]]
+    width = max((positions[-1] + 1 for positions in filled if positions), default=0)
+    for line, (row, positions) in enumerate(zip(rows_by[delimiter], filled, strict=True), start=1):
+        if width > 1 and 2 * len(positions) > width:
+            if _starts_a_matrix(rows_by[delimiter][line - 1 :]):
+                return Table(path, tuple(str(number + 1) for number in range(width)), delimiter, line - 1, named=False)
+            if positions[-1] + 1 == width:
+                return _table(path, row, delimiter, line)
+    raise InputError(f"{path.name} has no header above columns of numbers")
+
+
+def _starts_a_matrix(rows: list[list[str]]) -> bool:
+    """An empty or spoilt first cell is a rating, unless names stand below it or the columns are numbered beside it."""
+    corner, *others = rows[0]
+    if not all(map(_is_rating, others)):
+        return False
+    if corner and not _SPOILT_NUMBER.fullmatch(corner):
+        return _is_rating(corner)
+    headings = [cell for cell in others if cell]
+    is_numbered = any(headings == [str(first + at) for at in range(len(headings))] for first in (0, 1))
+    return not is_numbered and all(_is_rating(row[0]) for row in rows[1:] if row)
+
+
+def _is_rating(cell: str) -> bool:
+    return is_number(cell) or fold(cell) in MISSING
+
+
+def _table(path: Path, header: list[str], delimiter: str, line: int) -> Table:
+    counts = Counter(column_key(name) for name in header if name)
+    if repeated := [key for key in counts if counts[key] > 1]:
+        raise InputError(f"{path.name} line {line}: the column {repeated[0]!r} appears more than once")
+    return Table(path, tuple(header), delimiter, line)
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    try:
+        if path.exists() and not path.is_file():  # a pipe could be read only once
+            raise InputError(f"{path} is not a regular file")
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            for line, text in enumerate(iter(partial(file.readline, _MAX_LINE_CHARACTERS + 1), ""), start=1):
+                if ("\0" in text or not text.isascii()) and _NOT_TEXT.search(text):
+                    raise InputError(f"{path.name} line {line}: not UTF-8 text; save the file as CSV UTF-8")
+                if len(text) > _MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{path.name} line {line}: longer than {_MAX_LINE_CHARACTERS:,} characters; "
+                        "a table has one row on each line"
+                    )
+                yield text
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def first_lines(path: Path) -> Iterator[str]:
+    """Those among which the header is sought: a hundred, or fewer if they are very long."""
+    characters = 0
+    for text in islice(text_lines(path), _MAX_TITLE_LINES):
+        yield text
+        characters += len(text)
+        if characters > _MAX_LINE_CHARACTERS:
+            return
+
+
+def _parse(lines: Iterable[str], delimiter: str) -> "Reader":
+    # Without `strict`, a quote that is never closed silently swallows the rows below it.
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def cells_of(text: str, delimiter: str) -> list[str]:
+    try:
+        return [value.strip() for value in next(_parse([text], delimiter))]
+    except csv.Error:
+        return []
+
+
+def records(path: Path, delimiter: str, *, skip: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not empty, each with the line on which it starts."""
+    reader = _parse(islice(text_lines(path), skip, None), delimiter)
+    line = skip + 1
+    try:
+        for record in reader:
+            values = list(map(str.strip, record))
+            if any(values):
+                yield line, values
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path.name} line {line}: a quote is not closed, or a cell is too long ({error})") from error
