@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.features.extractor import Measurement, Volume
 from deepvque.files import check_outputs, staged
 from deepvque.localisation.grid import Grid
 from deepvque.localisation.heatmap import Heatmap
@@ -21,12 +22,11 @@ from deepvque.model import Model, load_model
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Progress, measure
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
-from deepvque.video import FramePair, Source, VideoOptions
+from deepvque.video import Source, VideoOptions
 from deepvque.video.options import Crop
 from deepvque.video.read.probing import files_behind
 
 if TYPE_CHECKING:
-    from deepvque.features.cpu.extractor import Measurement
     from deepvque.localisation.overlay_video import OverlayVideo
 
 KINDS = (".npz", ".mp4", ".png", ".html")
@@ -73,7 +73,14 @@ def heatmap(
         spool = Spool(cleanup.enter_context(TemporaryFile()))
         mapper = _Mapper(distance, spool, videos)
         features = measure(
-            reference, distorted, model, threads=threads, device=device, progress=progress, observe=mapper, **options
+            reference,
+            distorted,
+            model,
+            threads=threads,
+            device=device,
+            progress=progress,
+            observers=[mapper],
+            **options,
         )
         for video in videos:
             video.finish()
@@ -130,7 +137,7 @@ class _Mapper:
         self._distance, self._spool, self._videos = distance, spool, videos
         self.lengths: list[int] = []  # of the volumes
 
-    def __call__(self, volume: list[FramePair], measurement: "Measurement") -> None:
+    def __call__(self, volume: Volume, measurement: Measurement) -> None:
         if not hasattr(self, "grid"):
             area = Crop(volume[0].reference.width, volume[0].reference.height, *volume[0].origin)
             self.grid = self._distance.lay_out(area, measurement.viewing_size)

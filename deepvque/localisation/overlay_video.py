@@ -8,6 +8,7 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw
 
+from deepvque.features.extractor import Volume
 from deepvque.localisation import drawing
 from deepvque.localisation.grid import Grid
 from deepvque.video import FramePair, Picture, Plane
@@ -37,7 +38,7 @@ class OverlayVideo:
     def __exit__(self, *exception: object) -> None:
         self._container.close()
 
-    def add(self, volume: list[FramePair], cells: np.ndarray, grid: Grid) -> None:
+    def add(self, volume: Volume, cells: np.ndarray, grid: Grid) -> None:
         if self._last_pts < 0:
             self._start(volume, grid)
         width, height = self._size
@@ -57,7 +58,7 @@ class OverlayVideo:
         self._container.mux(self._stream.encode())
         self._container.close()
 
-    def _start(self, volume: list[FramePair], grid: Grid) -> None:
+    def _start(self, volume: Volume, grid: Grid) -> None:
         picture, panels = volume[0].reference, 1 + self._side_by_side
         zoom = min(max(1, _NARROWEST / panels / picture.width), _LONGEST_SIDE / max(picture.width, picture.height))
         self._size = width, height = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from deepvque.features.extractor import Volume
 from deepvque.localisation.grid import Grid
 from deepvque.video import FramePair
 from deepvque.video.convert.primaries import to_rgb
@@ -81,7 +82,7 @@ class RegionFinder:
         self._worst: list[Event] = []
         self._strongest_dropped = 0.0
 
-    def add(self, volume: list[FramePair], cells: np.ndarray) -> None:
+    def add(self, volume: Volume, cells: np.ndarray) -> None:
         first, last = ((pair.index, pair.seconds) for pair in (volume[0], volume[-1]))
         self._going_on = [event for event in self._going_on if first[0] - event.last[0] <= _LONGEST_GAP]
         for block, row, column in _patches(cells):
@@ -126,7 +127,7 @@ class RegionFinder:
             dropped.snapshot, self._strongest_dropped = None, max(self._strongest_dropped, dropped.strength)
         return event in self._worst
 
-    def _most_changed(self, volume: list[FramePair], row: int, column: int) -> FramePair:
+    def _most_changed(self, volume: Volume, row: int, column: int) -> FramePair:
         """A volume's frames share one map, and the damage may be in only one of them."""
         side = max(self._grid.x.window, 64)
         area = self._grid.around(row, column, side, side)

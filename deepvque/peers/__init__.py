@@ -1,1 +1,43 @@
-"""Other metrics, on the frames that our reader paired."""
+"""The peers: other people's metrics, on the frames that our reader paired. None is ever an input of a model."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from deepvque.errors import InputError
+
+PEER_NAMES = ("psnr_y", "ssim", "ms_ssim", "vmaf", "vmaf_v1", "cvvdp")
+# Of a frame, so that an untouched one does not decide the mean. It is libvmaf's cap for 8 bits, and less error than
+# rounding to 8 bits leaves (58.9 dB).
+MAX_PSNR_DB = 60.0
+
+
+@dataclass(frozen=True)
+class Peers:
+    """Which peers to measure, and how."""
+
+    names: tuple[str, ...] = ()
+    cvvdp_display: str = "standard_4k"
+    every: int = 1  # one pair in this many gets values, and the others NaN
+
+    def check(self) -> None:
+        """Refuse, before the long work, what could run on no video."""
+        for name in self.names:
+            if name not in PEER_NAMES:
+                raise InputError(f"cannot compute {name}; choose from {', '.join(PEER_NAMES)}")
+        if "cvvdp" not in self.names:
+            return
+        try:
+            import_module("pycvvdp")
+            from deepvque.peers.cvvdp import metric_for
+        except (ImportError, RuntimeError) as error:  # the second from a torchvision that does not suit its torch
+            problem = f"the package (pip install cvvdp) cannot be imported: {error}"
+            raise InputError(f"cannot compute cvvdp: {problem}") from error
+        metric_for(self.cvvdp_display)
+
+    def key(self, name: str) -> str:
+        """Everything, but for the videos and their options, that decides this peer's values."""
+        display = self.cvvdp_display if name == "cvvdp" else ""
+        return f"{name} {self.every} {display}".rstrip()
+
+
+NO_PEERS = Peers()

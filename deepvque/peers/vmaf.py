@@ -1,11 +1,14 @@
-"""VMAF, from the libvmaf inside PyAV, on frames that our reader paired. It is a peer and a teacher, never a feature."""
+"""VMAF, from the libvmaf inside PyAV. Version 1 runs as Netflix's `models_v1.md` says."""
 
 import gc
 import json
-import tempfile
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import av
 import av.filter
@@ -15,94 +18,145 @@ import numpy as np
 from deepvque.errors import InputError
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.video import Picture
+from deepvque.peers.peer import Footage, Peer
+from deepvque.video import Picture, Plane
 
+# libvmaf's names of the models for a 1080p screen at the usual frame rates.
 VERSIONS = {"vmaf_v0.6.1": "vmaf_v0.6.1", "vmaf_v1": "vmaf_v1.0.16_3d0h"}
-_MIN_SIDES = {"vmaf_v0.6.1": (17, 17), "vmaf_v1": (160, 216)}  # shorter and longer; below them libvmaf may crash
+
+_CAMBI_MIN_LONGER_SIDE = 216
+_CAMBI_MIN_WIDTH, _CAMBI_MIN_HEIGHT = 180, 150  # that its options take
+_MIN_SIDES = {"vmaf": (17, 17), "vmaf_v1": (160, _CAMBI_MIN_LONGER_SIDE)}  # shorter, longer; below, libvmaf may crash
+_UHD_SIDES = 2160, 3840  # a picture that reaches either fills a 4K screen
+_HIGH_FPS = 45  # between the usual 24 to 30, and the 50 to 60 that the high-frame-rate models are calibrated for
+_LOG_WAIT_SECONDS, _LOG_POLL_SECONDS = 10, 0.01  # for another thread's garbage collection, which suspends ours
 
 
-def versions_for(picture: Picture) -> list[str]:
-    """Those that can run at this size."""
-    sides = sorted((picture.width, picture.height))
-    return [name for name, least in _MIN_SIDES.items() if sides[0] >= least[0] and sides[1] >= least[1]]
+@dataclass(frozen=True)
+class VmafModel:
+    options: str  # the `model` of ffmpeg's libvmaf filter
+    needs_ten_bits: bool = False  # even for 8-bit video
 
 
-def vmaf_per_frame(
-    pairs: Iterable[tuple[Picture, Picture]], versions: Sequence[str] = tuple(VERSIONS), *, every: int = 1
-) -> dict[str, np.ndarray]:
-    """Each version's score of each (reference, distorted) pair, or of one in `every`, at the pictures' size.
+def vmaf_model(name: str, footage: Footage) -> VmafModel:
+    """The model that the peer `vmaf` or `vmaf_v1` stands for, on this footage."""
+    shorter, longer = sorted(footage.size)
+    if shorter < _MIN_SIDES[name][0] or longer < _MIN_SIDES[name][1]:
+        raise InputError("{}x{} is too small for {}".format(*footage.size, name))
+    if name == "vmaf":
+        return VmafModel(f"version={VERSIONS['vmaf_v0.6.1']}")
+    rate = "_hfr" if footage.fps >= _HIGH_FPS else ""
+    screen = "1d5h_2160" if shorter >= _UHD_SIDES[0] or longer >= _UHD_SIDES[1] else "3d0h"
+    options = f"version=vmaf_v1.0.16{rate}_{screen}:cambi.enc_bitdepth={footage.encoded_bits}"
+    if footage.encoded_size != footage.size:
+        options += ":cambi.enc_width={}:cambi.enc_height={}".format(*_cambi_size(*footage.encoded_size))
+    return VmafModel(options, needs_ten_bits=True)
 
-    It reads all of `pairs`, even for no version, so that a caller can measure other things as they go by.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        logs = {version: Path(folder, f"{version}.json") for version in versions}
+
+def _cambi_size(width: int, height: int) -> tuple[int, int]:
+    """The size at which banding is looked for: the encode's own, or the least of its shape that CAMBI accepts."""
+    zoom = max(1, _CAMBI_MIN_WIDTH / width, _CAMBI_MIN_HEIGHT / height, _CAMBI_MIN_LONGER_SIDE / max(width, height))
+    return round(width * zoom), round(height * zoom)
+
+
+class VmafPeer(Peer):
+    def __init__(self, model: VmafModel, every: int = 1) -> None:
+        self._model = model
+        self._every = every
+        self._folder = TemporaryDirectory()
+        self._log = Path(self._folder.name, "vmaf.json")
+        self._workspace = Workspace()
+        self._graph: _Graph | None = None
+        self._count = 0
+        self._bits = 10
+
+    def add(self, reference: Picture, distorted: Picture) -> None:
+        is_eight_bit = _is_eight_bit(reference.y) and _is_eight_bit(distorted.y)
+        if not self._count and not self._model.needs_ten_bits and is_eight_bit:
+            self._bits = 8
+        frames = [_frame(picture, self._count, self._bits, self._workspace) for picture in (reference, distorted)]
+        self._count += 1
+        with self._naming_failure():
+            self._graph = self._graph or _Graph(frames[0], self._model, self._log, self._every)
+            self._graph.push(*frames)
+
+    def finish(self) -> np.ndarray:
+        assert self._graph
+        with self._naming_failure():
+            self._graph.push(None, None)
+            self._free_graph(_LOG_WAIT_SECONDS)
+            frames = json.loads(self._log.read_text(encoding="utf-8"))["frames"]
+            return np.array([frame["metrics"]["vmaf"] for frame in frames], float)
+
+    def close(self) -> None:
+        if self._graph:
+            self._free_graph(wait_seconds=0)  # or libvmaf would later complain that the folder is gone
+        self._folder.cleanup()
+
+    def _free_graph(self, wait_seconds: float) -> None:
+        """libvmaf writes its log when its graph is freed, and PyAV's graphs are cyclic. A full collection is slow."""
+        self._graph = None
+        for generation in range(3):
+            if not self._log.exists():
+                gc.collect(generation)
+        deadline = time.monotonic() + wait_seconds
+        while not self._log.exists() and time.monotonic() < deadline:
+            time.sleep(_LOG_POLL_SECONDS)
+            gc.collect()
+
+    @contextmanager
+    def _naming_failure(self) -> Iterator[None]:
         try:
-            _run(pairs, logs, every)
-            # libvmaf writes its log when its graph is freed, and PyAV's graphs are cyclic. A full collection is slow.
-            for generation in range(3):
-                if not all(log.exists() for log in logs.values()):
-                    gc.collect(generation)
-            frames = {version: json.loads(log.read_text(encoding="utf-8"))["frames"] for version, log in logs.items()}
-            return {name: np.array([frame["metrics"]["vmaf"] for frame in frames[name]], float) for name in frames}
+            yield
         except (av.FFmpegError, FileNotFoundError, KeyError) as error:
-            raise InputError(f"libvmaf cannot compute {' and '.join(versions)} on these pictures") from error
-
-
-def _run(pairs: Iterable[tuple[Picture, Picture]], logs: dict[str, Path], every: int) -> None:
-    workspace = Workspace()
-    graphs: list[_Graph] = []
-    for index, pair in enumerate(pairs):
-        if not logs:
-            continue
-        if not graphs:
-            if refused := sorted(logs.keys() - versions_for(pair[0])):
-                raise InputError(f"{pair[0].width}x{pair[0].height} is too small for {' and '.join(refused)}")
-            eight_bit = all(picture.y.samples.dtype == np.uint8 and picture.y.gain == 1 for picture in pair)
-        reference, distorted = (_frame(picture, index, eight_bit, workspace) for picture in pair)
-        graphs = graphs or [_Graph(reference, VERSIONS[version], log, every) for version, log in logs.items()]
-        for graph in graphs:
-            graph.push(reference, distorted)
-    for graph in graphs:
-        graph.push(None, None)
+            raise InputError(f"libvmaf cannot compute {self._model.options} on these pictures") from error
 
 
 class _Graph:
-    def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int) -> None:
+    def __init__(self, like: av.VideoFrame, model: VmafModel, log: Path, every: int) -> None:
         av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
-        self._graph = graph = av.filter.Graph()
-        metric = graph.add(
-            "libvmaf", model=f"version={model}", log_fmt="json", log_path=str(log), n_subsample=str(every)
+        self._graph = av.filter.Graph()
+        metric = self._graph.add(
+            "libvmaf", model=model.options, log_fmt="json", log_path=str(log), n_subsample=str(every)
         )
-        self._inputs = [
-            graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=like.time_base)
-            for _ in range(2)
-        ]
-        for pad, source in enumerate(self._inputs):
-            source.link_to(metric, 0, pad)
-        self._sink = graph.add("buffersink")
+        self._distorted = self._input(like)
+        self._distorted.link_to(metric, 0, 0)
+        self._reference = self._input(like)
+        self._reference.link_to(metric, 0, 1)
+        self._sink = self._graph.add("buffersink")
         metric.link_to(self._sink)
-        graph.configure()
+        self._graph.configure()
+
+    def _input(self, like: av.VideoFrame) -> av.filter.context.FilterContext:
+        return self._graph.add_buffer(
+            width=like.width, height=like.height, format=like.format, time_base=like.time_base
+        )
 
     def push(self, reference: av.VideoFrame | None, distorted: av.VideoFrame | None) -> None:
-        for source, frame in zip(self._inputs, (distorted, reference), strict=True):
-            source.push(frame)
-        try:
+        """None ends the videos."""
+        self._distorted.push(distorted)
+        self._reference.push(reference)
+        with suppress(av.BlockingIOError, av.EOFError):
             while True:
                 self._sink.pull()
-        except (av.BlockingIOError, av.EOFError):
-            pass
 
 
-def _frame(picture: Picture, index: int, eight_bit: bool, workspace: Workspace) -> av.VideoFrame:
-    """As 4:2:0, with 10 bits unless the samples were 8-bit already."""
-    pix_fmt, dtype, steps = ("yuv420p", np.uint8, 1) if eight_bit else ("yuv420p10le", np.uint16, 4)
-    frame = av.VideoFrame(picture.width, picture.height, pix_fmt)
-    for plane, target in zip((picture.y, picture.u, picture.v), frame.planes, strict=True):
+def _is_eight_bit(plane: Plane) -> bool:
+    return plane.samples.dtype == np.uint8 and plane.gain == 1 and plane.offset == 0
+
+
+def _frame(picture: Picture, index: int, bits: int, workspace: Workspace) -> av.VideoFrame:
+    """As 4:2:0, of 8 or 10 bits."""
+    frame = av.VideoFrame(picture.width, picture.height, "yuv420p" if bits == 8 else "yuv420p10le")
+    dtype = np.uint8 if bits == 8 else np.uint16
+    steps_a_level = 2 ** (bits - 8)
+    for plane, target in zip(picture.planes, frame.planes, strict=True):
         rows = np.frombuffer(memoryview(target), dtype).reshape(target.height, -1)[:, : target.width]
-        if eight_bit and (plane.height, plane.width, plane.gain) == (*rows.shape, 1):
-            rows[...] = plane.samples[:, : plane.width]
+        if _is_eight_bit(plane) and (plane.height, plane.width) == rows.shape:
+            np.multiply(plane.samples[:, : plane.width], steps_a_level, out=rows, dtype=dtype)
         else:
             signal = resample(plane, workspace.array("vmaf", *rows.shape), workspace)
-            rows[...] = np.rint((signal * LEVELS_PER_UNIT + MID_LEVEL) * steps).clip(0, 256 * steps - 1)
-    frame.pts, frame.time_base = index, Fraction(1, 25)
+            rows[...] = np.rint((signal * LEVELS_PER_UNIT + MID_LEVEL) * steps_a_level).clip(0, 2**bits - 1)
+    frame.pts = index
+    frame.time_base = Fraction(1, 25)  # any will do: libvmaf only counts frames
     return frame

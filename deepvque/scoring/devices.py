@@ -8,28 +8,28 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deepvque.errors import DeepvqueError, InputError
+from deepvque.features.extractor import Extractor
 from deepvque.model import Model
+from deepvque.scoring.volumes import ONE_VOLUME, Batching
 from deepvque.video import PairedVideos, Source
 from deepvque.video.read.probing import declared_frames
 
-if TYPE_CHECKING:
-    from deepvque.features.cpu.extractor import Extractor
-    from deepvque.features.torch.backbones import BackboneExtractor
-    from deepvque.features.torch.extractor import TorchExtractor
+AUTO = "auto"
+CPU = "cpu"
+TORCH_CPU = "torch-cpu"  # the code for a GPU, where there is none
 
-    AnyExtractor = Extractor | BackboneExtractor | TorchExtractor
-
-AUTO, CPU, TORCH_CPU = "auto", "cpu", "torch-cpu"
 # Torch and CUDA take seconds to start, and a GPU saves a few milliseconds a frame.
 FRAMES_WORTH_A_GPU = 3000
 _DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1", "C:/Windows/System32/nvcuda.dll")
+_TORCH_BATCHING = Batching(frames=32, nbytes=192 << 20, competes_with_decoding=False)  # 32 pairs of 1080p
+_AGREEMENT = 1e-3  # relative; far above the rounding of float32, and below the error of half-precision arithmetic
+_KEPT_EXTRACTORS = 2  # for a GPU and the CPU that checks it; a backbone's weights take hundreds of megabytes
 
-_extractors: dict[tuple[str, str], "AnyExtractor"] = {}
+_extractors: dict[tuple[str, str], Extractor] = {}
 _building = threading.Lock()
 
 
@@ -68,9 +68,11 @@ def check_present(device: str) -> None:
         raise DeepvqueError(f"--device {device} needs torch: install the train extra, or use --device cpu")
     import torch
 
+    if device == TORCH_CPU:
+        return
     with warnings.catch_warnings(action="ignore"):  # about the driver, at length
-        count = torch.cuda.device_count() if device != TORCH_CPU and torch.cuda.is_available() else 0
-    if device != TORCH_CPU and (torch.device(device).index or 0) >= count:
+        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if (torch.device(device).index or 0) >= count:
         raise DeepvqueError(f"there is no device {device}: torch {torch.__version__} finds {count} usable CUDA GPU(s)")
 
 
@@ -81,24 +83,30 @@ def agrees_with_cpu(model: Model, device: str) -> bool:
         volume = list(pairs)
     try:
         check_present(device)
-        (found,) = extractor_of(model, device).measure_all([volume])  # type: ignore[union-attr]
+        (found,) = extractor_of(model, device).measure([volume])
     except (DeepvqueError, RuntimeError, OSError, ImportError):
         return False
-    wanted = extractor_of(model, CPU).measure(volume)  # type: ignore[union-attr]
-    return np.allclose(np.r_[found.ms_ssim, found.distances], np.r_[wanted.ms_ssim, wanted.distances], rtol=1e-3)
+    (wanted,) = extractor_of(model, CPU).measure([volume])
+    is_similarity_close = np.allclose(found.ms_ssim, wanted.ms_ssim, rtol=_AGREEMENT)
+    return is_similarity_close and np.allclose(found.distances, wanted.distances, rtol=_AGREEMENT)
 
 
-def extractor_of(model: Model, device: str) -> "AnyExtractor":
+def batching_of(device: str) -> Batching:
+    """It is known without an extractor, so that frames are decoded while Numba or torch loads."""
+    return ONE_VOLUME if device == CPU else _TORCH_BATCHING
+
+
+def extractor_of(model: Model, device: str) -> Extractor:
     """The latest few are kept, by hash, because a worker receives a new copy of the model with every task."""
     key = model.encoder_hash, device
     with _building:
         _extractors[key] = _extractors.pop(key) if key in _extractors else _new_extractor(model, device)
-        if len(_extractors) > 2:
+        if len(_extractors) > _KEPT_EXTRACTORS:
             del _extractors[next(iter(_extractors))]
         return _extractors[key]
 
 
-def _new_extractor(model: Model, device: str) -> "AnyExtractor":
+def _new_extractor(model: Model, device: str) -> Extractor:
     architecture = model.description.architecture
     if architecture.backbone:
         from deepvque.features.torch.backbones import BackboneExtractor
@@ -108,6 +116,6 @@ def _new_extractor(model: Model, device: str) -> "AnyExtractor":
         from deepvque.features.torch.extractor import TorchExtractor
 
         return TorchExtractor(architecture, model.weights, device.removeprefix("torch-"))
-    from deepvque.features.cpu.extractor import Extractor
+    from deepvque.features.cpu.extractor import CpuExtractor
 
-    return Extractor(architecture, model.weights)
+    return CpuExtractor(architecture, model.weights)

@@ -4,26 +4,23 @@ import csv
 import io
 import json
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Unpack
 
 from deepvque.errors import InputError
 from deepvque.model import Model, load_model
-from deepvque.scoring.devices import AUTO, choose_device, extractor_of
-from deepvque.scoring.measuring import Features, Progress, features_of, measure, meter_of, thread_count, thread_pool
+from deepvque.scoring.devices import AUTO
+from deepvque.scoring.features import Features
+from deepvque.scoring.measuring import Progress, measure_encodes
 from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import as_text_cell
-from deepvque.video import PairedVideos, Source, VideoOptions
-from deepvque.video.paired import SharedReference, share_reference
-from deepvque.video.read.probing import bitrate, files_behind, is_on_disk, is_raw, regular_file
-from deepvque.video.read.sources import name_of, path_of
-
-ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
+from deepvque.video import Source, VideoOptions
+from deepvque.video.read.probing import bitrate, files_behind, is_on_disk, regular_file
+from deepvque.video.read.sources import name_of
 
 
 @dataclass(frozen=True)
@@ -71,10 +68,10 @@ def score_ladder(
     """A `Rung` for each encode, in order, with the result that `score` gives that pair under the same options."""
     if isinstance(encodes, str | os.PathLike) or hasattr(encodes, "read"):
         raise InputError("the encodes must be a list; deepvque.score takes a single one")
-    encodes, model = list(encodes), load_model(model)
+    encodes = list(encodes)
+    model = load_model(model)
     to_result = scorer(model, pool, viewing_distance)
-    device = choose_device(device, model, encodes)
-    outcomes = _Ladder(reference, encodes, model, thread_count(threads), device, progress, options).measure()
+    outcomes = measure_encodes(reference, encodes, model, threads=threads, device=device, progress=progress, **options)
     return [_rung(encode, outcome, to_result) for encode, outcome in zip(encodes, outcomes, strict=True)]
 
 
@@ -90,69 +87,3 @@ def _rung(encode: Source, outcome: Features | InputError, to_result: Callable[[F
 
 def _size_bytes(encode: Source) -> int | None:
     return sum(file.stat().st_size for file in files_behind(encode)) if is_on_disk(encode) else None
-
-
-@dataclass
-class _Ladder:
-    reference: Source
-    encodes: list[Source]
-    model: Model
-    threads: int
-    device: str
-    progress: Progress | None
-    options: VideoOptions
-
-    def __post_init__(self) -> None:
-        if sum(isinstance(source, str) and source == "-" for source in (self.reference, *self.encodes)) > 1:
-            raise InputError("standard input can be read only once, so it can be only one of the inputs")
-        self._done, self._reporting = [0] * len(self.encodes), threading.Lock()
-
-    def measure(self) -> list[Features | InputError]:
-        if len(self.encodes) == 1:
-            return [self._alone()]
-        numbers = range(len(self.encodes))
-        at_once = ENCODES_AT_ONCE if is_on_disk(self.reference) else len(numbers) + 1  # a pipe allows one pass only
-        return [one for first in numbers[::at_once] for one in self._one_pass(numbers[first : first + at_once])]
-
-    def _alone(self) -> Features | InputError:
-        pair = self.reference, self.encodes[0]
-        try:
-            return measure(
-                *pair, self.model, threads=self.threads, device=self.device, progress=self.progress, **self.options
-            )
-        except InputError as error:
-            return error
-
-    def _one_pass(self, numbers: range) -> list[Features | InputError]:
-        """Each encode is paired on a thread of its own, so that it may look ahead, lag or fail without the others."""
-        from deepvque.features.cpu.extractor import Extractor  # late, so that a lone pair decodes while Numba loads
-        from deepvque.features.cpu.sharing import SharingExtractor
-
-        extractor = extractor_of(self.model, self.device)
-        sharing = SharingExtractor(extractor) if isinstance(extractor, Extractor) else None
-
-        def follow(number: int, place: SharedReference) -> Features | InputError:
-            try:
-                with PairedVideos(self.reference, self.encodes[number], shared=place, **self.options) as pairs:
-                    shared = (lambda volume: sharing.measure(volume, pairs.reference_form)) if sharing else None
-                    meter = meter_of(self.model, self.device, measuring, (self.threads - 1) // len(numbers), shared)
-                    return features_of(pairs, meter, partial(self._report, number))
-            except InputError as error:
-                return InputError(str(error))  # without the traceback, which holds frames
-            finally:
-                place.frames.stop()
-
-        any_raw = any(is_raw(path) for path in map(path_of, self.encodes) if path)
-        places = share_reference(self.reference, len(numbers), self.threads, self.options, any_encode_is_raw=any_raw)
-        try:
-            with thread_pool(self.threads) as measuring, thread_pool(len(numbers)) as pairing:
-                return list(pairing.map(follow, numbers, places))
-        finally:
-            for place in places:
-                place.frames.stop()
-
-    def _report(self, number: int, done: int, expected: int | None) -> None:
-        with self._reporting:
-            self._done[number] = done
-            if self.progress:
-                self.progress(sum(self._done), expected and expected * len(self._done))

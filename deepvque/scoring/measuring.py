@@ -1,137 +1,33 @@
-"""The streaming part of scoring: paired frames go in, and a row of numbers for each frame comes out."""
+"""The scoring pass: one decoding of a reference and its encodes, for a model, the peers and any other observer."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
-from deepvque.scoring.devices import AUTO, CPU, choose_device, extractor_of
-from deepvque.video import FramePair, PairedVideos, PairReport, Source, VideoOptions
+from deepvque.peers import NO_PEERS, Peers
+from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
+from deepvque.scoring.features import Features
+from deepvque.scoring.volumes import NO_METER, Meter, Observer
+from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
+from deepvque.video.paired import SharedReference, share_reference
+from deepvque.video.read.probing import is_on_disk, is_raw
+from deepvque.video.read.sources import path_of
 
-if TYPE_CHECKING:
-    from deepvque.features.cpu.extractor import Measurement
-
-Volume = list[FramePair]
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
-Observer = Callable[[Volume, "Measurement"], None]  # is shown each volume, in order
 
+ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
 _MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
-# Frames that are being gathered or measured hold at most the larger of these, unless one batch alone is more.
-_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL = 128 << 20, 40
-_TORCH_BATCH_FRAMES, _TORCH_BATCH_BYTES = 32, 192 << 20
-
-
-@dataclass(frozen=True)
-class Features:
-    """Each array has a row for each `FramePair`. `inputs` are the regressor's."""
-
-    inputs: np.ndarray
-    frame: np.ndarray
-    time: np.ndarray
-    distorted_frame: np.ndarray
-    weight: np.ndarray  # its time on screen, in frames of the reference
-    report: PairReport
-    device: str = CPU
-
-
-@dataclass(frozen=True)
-class Meter:
-    """Measures a stream of pairs in batches of volumes: up to `ahead` at once on `pool`, or on the calling thread."""
-
-    measure_all: Callable[[list[Volume]], list["Measurement"]]
-    volume_frames: int
-    device: str
-    pool: Executor | None
-    ahead: int
-
-    def run(self, pairs: Iterable[FramePair], observe: Observer) -> None:
-        volumes, observe = _volumes(pairs, self.volume_frames), _each_frame_once(observe)
-        pending: deque[tuple[list[Volume], Future[list[Measurement]]]] = deque()
-        while batch := self._next_batch(volumes):
-            most = self._most_pending(batch)
-            pending.append((batch, self._start(batch, is_too_large=most == 0 and self.ahead > 0)))
-            del batch  # or its frames would outlive their measurement
-            while pending and (len(pending) > most or pending[0][1].done()):
-                _deliver(*pending.popleft(), observe)
-        while pending:
-            _deliver(*pending.popleft(), observe)
-
-    def _next_batch(self, volumes: Iterator[Volume]) -> list[Volume]:
-        batch = []
-        for volume in volumes:
-            batch.append(volume)
-            is_full = len(batch) * len(volume) >= _TORCH_BATCH_FRAMES or _nbytes(batch) >= _TORCH_BATCH_BYTES
-            if self.device == CPU or is_full:
-                break
-        return batch
-
-    def _most_pending(self, batch: list[Volume]) -> int:
-        """How many batches like this one may be under way while the next is gathered."""
-        if self.device != CPU:
-            return self.ahead
-        picture = batch[0][0].reference
-        budget = max(_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL * picture.width * picture.height)
-        return max(min(self.ahead, budget // _nbytes(batch) - 1), 0)
-
-    def _start(self, batch: list[Volume], *, is_too_large: bool) -> "Future[list[Measurement]]":
-        # A batch too large to overlap with the next gains nothing from other threads, each with its own scratch arrays.
-        if self.pool and not is_too_large:
-            return self.pool.submit(self.measure_all, batch)
-        done: Future[list[Measurement]] = Future()
-        done.set_result(self.measure_all(batch))
-        return done
-
-
-def _volumes(pairs: Iterable[FramePair], length: int) -> Iterator[Volume]:
-    """A short one reaches back into the one before, because a frame alone would look still and hide nothing by motion.
-
-    A pair that stays on screen for a whole volume is still, and is a volume by itself.
-    """
-    window: deque[FramePair] = deque(maxlen=length)
-    waiting = 0
-    for pair in pairs:
-        if pair.weight >= max(length, 2):
-            if waiting:
-                yield list(window)
-            yield [pair]
-            window.extend([pair] * length)
-            waiting = 0
-            continue
-        window.append(pair)
-        waiting = (waiting + 1) % length
-        if not waiting:
-            yield list(window)
-    if waiting:
-        yield list(window)
-
-
-def _each_frame_once(observe: Observer) -> Observer:
-    last_seen = (-1, 0.0, 0)
-
-    def observe_new(volume: Volume, measurement: "Measurement") -> None:
-        nonlocal last_seen
-        places = [(pair.index, pair.seconds + pair.stalled, pair.distorted_index) for pair in volume]
-        seen, last_seen = sum(place <= last_seen for place in places), places[-1]
-        observe(volume[seen:], replace(measurement, ms_ssim=measurement.ms_ssim[seen:]))
-
-    return observe_new
-
-
-def _nbytes(batch: list[Volume]) -> int:
-    return sum(pair.reference.nbytes + pair.distorted.nbytes for volume in batch for pair in volume)
-
-
-def _deliver(batch: list[Volume], future: "Future[list[Measurement]]", observe: Observer) -> None:
-    for volume, measurement in zip(batch, future.result(), strict=True):
-        observe(volume, measurement)
+_LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
 
 
 def usable_cores() -> int:
@@ -154,62 +50,184 @@ def thread_pool(workers: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def meter_of(
-    model: Model,
-    device: str,
-    pool: Executor | None,
-    ahead: int,
-    measure_one: Callable[[Volume], "Measurement"] | None = None,
-) -> Meter:
-    """`measure_one` takes the place of the model's own extractor."""
-    # Built for the first volume, so that the next ones are decoded and paired while Numba loads.
-    extractor: Callable[[], Any] = cache(partial(extractor_of, model, device))
-
-    def measure_all(volumes: list[Volume]) -> list["Measurement"]:
-        return (
-            [*map(measure_one or extractor().measure, volumes)] if device == CPU else extractor().measure_all(volumes)
-        )
-
-    return Meter(measure_all, model.description.architecture.volume_frames, device, pool, ahead)
-
-
 def measure(
     reference: Source,
     distorted: Source,
-    model: Model,
+    model: Model | None,
     *,
+    peers: Peers = NO_PEERS,
     threads: int | None = None,
     device: str = AUTO,
     progress: Progress | None = None,
-    observe: Observer | None = None,
+    observers: Sequence[Observer] = (),
     **options: Unpack[VideoOptions],
 ) -> Features:
-    threads, device = thread_count(threads), choose_device(device, model, [distorted])
-    workers = max(2, threads // 2)  # decoding takes the other half
-    with PairedVideos(reference, distorted, threads=threads, **options) as pairs, thread_pool(workers) as pool:
-        is_inline = threads == 1 and device == CPU
-        return features_of(pairs, meter_of(model, device, None if is_inline else pool, workers), progress, observe)
+    """One pair, with a model or peers or both."""
+    scoring_pass = _Pass.of(model, peers, threads, device, [distorted], options)
+    return scoring_pass.alone(reference, distorted, progress, observers)
 
 
-def features_of(
-    pairs: PairedVideos, meter: Meter, progress: Progress | None = None, observe: Observer | None = None
-) -> Features:
-    rows, done, last_index = [], 0, -1
+def measure_encodes(
+    reference: Source,
+    encodes: Iterable[Source],
+    model: Model | None,
+    *,
+    peers: Peers = NO_PEERS,
+    threads: int | None = None,
+    device: str = AUTO,
+    progress: Progress | None = None,
+    **options: Unpack[VideoOptions],
+) -> list[Features | InputError]:
+    """For each encode, in order, what `measure` gives or raises for that pair. They share the work on the reference."""
+    encodes = list(encodes)
+    scoring_pass = _Pass.of(model, peers, threads, device, encodes, options)
+    if sum(isinstance(source, str) and source == "-" for source in (reference, *encodes)) > 1:
+        raise InputError("standard input can be read only once, so it can be only one of the inputs")
+    if len(encodes) == 1:
+        return [_outcome(partial(scoring_pass.alone, reference, encodes[0], progress))]
+    reporters = _TotalProgress(progress, len(encodes)).reporters()
+    at_once = ENCODES_AT_ONCE if is_on_disk(reference) else max(len(encodes), 1)  # a pipe allows one pass only
+    outcomes = []
+    for first in range(0, len(encodes), at_once):
+        group = slice(first, first + at_once)
+        outcomes += scoring_pass.together(reference, encodes[group], reporters[group])
+    return outcomes
 
-    def add_rows(volume: Volume, measurement: "Measurement") -> None:
-        nonlocal done, last_index
-        places = [(pair.index, pair.seconds, pair.distorted_index, pair.weight) for pair in volume]
-        shared = np.tile(measurement.distances, (len(volume), 1))
-        rows.append(np.column_stack([places, 1 - measurement.ms_ssim, shared]))
-        if observe:
-            observe(volume, measurement)
-        done += len({pair.index for pair in volume} - {last_index})
-        last_index = volume[-1].index
-        if progress:
-            progress(done, pairs.expected_frames)
 
-    meter.run(pairs, add_rows)
-    table = np.concatenate(rows)
-    frame, time, distorted_frame, weight = table[:, :4].T
-    frame, distorted_frame = frame.astype(int), distorted_frame.astype(int)
-    return Features(table[:, 4:], frame, time, distorted_frame, weight, pairs.report, meter.device)
+def _outcome(measuring: Callable[[], Features]) -> Features | InputError:
+    try:
+        return measuring()
+    except InputError as error:
+        return InputError(str(error))  # without the traceback, which holds frames
+
+
+@dataclass(frozen=True)
+class _Pass:
+    model: Model | None
+    peers: Peers
+    threads: int
+    device: str
+    options: VideoOptions
+
+    @staticmethod
+    def of(
+        model: Model | None,
+        peers: Peers,
+        threads: int | None,
+        device: str,
+        encodes: list[Source],
+        options: VideoOptions,
+    ) -> "_Pass":
+        peers.check()
+        device = choose_device(device, model, encodes) if model else CPU
+        return _Pass(model, peers, thread_count(threads), device, options)
+
+    def alone(
+        self, reference: Source, distorted: Source, progress: Progress | None, observers: Sequence[Observer] = ()
+    ) -> Features:
+        workers = max(_LEAST_MEASURING_THREADS, self.threads // 2)  # decoding takes the other half
+        is_inline = self.threads == 1 and batching_of(self.device).competes_with_decoding
+        extractor = cache(self._extractor)  # built for the first volume, so that the next are paired while Numba loads
+        with (
+            PairedVideos(reference, distorted, threads=self.threads, **self.options) as videos,
+            thread_pool(workers) as pool,
+        ):
+            meter = self._meter(lambda volumes: extractor().measure(volumes), None if is_inline else pool, workers)
+            return self._features(videos, meter, progress, observers)
+
+    def together(
+        self, reference: Source, encodes: list[Source], reporters: list[Progress]
+    ) -> list[Features | InputError]:
+        """Each encode is paired on a thread of its own, so that it may look ahead, lag or fail without the others."""
+        extractor = self._extractor().sharing() if self.model else None
+        ahead = (self.threads - 1) // len(encodes)
+
+        def follow(encode: Source, place: SharedReference, progress: Progress) -> Features:
+            def measure_batch(volumes: Sequence[Volume]) -> list[Measurement]:
+                assert extractor
+                return extractor.measure(volumes, videos.reference_form)
+
+            try:
+                with PairedVideos(reference, encode, shared=place, **self.options) as videos:
+                    return self._features(videos, self._meter(measure_batch, measuring, ahead), progress)
+            finally:
+                place.frames.stop()
+
+        any_raw = any(is_raw(path) for path in map(path_of, encodes) if path)
+        places = share_reference(reference, len(encodes), self.threads, self.options, any_encode_is_raw=any_raw)
+        tasks = [partial(follow, *arguments) for arguments in zip(encodes, places, reporters, strict=True)]
+        try:
+            with thread_pool(self.threads) as measuring, thread_pool(len(encodes)) as pairing:
+                return list(pairing.map(_outcome, tasks))
+        finally:
+            for place in places:
+                place.frames.stop()
+
+    def _extractor(self) -> Extractor:
+        assert self.model
+        return extractor_of(self.model, self.device)
+
+    def _meter(
+        self, measure_batch: Callable[[Sequence[Volume]], list[Measurement]], pool: Executor | None, ahead: int
+    ) -> Meter:
+        if not self.model:
+            return NO_METER
+        volume_frames = self.model.description.architecture.volume_frames
+        return Meter(measure_batch, volume_frames, batching_of(self.device), pool, ahead)
+
+    def _features(
+        self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()
+    ) -> Features:
+        rows = _Rows(videos, progress)
+        if not self.peers.names:
+            meter.run(videos, [*observers, rows])
+            return rows.features(videos.report, self.device)
+        from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
+
+        with closing(PeerObserver(self.peers, videos)) as peers:
+            meter.run(videos, [*observers, peers, rows])
+            values = peers.finish()
+        return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
+
+
+@dataclass
+class _Rows:
+    """The observer that keeps a row of numbers for each pair, and reports progress."""
+
+    videos: PairedVideos
+    progress: Progress | None
+    places: list[np.ndarray] = field(default_factory=list)
+    inputs: list[np.ndarray] = field(default_factory=list)
+    frames_done: int = 0
+    last_index: int = -1
+
+    def __call__(self, volume: Volume, measurement: Measurement) -> None:
+        self.places.append(np.array([(pair.index, pair.seconds, pair.distorted_index, pair.weight) for pair in volume]))
+        self.inputs.append(measurement.inputs)
+        self.frames_done += len({pair.index for pair in volume} - {self.last_index})
+        self.last_index = volume[-1].index
+        if self.progress:
+            self.progress(self.frames_done, self.videos.expected_frames)
+
+    def features(self, report: PairReport, device: str) -> Features:
+        frame, time, distorted_frame, weight = np.concatenate(self.places, dtype=float).T
+        inputs = np.concatenate(self.inputs, dtype=float)
+        return Features(inputs, frame.astype(int), time, distorted_frame.astype(int), weight, report, device)
+
+
+class _TotalProgress:
+    """Adds up the progress of encodes that are measured on several threads."""
+
+    def __init__(self, progress: Progress | None, count: int) -> None:
+        self._progress = progress
+        self._done = [0] * count
+        self._lock = threading.Lock()
+
+    def reporters(self) -> list[Progress]:
+        return [partial(self._report, number) for number in range(len(self._done))]
+
+    def _report(self, number: int, done: int, expected: int | None) -> None:
+        with self._lock:
+            self._done[number] = done
+            if self._progress:
+                self._progress(sum(self._done), expected and expected * len(self._done))

@@ -10,7 +10,8 @@ import numpy as np
 from deepvque.errors import InputError, ModelError
 from deepvque.model import Model, Regressor, load_model
 from deepvque.scoring.devices import AUTO
-from deepvque.scoring.measuring import Features, Progress, measure
+from deepvque.scoring.features import Features
+from deepvque.scoring.measuring import Progress, measure
 from deepvque.scoring.pooling import Setting, frame_rate, parse_rule, pool_each, summarise
 from deepvque.scoring.result import ModelInfo, Moment, Result
 from deepvque.video import Source, VideoOptions

@@ -1,12 +1,12 @@
 """Per-frame scores of videos that the table names by their files, with a pair on each core."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,22 +14,15 @@ from deepvque.datasets.written_options import parsed_values, row_pair
 from deepvque.errors import InputError
 from deepvque.jobs.workers import Placement
 from deepvque.model import Model, load_model
-from deepvque.peers.psnr import psnr_y
-from deepvque.peers.vmaf import vmaf_per_frame
+from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO, CPU
-from deepvque.scoring.measuring import Progress
-from deepvque.scoring.pooling import frame_rate
-from deepvque.scoring.score import STANDARD_DISTANCE, score, scorer
+from deepvque.scoring.measuring import Progress, measure
+from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.study.traces import Series, Traces
 from deepvque.study.videos import Video
-from deepvque.video import PairedVideos, Picture, VideoOptions
-from deepvque.video.weights import by_frame, first_pairs
+from deepvque.video import VideoOptions
 
-if TYPE_CHECKING:
-    from deepvque.peers.cvvdp import ColorVideoVDP
-
-_VMAF_VERSIONS = {"vmaf": "vmaf_v0.6.1", "vmaf_v1": "vmaf_v1"}
-_METRICS = ("deepvque", *_VMAF_VERSIONS, "psnr_y", "cvvdp")
+_METRICS = ("deepvque", "vmaf", "vmaf_v1", "psnr_y", "cvvdp")
 _USUAL_METRICS = ("deepvque", "vmaf", "psnr_y")
 
 
@@ -64,20 +57,18 @@ def compute_traces(videos: Sequence[Video], folder: Path, metrics: Sequence[str]
     traces = Traces()
     metrics = _chosen(metrics, traces.notes)
     pairs = [_pair(video, folder, how.options) for video in videos]
-    placement, scoring = Placement(how.threads), _Scoring(metrics, how.viewing_distance)
+    peers = Peers(tuple(name for name in metrics if name != "deepvque"), how.cvvdp_display)
+    placement, scoring = Placement(how.threads), _Scoring(peers, how.viewing_distance)
     if "deepvque" in metrics:
         scoring.model = load_model(how.model)
         scorer(scoring.model, None, how.viewing_distance)
         scoring.device = placement.device(how.device, scoring.model, (pair.distorted for pair in pairs))
         if not scoring.model.description.scale.higher_is_better:
             traces.lower_is_better.add("deepvque")
-    if "cvvdp" in metrics:
-        from deepvque.peers.cvvdp import ColorVideoVDP
-
-        scoring.cvvdp = ColorVideoVDP(how.cvvdp_display)
+    scoring.peers.check()
     outcomes = {}
     # ColorVideoVDP takes every core, or the GPU, for one video.
-    with placement.workers(1 if scoring.cvvdp else len(pairs), scoring.device) as workers:
+    with placement.workers(1 if "cvvdp" in metrics else len(pairs), scoring.device) as workers:
         for pair, outcome in workers.map(scoring, pairs):
             outcomes[pair.name] = outcome
             how.progress(len(outcomes), len(pairs))
@@ -125,48 +116,24 @@ def _add(traces: Traces, video: Video, outcome: _Scored | InputError, metrics: S
 class _Scoring:
     """It goes to the worker with every pair."""
 
-    metrics: Sequence[str]
+    peers: Peers
     viewing_distance: float
     model: Model | None = None
     device: str = CPU
-    cvvdp: "ColorVideoVDP | None" = None
 
     def __call__(self, pair: _Pair, threads: int) -> _Scored:
-        passes = [self._by_model(self.model, pair, threads)] if self.model else []
-        if set(self.metrics) != {"deepvque"}:
-            passes.append(self._by_peers(pair, threads))
-        return passes[0]._replace(scores=passes[0].scores | passes[-1].scores)
-
-    def _by_model(self, model: Model, pair: _Pair, threads: int) -> _Scored:
-        result = score(
+        features = measure(
             pair.reference,
             pair.distorted,
-            model=model,
-            viewing_distance=self.viewing_distance,
+            self.model,
+            peers=self.peers,
             threads=threads,
             device=self.device,
             **pair.options,
         )
-        fps = frame_rate(result.per_frame["time"], result.reference.fps)
-        return _Scored({"deepvque": result.per_frame["score"]}, fps, result.warnings)
-
-    def _by_peers(self, pair: _Pair, threads: int) -> _Scored:
-        places, decibels = [], []
-        versions = {name: version for name, version in _VMAF_VERSIONS.items() if name in self.metrics}
-        with PairedVideos(pair.reference, pair.distorted, threads=threads, **pair.options) as frames:
-
-            def pictures() -> Iterator[tuple[Picture, Picture]]:
-                for frame in frames:
-                    places.append((frame.index, frame.seconds, frame.weight))
-                    decibels.append(psnr_y(frame.reference, frame.distorted))
-                    yield frame.reference, frame.distorted
-
-            vmaf = vmaf_per_frame(pictures(), list(versions.values()))
-            report = frames.report
-        scores = {"psnr_y": np.array(decibels)} | {name: vmaf[version] for name, version in versions.items()}
-        numbers, seconds, weights = np.transpose(places)
-        fps = frame_rate(seconds[first_pairs(numbers)], report.reference.fps)
-        if self.cvvdp:  # on a pass of its own, because it must know the length and the rate first
-            with PairedVideos(pair.reference, pair.distorted, **pair.options) as frames:
-                scores["cvvdp"] = self.cvvdp.per_frame(iter(frames), len(seconds), fps)
-        return _Scored({name: by_frame(scores[name], numbers, weights) for name in scores}, fps, report.warnings)
+        if features.unavailable:
+            raise InputError("; ".join(features.unavailable.values()))
+        scores = {name: features.peer_by_frame(name) for name in features.peers}
+        if self.model:
+            scores["deepvque"] = scorer(self.model, None, self.viewing_distance)(features).per_frame["score"]
+        return _Scored(scores, features.fps, features.report.warnings)

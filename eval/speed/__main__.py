@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from deepvque.features.cpu.encoder import Encoder
-from deepvque.features.cpu.extractor import Extractor
+from deepvque.features.cpu.extractor import CpuExtractor
 from deepvque.features.cpu.ms_ssim import ms_ssim
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.model import load_model
@@ -26,7 +26,7 @@ def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
     """CPU time for each frame pair, of the default model."""
     model, workspace = load_model("default"), Workspace()
     architecture = model.description.architecture
-    extractor, encode = Extractor(architecture, model.weights), Encoder(architecture, model.weights)
+    extractor, encode = CpuExtractor(architecture, model.weights), Encoder(architecture, model.weights)
     seconds: Counter[str] = Counter()
 
     @contextmanager
@@ -36,14 +36,14 @@ def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
         seconds[name] += time.thread_time() - start  # type: ignore[assignment]
 
     with PairedVideos(reference, distorted, frames=architecture.volume_frames) as pairs:
-        extractor.measure(list(pairs))  # loads the kernels
+        extractor.measure([list(pairs)])  # loads the kernels
     start, count = time.process_time(), 0
     with PairedVideos(reference, distorted) as pairs:
         frames = iter(pairs)
         while volume := list(islice(frames, architecture.volume_frames)):
             count += len(volume)
             with stage("all"):
-                extractor.measure(volume)
+                extractor.measure([volume])
             with stage("resample and encode"):
                 lumas = [
                     encode([getattr(p, role) for p in volume], workspace, role).luma

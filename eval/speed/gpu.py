@@ -11,9 +11,10 @@ import numpy as np
 
 from deepvque.errors import DeepvqueError
 from deepvque.model import Model, load_model
-from deepvque.scoring.devices import CPU, choose_device
-from deepvque.scoring.measuring import meter_of, thread_pool
+from deepvque.scoring.devices import CPU, batching_of, choose_device, extractor_of
+from deepvque.scoring.measuring import thread_pool
 from deepvque.scoring.score import regressor_of
+from deepvque.scoring.volumes import Meter
 from deepvque.video import FramePair, Picture, Plane
 
 _DISTINCT_FRAMES = 32  # 200 MB, so that they do not come from the processor's cache
@@ -32,8 +33,9 @@ def noisy_pairs(count: int) -> list[FramePair]:
 def score_on(device: str, model: Model, pairs: list[FramePair], threads: int) -> float:
     rows = []
     with thread_pool(threads) as pool:
-        meter = meter_of(model, device, pool, ahead=threads)
-        meter.run(pairs, lambda _, found: rows.append([1 - found.ms_ssim.mean(), *found.distances]))
+        volume_frames = model.description.architecture.volume_frames
+        meter = Meter(extractor_of(model, device).measure, volume_frames, batching_of(device), pool, ahead=threads)
+        meter.run(pairs, [lambda _, found: rows.append([1 - found.ms_ssim.mean(), *found.distances])])
     return float(regressor_of(model).predict(model.average(np.array(rows))))
 
 

@@ -39,7 +39,7 @@ def test_the_batch_shrinks_when_memory_runs_out(monkeypatch):
     with PairedVideos(frames, add_noise(frames, 9)) as pairs:
         volumes = [[pair] for pair in pairs]
     extractor = TorchExtractor(paper.description.architecture, paper.weights, "cpu")
-    wanted, real, tried, room = extractor.measure_all(volumes), extractor._measure_batch, [], 3
+    wanted, real, tried, room = extractor.measure(volumes), extractor._measure_batch, [], 3
 
     def cramped(batch):
         tried.append(len(batch))
@@ -48,12 +48,12 @@ def test_the_batch_shrinks_when_memory_runs_out(monkeypatch):
         return real(batch)
 
     monkeypatch.setattr(extractor, "_measure_batch", cramped)
-    found = extractor.measure_all(volumes)
+    found = extractor.measure(volumes)
     assert tried == [10, 5, 2, 2, 2, 2, 2]
     assert np.allclose([one.distances for one in found], [one.distances for one in wanted], rtol=1e-4)
     room = 0
     with pytest.raises(deepvque.DeepvqueError, match="--device cpu"):
-        extractor.measure_all(volumes)
+        extractor.measure(volumes)
 
 
 @pytest.mark.parametrize(("device", "cause"), [("cuda:99", "no device cuda:99"), ("gpu", "--device must be")])
@@ -76,10 +76,10 @@ def test_auto_takes_a_gpu_only_for_a_long_job_and_only_if_it_works(tmp_path, mon
 def test_the_self_check_notices_a_wrong_or_missing_device(monkeypatch):
     assert devices.agrees_with_cpu(MODEL, "torch-cpu")
     assert not devices.agrees_with_cpu(MODEL, "cuda:99")
-    real = TorchExtractor.measure_all
+    real = TorchExtractor.measure
     monkeypatch.setattr(
         TorchExtractor,
-        "measure_all",
+        "measure",
         lambda *given: [replace(one, distances=one.distances * 1.01) for one in real(*given)],
     )
     assert not devices.agrees_with_cpu(MODEL, "torch-cpu")

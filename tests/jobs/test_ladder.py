@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import deepvque
-from deepvque.features.cpu.extractor import Extractor, Measurement
-from deepvque.scoring import ladder, measuring
+from deepvque.features.cpu.extractor import CpuExtractor
+from deepvque.features.extractor import Measurement
+from deepvque.scoring import measuring, volumes
 from deepvque.video import FramePair, Picture, Plane, paired
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
@@ -40,7 +41,7 @@ def alone(reference, distorted, **options):
 
 @pytest.mark.parametrize(("threads", "at_once", "model"), [(1, 12, "default"), (8, 3, "paper")])
 def test_each_rung_is_what_its_pair_gives_alone(clips, monkeypatch, threads, at_once, model):
-    monkeypatch.setattr(ladder, "ENCODES_AT_ONCE", at_once)
+    monkeypatch.setattr(measuring, "ENCODES_AT_ONCE", at_once)
     names = "good.mp4", "cut.y4m", "small.mp4", "text.mp4", "slow.mp4", "short.mp4", "late.mp4", "missing.mp4"
     encodes = [clips / name for name in names]
     rungs = deepvque.score_ladder(clips / "source.mp4", encodes, threads=threads, model=model)
@@ -59,9 +60,9 @@ def test_a_reference_that_each_encode_converts_differently_is_not_confused(tmp_p
 
 def test_the_reference_is_decoded_and_encoded_once(clips, monkeypatch):
     opened, encoded = [], []
-    read, encode = paired.read_frames, Extractor.encode_reference
+    read, encode = paired.read_frames, CpuExtractor.encode_reference
     monkeypatch.setattr(paired, "read_frames", lambda *given: opened.append(given[0].name) or read(*given))
-    monkeypatch.setattr(Extractor, "encode_reference", lambda *given: encoded.append(1) or encode(*given))
+    monkeypatch.setattr(CpuExtractor, "encode_reference", lambda *given: encoded.append(1) or encode(*given))
     deepvque.score_ladder(clips / "source.mp4", [clips / "good.mp4", clips / "bad.mp4"] * 2, model=PAPER)
     assert opened.count("source.mp4") == 1
     assert len(encoded) == len(FRAMES) / PAPER.description.architecture.volume_frames
@@ -106,7 +107,7 @@ def test_large_frames_are_not_queued_for_measuring():
         def result(self):
             return [Measurement(np.ones(4), np.zeros(1), [], (16, 16))]
 
-    measuring.Meter(list, 4, "cpu", Stalled(), ahead=4).run(pairs(), lambda *volume: None)
+    volumes.Meter(list, 4, volumes.ONE_VOLUME, Stalled(), ahead=4).run(pairs(), [])
     assert max(counts) == 8  # two volumes of 60 MB, though the pool would take five
 
 

@@ -7,6 +7,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from deepvque import score
 from deepvque.datasets.items import Item
+from deepvque.scoring import measuring
 from deepvque.training import peers
 from deepvque.training.datasets import load_dataset
 from deepvque.training.evaluation import evaluate
@@ -25,7 +26,9 @@ def pair(folder, width, height, sigma=20):
 
 def test_peers_match_scikit_image_from_one_decode(tmp_path, monkeypatch):
     item, opened = pair(tmp_path, 320, 240), []
-    monkeypatch.setattr(peers, "PairedVideos", lambda *given, **more: opened.append(1) or PairedVideos(*given, **more))
+    monkeypatch.setattr(
+        measuring, "PairedVideos", lambda *given, **more: opened.append(1) or PairedVideos(*given, **more)
+    )
     found = peers.peer_scores(item, 1).values
     with PairedVideos(item.reference, item.distorted) as videos:
         lumas = [(frame.reference.y.levels(), frame.distorted.y.levels()) for frame in videos]
@@ -55,7 +58,7 @@ def test_models_beside_peers(command, rated_pictures, tmp_path, monkeypatch):
     assert "cannot run on 30 of 30" in report["unavailable"]["vmaf_v1"]
     assert f"{own}*" in table
     assert f"{own} was fitted on 5 of these contents" in errors
-    monkeypatch.setattr(peers, "PairedVideos", None)
+    monkeypatch.setattr(measuring, "PairedVideos", None)
     assert command(*options) == (code, table, errors)  # from the cache
 
 

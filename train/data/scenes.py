@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from deepvque.files import staged
 from deepvque.model import Model
-from deepvque.peers.vmaf import vmaf_per_frame
+from deepvque.peers.vmaf import VERSIONS, VmafModel, VmafPeer
 from deepvque.scoring.measuring import measure
 from deepvque.video import read_pictures
 from train.data.damage import FPS, Frames, Random, resized
@@ -109,4 +110,8 @@ def save(frames: Frames, width: int, height: int, path: Path) -> np.ndarray:
 def vmaf_of(distorted: Path) -> np.ndarray:
     """Of each frame, against the reference beside it."""
     pairs = zip(read_pictures(distorted.with_name(REFERENCE)), read_pictures(distorted), strict=True)
-    return vmaf_per_frame(pairs, ["vmaf_v1"])["vmaf_v1"]
+    # The plain 1080p model at 8 bits, and not the peer `vmaf_v1`, so that the labels stay those of the shipped model.
+    with closing(VmafPeer(VmafModel(f"version={VERSIONS['vmaf_v1']}"))) as vmaf:
+        for pair in pairs:
+            vmaf.add(*pair)
+        return vmaf.finish()

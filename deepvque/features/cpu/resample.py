@@ -9,7 +9,7 @@ import numpy as np
 
 from deepvque.features.cpu.lanes import LANES, TILE, dot_tile, kernel, splat, store
 from deepvque.features.cpu.workspace import Workspace, aligned_zeros
-from deepvque.video.picture import Plane
+from deepvque.video.picture import Picture, Plane
 
 # signal = (8-bit level - MID_LEVEL) / LEVELS_PER_UNIT. Centring keeps float32 variances accurate.
 MID_LEVEL = 128
@@ -36,6 +36,12 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
     rows, row_weights = bicubic_taps(len(samples), extent_y, out.shape[0])
     _resize(samples, width, gain, offset, rows, row_weights, *_column_bands(width, extent_x, out.shape[1]), out)
     return out
+
+
+def native_lumas(reference: Picture, distorted: Picture, workspace: Workspace) -> tuple[np.ndarray, np.ndarray]:
+    """The signals of a pair's luma at its own size, held in the workspace."""
+    signals = workspace.array("native lumas", 2, reference.height, reference.width)
+    return resample(reference.y, signals[0], workspace), resample(distorted.y, signals[1], workspace)
 
 
 def resample_rows(plane: Plane, height: int, chosen: np.ndarray, out: np.ndarray) -> None:

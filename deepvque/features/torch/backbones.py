@@ -3,7 +3,7 @@
 import pickle
 import warnings
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture, Backbone
-from deepvque.features.cpu.extractor import Measurement
 from deepvque.features.cpu.ms_ssim import ms_ssim
-from deepvque.features.cpu.resample import resample
+from deepvque.features.cpu.resample import native_lumas
 from deepvque.features.cpu.workspace import Workspace
+from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.picture import FramePair, Picture
 
@@ -98,12 +98,11 @@ def _check(network: nn.Module, weights: Mapping[str, np.ndarray], failure: str) 
         raise ModelError(f"{failure}: {unexpected[0]} is not part of that network")
 
 
-class BackboneExtractor:
-    """As `Extractor`. Whole frames are scaled to the network's input, and a short volume repeats its last frame."""
+class BackboneExtractor(Extractor):
+    """Whole frames are scaled to the network's input, and a short volume repeats its last frame."""
 
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         assert architecture.backbone
-        self.architecture = architecture
         self._network = empty_network(architecture.backbone).eval()
         _check(self._network, weights, f"the {architecture.backbone} model is damaged")
         tensors = {name: torch.tensor(array, dtype=torch.float32) for name, array in weights.items()}
@@ -112,7 +111,10 @@ class BackboneExtractor:
         self._power = 1 if architecture.distance == "l1" else 2
         self._workspace = Workspace()
 
-    def measure(self, volume: Sequence[FramePair]) -> Measurement:
+    def measure(self, volumes: Sequence[Volume], reference_form: Hashable = None) -> list[Measurement]:
+        return [self._measure(volume) for volume in volumes]
+
+    def _measure(self, volume: Volume) -> Measurement:
         reference = self._features([pair.reference for pair in volume])
         distorted = self._features([pair.distorted for pair in volume])
         errors = (abs(reference - distorted) ** self._power).mean(axis=0)
@@ -120,9 +122,7 @@ class BackboneExtractor:
         return Measurement(np.array([*map(self._ms_ssim, volume)]), np.array([distance]), [errors], (ROWS, COLUMNS))
 
     def _ms_ssim(self, pair: FramePair) -> float:
-        planes = self._workspace.array("native", 2, pair.reference.height, pair.reference.width)
-        reference = resample(pair.reference.y, planes[0], self._workspace)
-        return ms_ssim(reference, resample(pair.distorted.y, planes[1], self._workspace), self._workspace)
+        return ms_ssim(*native_lumas(pair.reference, pair.distorted, self._workspace), self._workspace)
 
     @torch.no_grad()
     def _features(self, pictures: list[Picture]) -> np.ndarray:

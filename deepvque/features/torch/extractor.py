@@ -1,7 +1,7 @@
 """Measuring batches of volumes in torch. It is the twin of `extractor.py`."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 
@@ -12,20 +12,19 @@ from torch.nn import functional
 
 from deepvque.errors import DeepvqueError
 from deepvque.features.architecture import FINE_TAP, MASKED_PARAMETERS, Architecture, Size
-from deepvque.features.cpu.extractor import Measurement, distance_of
+from deepvque.features.cpu.extractor import distance_of
 from deepvque.features.cpu.masked_distance import volume_gain
 from deepvque.features.cpu.signals import fine_rows
+from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.features.torch.autoencoder import Autoencoder, padded
 from deepvque.features.torch.distance import masked_errors, texture
 from deepvque.features.torch.ms_ssim import ms_ssim
 from deepvque.features.torch.signals import Uploaded
-from deepvque.video.picture import FramePair, Picture
-
-Volume = Sequence[FramePair]
+from deepvque.video.picture import Picture
 
 
-class TorchExtractor:
-    """Safe to share between threads. Each has a CUDA stream, so one's upload overlaps another's arithmetic."""
+class TorchExtractor(Extractor):
+    """Each thread has a CUDA stream, so one's upload overlaps another's arithmetic."""
 
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray], device: str) -> None:
         self.architecture = architecture
@@ -46,8 +45,7 @@ class TorchExtractor:
         self._most_volumes: int | None = None  # in a batch, once memory has run out
         self._threads = threading.local()
 
-    def measure_all(self, volumes: Sequence[Volume]) -> list[Measurement]:
-        """Of volumes from one pair of videos, in order."""
+    def measure(self, volumes: Sequence[Volume], reference_form: Hashable = None) -> list[Measurement]:
         measured: list[Measurement] = []
         while waiting := volumes[len(measured) :]:
             batch = list(next(groupby(waiting, len))[1])[: self._most_volumes]

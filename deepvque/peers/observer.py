@@ -1,0 +1,128 @@
+"""The one pass of the peers: it is shown the pairs as they are scored, and hands each to every peer."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+
+import av
+import numpy as np
+
+from deepvque.errors import InputError
+from deepvque.features.cpu.workspace import Workspace
+from deepvque.peers import Peers
+from deepvque.peers.luma import LumaPeer
+from deepvque.peers.peer import Footage, Peer
+from deepvque.peers.vmaf import VmafPeer, vmaf_model
+from deepvque.video import FramePair, InputInfo, PairedVideos, PairReport
+
+_PAIRS_FOR_THE_RATE = 4  # held back at the start; the median of their three steps outvotes one gap
+_RATE_TOLERANCE = 0.1  # timestamps are often whole milliseconds, which is 6% of a frame at 60 fps
+_USUAL_FPS = 25.0  # for a single frame, where the rate has no effect
+_SHAPE_TOLERANCE = 0.02  # for an encoder that rounds its size to whole blocks
+_ARRAY_BITS = {"rgb uint8": 8, "grey uint8": 8}
+_MOST_BITS = 16
+
+
+class PeerObserver:
+    """A peer that cannot run on these pictures is listed in `unavailable`, and the others go on."""
+
+    def __init__(self, peers: Peers, videos: PairedVideos) -> None:
+        self.unavailable: dict[str, str] = {}  # with the reason
+        self._peers = peers
+        self._videos = videos
+        self._held: list[FramePair] = []
+        self._running: dict[str, Peer] | None = None
+        self._count = 0
+        self._cleanup = ExitStack()
+
+    def __call__(self, pairs: Sequence[FramePair], measurement: object) -> None:
+        self._held += pairs
+        if self._running is not None or len(self._held) >= _PAIRS_FOR_THE_RATE:
+            self._hand_on()
+
+    def finish(self) -> dict[str, np.ndarray]:
+        """A value for each pair, by the peer's name."""
+        values = {}
+        for name, peer in self._hand_on().items():
+            with self._noting_failure(name):
+                sampled = peer.finish()
+                if not np.isfinite(sampled).all():
+                    raise InputError(f"{name} gives no number for some of these pictures")
+                values[name] = np.full(self._count, np.nan)
+                values[name][:: self._peers.every] = sampled
+        return values
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _hand_on(self) -> dict[str, Peer]:
+        """Give the pairs that are held to the peers. Returns those that still run."""
+        if self._running is None:
+            self._running = self._start(footage_of(self._held[:_PAIRS_FOR_THE_RATE], self._videos.report))
+        for name, peer in self._running.items():
+            with self._noting_failure(name):
+                for pair in self._held:
+                    peer.add(pair.reference, pair.distorted)
+        self._count += len(self._held)
+        self._held.clear()
+        self._running = {name: peer for name, peer in self._running.items() if name not in self.unavailable}
+        return self._running
+
+    def _start(self, footage: Footage) -> dict[str, Peer]:
+        running = {}
+        workspace = Workspace()
+        for name in dict.fromkeys(self._peers.names):
+            with self._noting_failure(name):
+                running[name] = self._cleanup.enter_context(closing(self._new_peer(name, footage, workspace)))
+        return running
+
+    def _new_peer(self, name: str, footage: Footage, workspace: Workspace) -> Peer:
+        if name == "cvvdp":
+            from deepvque.peers.cvvdp import CvvdpPeer
+
+            return CvvdpPeer(self._peers.cvvdp_display, footage, self._peers.every)
+        if name in ("vmaf", "vmaf_v1"):
+            return VmafPeer(vmaf_model(name, footage), self._peers.every)
+        return LumaPeer(name, self._peers.every, workspace)
+
+    @contextmanager
+    def _noting_failure(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.unavailable[name] = str(error)
+
+
+def footage_of(first_pairs: Sequence[FramePair], report: PairReport) -> Footage:
+    size = first_pairs[0].reference.width, first_pairs[0].reference.height
+    fps = _fps(first_pairs, report.reference.fps or report.distorted.fps)
+    return Footage(size, fps, _encoded_size(size, report), _bits(report.distorted))
+
+
+def _fps(pairs: Sequence[FramePair], stated: float | None) -> float:
+    """Of the reference's frames as they are paired, which may be twice the stated rate if they are fields."""
+    times = {pair.index: pair.seconds for pair in reversed(pairs)}  # of each frame's first pair
+    steps = np.diff(sorted(set(times.values())))
+    if not len(steps):
+        return stated or _USUAL_FPS
+    measured = 1 / float(np.median(steps))
+    return stated if stated and math.isclose(stated, measured, rel_tol=_RATE_TOLERANCE) else measured
+
+
+def _encoded_size(scored: tuple[int, int], report: PairReport) -> tuple[int, int]:
+    """The scored area in the distorted video's own pixels, unless that is larger: then it was scaled down."""
+    reference, distorted = report.reference, report.distorted
+    width, height = distorted.width, distorted.height
+    if math.isclose(width / height, reference.width / reference.height, rel_tol=_SHAPE_TOLERANCE):
+        # Both show the whole picture, so a crop or black bars take the same share of each.
+        width = round(width * scored[0] / reference.width)
+        height = round(height * scored[1] / reference.height)
+    return min(width, scored[0]), min(height, scored[1])
+
+
+def _bits(video: InputInfo) -> int:
+    try:
+        bits = max(component.bits for component in av.VideoFormat(video.pix_fmt).components)
+    except ValueError:  # an array
+        return _ARRAY_BITS.get(video.pix_fmt, _MOST_BITS)
+    return min(max(bits, 8), _MOST_BITS)
