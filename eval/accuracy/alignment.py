@@ -156,7 +156,7 @@ def movements(reference: Path, distorted: Path) -> list[str]:
     found = []
     for normaliser in pairs._normalisers:
         if normaliser.is_moved or normaliser.crop:
-            found.append(f"in space: {pairs._matched.placement if normaliser.is_moved else normaliser.crop}")
+            found.append(f"in space: {pairs._matched.framing if normaliser.is_moved else normaliser.crop}")
         if normaliser.source.rearranged:
             found.append(f"fields: {normaliser.source.rearranged}")
     if pairs.report.alignment.offset or pairs.report.alignment.slips:

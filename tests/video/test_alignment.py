@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from deepvque.errors import InputError
 from deepvque.video import Alignment
-from deepvque.video.align import store
+from deepvque.video.align.time import timeline
 from deepvque.video.report import Slip
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
@@ -164,7 +164,7 @@ def test_another_video_is_named_as_unlike(frames):
 
 
 def test_pictures_that_wait_on_disk_come_back_unchanged(clip, frames, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(timeline, "MEMORY_BYTES", 0)
     read = read_pair(clip, write_clip(tmp_path / "a.mp4", shown_as(frames, range(20, 60), range(61, 100))))
     assert np.flatnonzero(read.errors.max(axis=1)).tolist() == [40]
 

@@ -13,8 +13,8 @@ from scipy.ndimage import gaussian_filter
 import deepvque
 from deepvque.errors import InputError
 from deepvque.video import Alignment
-from deepvque.video.align import spool
-from deepvque.video.align.space import layout as space
+from deepvque.video.align import lookahead
+from deepvque.video.align.space import search
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
@@ -220,7 +220,7 @@ def test_a_picture_of_which_only_half_moved_stays_put(scene):
 
 
 def test_an_ordinary_encode_needs_only_a_glance(clip, encode, monkeypatch):
-    monkeypatch.delattr(space, "Lookahead")
+    monkeypatch.delattr(search, "find_overlap")
     assert is_untouched(read_pair(clip, encode))
 
 
@@ -244,7 +244,7 @@ def test_each_rung_of_a_ladder_is_aligned_by_itself(scene):
 
 
 def test_one_process_may_write_both_pipes_and_frames_may_wait_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(lookahead, "MEMORY_BYTES", 0)
     frames, pipes = moving_frames(60, 320, 240)[..., :1], (tmp_path / "a.yuv", tmp_path / "b.yuv")
     for pipe in pipes:
         os.mkfifo(pipe)

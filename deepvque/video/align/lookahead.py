@@ -1,44 +1,136 @@
-"""Reading far into an input before pairing starts, and then playing it from its first frame."""
+"""Reading the inputs ahead to decide something, and then delivering the same frames in their turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
-from deepvque.video.align.backlog import Backlog
+from deepvque.errors import InputError
+from deepvque.video.align.store import FrameStore
 from deepvque.video.frame import Frame
-from deepvque.video.read.inputs import DEFAULT_FPS, Input
+from deepvque.video.read.inputs import PREVIEW_FRAMES, Input
+
+MEMORY_BYTES = 24 << 20  # for each input: nine frames of 1080p
+_GLANCE_STEP_ROWS = 64  # so few rows tell most frames apart
+
+
+class Readable(Protocol):
+    ended: bool
+
+    @property
+    def seconds(self) -> float:
+        """How far it has been read."""
+
+    def read(self) -> object: ...
+
+
+_Readable = TypeVar("_Readable", bound=Readable)
+
+
+def read_in_turn(inputs: Iterable[Readable]) -> None:
+    """Read a frame of the input that is behind. One process may be writing both pipes, and waits if either is full."""
+    min((each for each in inputs if not each.ended), key=lambda each: each.seconds).read()
+
+
+def read_until(goal_seconds: Mapping[_Readable, float]) -> None:
+    """Read each input as far as its goal, or to its end."""
+    while behind := [each for each, seconds in goal_seconds.items() if not each.ended and each.seconds < seconds]:
+        read_in_turn(behind)
 
 
 class Lookahead:
-    def __init__(self, source: Input, partner: Input) -> None:
+    """The frames of one input that were read early, by their numbers. Repeats, as in a black lead-in, are held once."""
+
+    def __init__(self, source: Input, fps: float) -> None:
         self.source = source
-        self.seconds: list[float] = []  # of each frame read, since the first
-        self._backlog = Backlog(source, source.fps or partner.fps or DEFAULT_FPS)
-        self._backlog.is_watched = False
+        self.fps = fps
+        self.frames_read = 0
+        self.bytes_stored = 0  # in all, with frames that have since been taken
+        self.ended = False
+        self.failure: InputError | None = None  # why it ended, which matters only if later frames are needed
+        self._frames = iter(source)
+        self._store = FrameStore[Frame](MEMORY_BYTES, PREVIEW_FRAMES)
+        self._waiting: dict[int, tuple[int, Frame]] = {}  # the key of its samples, and the frame without them
+        self._latest: Frame | None = None  # of those that wait
 
     @property
-    def bytes_held(self) -> int:
-        return self._backlog.spool.bytes_held
+    def seconds(self) -> float:
+        return self.frames_read / self.fps
+
+    @property
+    def waiting(self) -> range:
+        """The numbers of the frames that were read and not yet taken."""
+        return range(self.frames_read - len(self._waiting), self.frames_read)
+
+    @property
+    def has_flagged_frames(self) -> bool:
+        """Whether any that waits is marked as interlaced."""
+        return any(frame.format.interlaced for _, frame in self._waiting.values())
 
     def read(self) -> Frame | None:
-        self._backlog.read()
-        if self._backlog.ended:
-            return None
-        self.seconds.append(self.seconds[-1] + self._last_step_seconds() if self.seconds else 0.0)
-        return self.frame(-1)
+        """Add a frame to those that wait."""
+        frame = self._next()
+        if frame:
+            self._keep(frame)
+        return frame
 
-    def frame(self, index: int) -> Frame:
-        return self._backlog.spool.frame(self._backlog.waiting[index].held)
+    def frame(self, number: int) -> Frame:
+        key, frame = self._waiting[number]
+        return replace(frame, planes=self._store.get(key).planes)
+
+    def take(self) -> Frame:
+        """The first frame that waits."""
+        number = self.waiting[0]
+        frame = self.frame(number)
+        key, _ = self._waiting.pop(number)
+        self._store.discard(key)
+        if not self._waiting:
+            self._latest = None
+        return frame
+
+    def rest(self) -> Iterator[Frame]:
+        """Every frame not yet taken. The input may still be read ahead meanwhile."""
+        while frame := (self.take() if self._waiting else self._next()):
+            yield frame
 
     def rewound(self) -> Input:
-        """The input as it was, but with an empty preview."""
-        return self.source.with_frames(_replayed(self._backlog))
+        """The input from its first frame not yet taken, with an empty preview."""
 
-    def _last_step_seconds(self) -> float:
-        earlier, later = (self._backlog.waiting[at].held.hollow.timestamp for at in (-2, -1))
-        step = later - earlier if self.source.has_timestamps and earlier is not None and later is not None else 0
-        return step if 0 < step < self.source.header.longest_gap else 1 / self._backlog.fps
+        def frames() -> Iterator[Frame]:
+            yield from self.rest()
+            if self.failure:
+                raise self.failure
+
+        return self.source.with_frames(frames())
+
+    def _next(self) -> Frame | None:
+        if self.ended:
+            return None
+        try:
+            frame = next(self._frames, None)
+        except InputError as failure:
+            self.failure = failure
+            frame = None
+        if frame:
+            self.frames_read += 1
+        else:
+            self.ended = True
+        return frame
+
+    def _keep(self, frame: Frame) -> None:
+        number = self.frames_read - 1
+        if self._latest and _are_equal(self._latest, frame):
+            key, _ = self._waiting[number - 1]
+        else:
+            key = number
+            self._latest = frame
+            self.bytes_stored += frame.nbytes
+        self._store.put(key, frame)
+        self._waiting[number] = key, replace(frame, planes=())
 
 
-def _replayed(backlog: Backlog) -> Iterator[Frame]:
-    yield from backlog.rest()
-    if backlog.failure:
-        raise backlog.failure
+def _are_equal(one: Frame, other: Frame) -> bool:
+    def rows_match(step: int) -> bool:
+        planes = zip(one.planes, other.planes, strict=True)
+        return all((a.samples[::step, : a.width] == b.samples[::step, : b.width]).all() for a, b in planes)
+
+    return one.format == other.format and rows_match(_GLANCE_STEP_ROWS) and rows_match(1)

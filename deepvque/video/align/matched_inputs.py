@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.align.space.borders import placed, reframed, with_lost_picture
-from deepvque.video.align.space.layout import Layout, bars_of, find_layout
-from deepvque.video.align.space.placement import REACH, Placement
+from deepvque.video.align.space.borders import Bars, put_back, reframed, with_lost_picture
+from deepvque.video.align.space.framing import REACH_PIXELS, Framing
+from deepvque.video.align.space.quick_check import starts_aligned
 from deepvque.video.convert.colour_plan import match_colours
 from deepvque.video.convert.normalise import Normaliser, Realignment
 from deepvque.video.frame import Format, Frame
@@ -29,21 +29,21 @@ class MatchedInputs:
     def __init__(self, reference: Input, distorted: Input, settings: Settings, notes: Notes) -> None:
         self.normalisers = Normaliser(reference, notes), Normaliser(distorted, notes)
         match_colours(self.normalisers[0].colouring, self.normalisers[1].colouring, notes)
-        self.placement = _match_shape(*self.normalisers, settings, notes)
-        if self.placement:
-            self.normalisers[1].realignment = _realignment(self.placement)
+        self.framing = _match_shape(*self.normalisers, settings, notes)
+        if self.framing:
+            self.normalisers[1].realignment = _realignment(self.framing)
 
     def finish(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture as it is scored, now that its reference picture is known."""
-        return with_lost_picture(reference, distorted, self.placement) if self.placement else distorted
+        return with_lost_picture(reference, distorted, self.framing) if self.framing else distorted
 
 
-def _realignment(placement: Placement) -> Realignment:
-    return Realignment(partial(placed, placement=placement), placement.source[:2], placement.target[:2])
+def _realignment(framing: Framing) -> Realignment:
+    return Realignment(partial(put_back, framing=framing), framing.source[:2], framing.target[:2])
 
 
-def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> Placement | None:
-    """Sets their crops and sizes. There is a placement only where the pictures do not lie edge to edge."""
+def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> Framing | None:
+    """Sets their crops and sizes. There is a framing only where the pictures do not lie edge to edge."""
     wanted, found = reference.cropped_shape, distorted.cropped_shape
     shows_whole_frame = found.size == reference.shape.size or not found.matches(wanted)
     if uncropped := _ignored_container_crop(reference.source, distorted.source):
@@ -53,43 +53,48 @@ def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Setting
         distorted.scaled_size, distorted.crop = reference.shape.size, reference.crop
     elif found.size == wanted.size and (found.pixel_aspect or 1) != (wanted.pixel_aspect or 1):
         notes.convert(f"pixel aspect tags differ ({wanted} and {found}); the samples are compared as stored")
-    placement = None
+    framing = None
     if settings.shift is None:
-        placement = _align(reference, distorted, settings, notes)
+        framing = _align(reference, distorted, settings, notes)
     elif not distorted.cropped_shape.matches(wanted):
         raise _different_shape(reference, distorted, _crop_of_bars(reference, distorted))
     elif any(settings.shift):
-        placement = _shift_as_given(reference, distorted, *settings.shift)
+        framing = _shift_as_given(reference, distorted, *settings.shift)
     distorted.size = reference.size
-    return placement
+    return framing
 
 
-def _shift_as_given(reference: Normaliser, distorted: Normaliser, right: int, down: int) -> Placement:
+def _shift_as_given(reference: Normaliser, distorted: Normaliser, right: int, down: int) -> Framing:
     if 2 * abs(right) > reference.size[0] or 2 * abs(down) > reference.size[1]:
         raise InputError(f"--shift {right}:{down} is over half of the picture, {reference.cropped_shape}; reduce it")
-    placement = Placement.of_shift(right, down, reference.size, distorted.cropped_shape.size)
-    distorted.note(f"taken as {placement}, as given, and put back")
-    return placement
+    framing = Framing.of_shift(right, down, reference.size, distorted.cropped_shape.size)
+    distorted.note(f"taken as {framing}, as given, and put back")
+    return framing
 
 
-def _align(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> Placement | None:
-    layout = find_layout(reference, distorted, settings.offset or 0)
-    if layout is None:
+def _align(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> Framing | None:
+    if starts_aligned(reference, distorted):
+        return None
+    from deepvque.video.align.space.search import find_overlap  # most pairs need not wait for its import
+
+    overlap = find_overlap(reference, distorted, settings.offset or 0)
+    if overlap is None:
         raise _different_shape(reference, distorted)
-    if area := layout.reference_area:
+    if area := overlap.reference_area:
         reference.crop = area
         reference.size = area.width, area.height
         reference.has_bars = True
         reference.realignment = Realignment(partial(reframed, area=area), reference.size, reference.size)
-        if max(Placement.of_area(area, reference.size, reference.shape.size).added) <= REACH:
+        if max(Framing.of_area(area, reference.size, reference.shape.size).added) <= REACH_PIXELS:
             notes.warn(f"{reference.source.name} has black padding that {distorted.source.name} lacks; it is left out")
-    if any(layout.placement.lost) or any(layout.placement.added):
-        _report_placement(distorted, layout, notes)
-        return layout.placement
+    if any(overlap.framing.lost) or any(overlap.framing.added):
+        _report_framing(distorted, overlap.framing, notes, was_found_by_bars=bool(overlap.distorted_area))
+        return overlap.framing
     wanted, found = reference.cropped_shape, distorted.cropped_shape
+    misfit_pixels = max(abs(found.width - wanted.width), abs(found.height - wanted.height))
     if not found.matches(wanted):
         notes.warn(f"{distorted.source.name} is {found}, stretched from the reference's {wanted}, and is scaled back")
-    elif not layout.is_seen and 1 < max(abs(found.width - wanted.width), abs(found.height - wanted.height)) <= REACH:
+    elif not overlap.is_seen and 1 < misfit_pixels <= REACH_PIXELS:
         notes.warn(
             f"{distorted.source.name} is {found}, nearly the reference's {wanted}, and is scaled to it; "
             "if it was cropped or padded instead, pass --crop or --crop-distorted"
@@ -97,15 +102,14 @@ def _align(reference: Normaliser, distorted: Normaliser, settings: Settings, not
     return None
 
 
-def _report_placement(distorted: Normaliser, layout: Layout, notes: Notes) -> None:
-    placement = layout.placement
-    has_bars = layout.distorted_area and max(placement.added) > REACH
-    if has_bars and not any(placement.lost):
-        distorted.note(f"black bars left out: {placement}")
+def _report_framing(distorted: Normaliser, framing: Framing, notes: Notes, *, was_found_by_bars: bool) -> None:
+    has_bars = was_found_by_bars and max(framing.added) > REACH_PIXELS
+    if has_bars and not any(framing.lost):
+        distorted.note(f"black bars left out: {framing}")
         return
-    distorted.note(f"found to be {placement}, and aligned")
+    distorted.note(f"found to be {framing}, and aligned")
     notes.warn(
-        f"{distorted.source.name} was {placement} against the reference, so it is aligned before scoring; "
+        f"{distorted.source.name} was {framing} against the reference, so it is aligned before scoring; "
         "check the crop, pad and scale steps that made it, or pass --shift 0:0 to turn this off"
     )
 
@@ -121,13 +125,13 @@ def _different_shape(reference: Normaliser, distorted: Normaliser, remedy: str |
 def _crop_of_bars(reference: Normaliser, distorted: Normaliser) -> str | None:
     for side, other, flag in ((reference, distorted, "--crop"), (distorted, reference, "--crop-distorted")):
         preview = side.source.preview
-        if crops := bars_of(side, preview.__getitem__, range(len(preview))).crops_to(other.cropped_shape):
+        if crops := Bars.of(side, preview.__getitem__, range(len(preview))).crops_to(other.cropped_shape):
             return f"black bars explain it, so pass {flag} {crops[0]}"
     return None
 
 
 def _remedy_for_shape(wanted: Shape, found: Shape) -> str:
-    if found.width == wanted.width and 0 < found.height - wanted.height < REACH:
+    if found.width == wanted.width and 0 < found.height - wanted.height < REACH_PIXELS:
         return f"if the encoder padded it, pass --crop-distorted {Crop(*wanted.size, 0, 0)}"
     if Shape(found.height, found.width).matches(Shape(*wanted.size)):
         return "one seems to have lost its rotation tag, so restore it"

@@ -1,56 +1,64 @@
-"""Holding pictures while the alignment search looks ahead: in memory up to a budget, then in a temporary file."""
+"""Holding frames that were read early: in memory up to a budget, then in a temporary file."""
 
+import os
 import tempfile
+import weakref
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
-from typing import IO
+from dataclasses import replace
+from typing import IO, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.picture import Picture
+from deepvque.video.frame import Frame
+from deepvque.video.picture import Picture, Plane
 
-MEMORY_BYTES = 72 << 20  # for each input
-MIN_IN_MEMORY = 12  # pictures of any size, so that an aligned pair does not touch the disk
-MAX_BYTES_A_PIXEL = 44  # unless it is as wide as 16-bit 4:4:4: all of those would not fit the memory limits
+Stored = TypeVar("Stored", Frame, Picture)
+
+# Twelve frames of 10-bit 4:2:0 take 36. As many of a wider format would break the limit on memory.
+_MOST_BYTES_A_PIXEL = 44
 
 
-@dataclass(frozen=True)
-class _OnDisk:
+class _OnDisk(NamedTuple):
     position: int
     nbytes: int
-    hollow: Picture  # without its samples
     shapes: list[tuple[int, ...]]
 
 
-class PictureStore:
-    """A picture is kept once under its key, until it has been discarded as often as it was put."""
+class FrameStore(Generic[Stored]):
+    """A frame is kept once under its key, until it has been discarded as often as it was put.
 
-    def __init__(self) -> None:
+    `least_frames` stay in memory even beyond `memory_bytes`, so that a large but aligned pair does not touch the disk.
+    """
+
+    def __init__(self, memory_bytes: int, least_frames: int) -> None:
         self.bytes_on_disk = 0
+        self._memory_bytes = memory_bytes
+        self._least_frames = least_frames
         self._users: Counter[int] = Counter()
-        self._in_memory: dict[int, Picture] = {}
+        self._frames: dict[int, Stored] = {}  # without their samples, if those are on disk
         self._on_disk: dict[int, _OnDisk] = {}
-        self._last_read: dict[int, Picture] = {}  # a held picture is asked for again and again
+        self._last_read: dict[int, Stored] = {}  # a frozen picture is asked for again and again
         self._free_positions: defaultdict[int, list[int]] = defaultdict(list)  # by size
         self._file: IO[bytes] | None = None
 
-    def put(self, key: int, picture: Picture) -> None:
+    def put(self, key: int, frame: Stored) -> None:
         self._users[key] += 1
         if self._users[key] > 1:
             return
-        at_least = min(MIN_IN_MEMORY, MAX_BYTES_A_PIXEL * picture.width * picture.height // picture.nbytes)
-        if len(self._in_memory) < max(at_least, MEMORY_BYTES // picture.nbytes):
-            self._in_memory[key] = picture
-        else:
-            self._on_disk[key] = self._write(picture)
-            self.bytes_on_disk += picture.nbytes
+        if self._has_memory_for(frame):
+            self._frames[key] = frame
+            return
+        self._on_disk[key] = self._write(frame)
+        self.bytes_on_disk += frame.nbytes
+        emptied = [replace(plane, samples=np.empty(0, plane.samples.dtype)) for plane in frame.planes]
+        self._frames[key] = _with_planes(frame, emptied)
 
-    def get(self, key: int) -> Picture:
-        if key in self._in_memory:
-            return self._in_memory[key]
+    def get(self, key: int) -> Stored:
+        if key not in self._on_disk:
+            return self._frames[key]
         if key not in self._last_read:
-            self._last_read = {key: self._read(self._on_disk[key])}
+            self._last_read = {key: self._read(key)}
         return self._last_read[key]
 
     def discard(self, key: int) -> None:
@@ -58,39 +66,50 @@ class PictureStore:
         if self._users[key]:
             return
         del self._users[key]
-        self._in_memory.pop(key, None)
+        self._frames.pop(key, None)
         self._last_read.pop(key, None)
-        if stored := self._on_disk.pop(key, None):
-            self._free_positions[stored.nbytes].append(stored.position)
-            self.bytes_on_disk -= stored.nbytes
+        if place := self._on_disk.pop(key, None):
+            self._free_positions[place.nbytes].append(place.position)
+            self.bytes_on_disk -= place.nbytes
 
     def close(self) -> None:
-        self._in_memory.clear()
+        self._frames.clear()
         self._last_read.clear()
         if self._file:
             self._file.close()
 
-    def _write(self, picture: Picture) -> _OnDisk:
+    def _has_memory_for(self, frame: Stored) -> bool:
+        in_memory = len(self._frames) - len(self._on_disk)
+        pixels = frame.planes[0].width * frame.planes[0].height
+        least_frames = min(self._least_frames, _MOST_BYTES_A_PIXEL * pixels // frame.nbytes)
+        return in_memory < least_frames or in_memory * frame.nbytes < self._memory_bytes
+
+    def _write(self, frame: Stored) -> _OnDisk:
+        free = self._free_positions[frame.nbytes]
         try:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            free = self._free_positions[picture.nbytes]
-            position = self._file.seek(free.pop()) if free else self._file.seek(0, 2)
-            self._file.writelines(plane.samples.data for plane in picture.planes)
+            if not self._file:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            position = self._file.seek(free.pop()) if free else self._file.seek(0, os.SEEK_END)
+            self._file.writelines(np.ascontiguousarray(plane.samples).data for plane in frame.planes)
             self._file.flush()
         except OSError as error:
             raise InputError(
-                f"aligning the videos needs room in {tempfile.gettempdir()} ({error.strerror}); "
+                f"aligning the videos needs room in {tempfile.gettempdir()} ({error.strerror or error}); "
                 "free some, or set TMPDIR"
             ) from error
-        emptied = (replace(plane, samples=np.empty(0, plane.samples.dtype)) for plane in picture.planes)
-        shapes = [plane.samples.shape for plane in picture.planes]
-        return _OnDisk(position, picture.nbytes, picture.with_planes(emptied), shapes)
+        return _OnDisk(position, frame.nbytes, [plane.samples.shape for plane in frame.planes])
 
-    def _read(self, stored: _OnDisk) -> Picture:
+    def _read(self, key: int) -> Stored:
         assert self._file
-        self._file.seek(stored.position)
+        self._file.seek(self._on_disk[key].position)
         planes = []
-        for plane, shape in zip(stored.hollow.planes, stored.shapes, strict=True):
-            planes.append(replace(plane, samples=np.empty(shape, plane.samples.dtype)))
-            self._file.readinto(planes[-1].samples.data)  # type: ignore[attr-defined]
-        return stored.hollow.with_planes(planes)
+        for plane, shape in zip(self._frames[key].planes, self._on_disk[key].shapes, strict=True):
+            samples = np.empty(shape, plane.samples.dtype)
+            self._file.readinto(samples.data)  # type: ignore[attr-defined]
+            planes.append(replace(plane, samples=samples))
+        return _with_planes(self._frames[key], planes)
+
+
+def _with_planes(frame: Stored, planes: list[Plane]) -> Stored:
+    return frame.with_planes(planes) if isinstance(frame, Picture) else replace(frame, planes=tuple(planes))

@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.align.store import PictureStore
+from deepvque.video.align.store import FrameStore
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.frame import Frame
 from deepvque.video.picture import Picture, Plane
@@ -17,6 +17,8 @@ from deepvque.video.picture import Picture, Plane
 THUMBNAIL_POINTS = 5000
 HISTORY_FRAMES = 300  # thumbnails kept after their pictures have gone
 LONGEST_STALL_SECONDS = 300.0
+MEMORY_BYTES = 70 << 20  # for one input's pictures; more wait in a temporary file
+_LEAST_IN_MEMORY = 12  # pictures: as many as an aligned pair holds
 _MOST_BYTES_AHEAD = 16 << 30  # of one input, in its temporary file
 _JITTER = 0.3  # of a frame interval: a step this near to it is a rounded or late timestamp, and not a change of rate
 _TIME = attrgetter("time")
@@ -74,7 +76,7 @@ class Timeline:
         self.ended = False
         self.failure: InputError | None = None  # why it ended, which matters only if later frames are needed
         self.partner: Timeline | None = None  # is read in turn with this one, where one process may be writing both
-        self.store = PictureStore()
+        self.store = FrameStore[Picture](MEMORY_BYTES, _LEAST_IN_MEMORY)
         self._normalise = normaliser
         self._frames = iter(self.source)
         self._last_picture: Picture | None = None

@@ -1,4 +1,8 @@
-"""Where the distorted picture lies against the reference, in whole pixels."""
+"""How the distorted picture was shifted, cropped or padded against the reference, in whole pixels.
+
+A warp says the same in fractions. It is a (2, 2) array: the reference's top and bottom edges, then its left and right
+ones, as shares of the distorted picture's height and width.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,16 +14,17 @@ from deepvque.video.options import Crop
 
 Size = tuple[int, int]  # width and height
 
-REACH = 16  # pixels of the smaller picture: what an encoder adds or removes to reach whole blocks
-_SCALER_REACH = 2  # pixels of the smaller picture, for bicubic
-_MOST_LOST = 0.26  # of a side; a small picture that lost more is another picture
-# Pixels by which a rarer fault must fit better: none, then a shift and a zoom in the coarser and in the finer pixels.
+REACH_PIXELS = 16  # of the smaller picture: what an encoder adds or removes to reach whole blocks
+_SCALER_REACH_PIXELS = 2  # of the smaller picture, for bicubic
+_MOST_LOST_SHARE = 0.26  # of a side; a small picture that lost more is another picture
+# A rarer fault must fit better by so many pixels. In order: no fault; a shift, and a zoom, by whole pixels of the
+# smaller picture; then by those of the larger one, which fit almost anything.
 _COSTS_BY_RARITY = 0, 0.1, 0.2, 0.2, 0.3
 _COST_OF_THE_RAREST = 0.5  # a zoom that crops one side and pads the other
 
 
 class Span(NamedTuple):
-    """Along one axis: this stretch of the distorted picture is scaled to that stretch of the reference.
+    """Along one axis: this part of the distorted picture is scaled to that part of the reference.
 
     Either may reach outside its picture.
     """
@@ -48,7 +53,9 @@ class Sides(NamedTuple):
     right: float
 
 
-class Placement(NamedTuple):
+class Framing(NamedTuple):
+    """Which area of the distorted picture shows which area of the reference."""
+
     rows: Span
     columns: Span
     reference_size: Size
@@ -56,14 +63,18 @@ class Placement(NamedTuple):
     chroma_rounding: tuple[int, int] = (0, 0)  # see `area_of_plane`
 
     @classmethod
-    def of_area(cls, area: Crop, reference_size: Size, distorted_size: Size) -> "Placement":
+    def of_area(cls, area: Crop, reference_size: Size, distorted_size: Size) -> "Framing":
         """This area of the distorted picture shows the whole reference."""
         rows = Span(area.top, area.top + area.height, 0, reference_size[1])
         columns = Span(area.left, area.left + area.width, 0, reference_size[0])
         return cls(rows, columns, reference_size, distorted_size)
 
     @classmethod
-    def of_shift(cls, right: int, down: int, reference_size: Size, distorted_size: Size) -> "Placement":
+    def edge_to_edge(cls, reference_size: Size, distorted_size: Size) -> "Framing":
+        return cls.of_area(Crop(*distorted_size, 0, 0), reference_size, distorted_size)
+
+    @classmethod
+    def of_shift(cls, right: int, down: int, reference_size: Size, distorted_size: Size) -> "Framing":
         """The shift is in pixels of the reference."""
         rows = Span(0, distorted_size[1], -down, reference_size[1] - down)
         columns = Span(0, distorted_size[0], -right, reference_size[0] - right)
@@ -72,14 +83,14 @@ class Placement(NamedTuple):
     @property
     def source(self) -> Crop:
         """The area of the distorted picture that is scaled."""
-        (top, bottom, _, _), (left, right, _, _) = self.rows, self.columns
-        return Crop(right - left, bottom - top, left, top)
+        left, top = self.columns.distorted_start, self.rows.distorted_start
+        return Crop(self.columns.distorted_end - left, self.rows.distorted_end - top, left, top)
 
     @property
     def target(self) -> Crop:
         """Where that lands in the reference."""
-        (_, _, top, bottom), (_, _, left, right) = self.rows, self.columns
-        return Crop(right - left, bottom - top, left, top)
+        left, top = self.columns.reference_start, self.rows.reference_start
+        return Crop(self.columns.reference_end - left, self.rows.reference_end - top, left, top)
 
     @property
     def warp(self) -> np.ndarray:
@@ -103,7 +114,7 @@ class Placement(NamedTuple):
         """Pixels of the reference into which padding bled, because it was added before the picture was scaled."""
         amounts = []
         for span, ours, _ in self._axes:
-            reach = 0 if span.zoom == 1 else math.ceil(_SCALER_REACH * max(span.zoom, 1))
+            reach = 0 if span.zoom == 1 else math.ceil(_SCALER_REACH_PIXELS * max(span.zoom, 1))
             amounts += [reach if span.reference_start < 0 else 0, reach if span.reference_end > ours else 0]
         return Sides(*amounts)
 
@@ -120,30 +131,33 @@ class Placement(NamedTuple):
     @property
     def shape_keeping_warps(self) -> list[np.ndarray]:
         """Those within reach that are centred, and scale both axes as one of them is scaled now, or not at all."""
-        zooms, centres = np.array([self.rows.zoom, self.columns.zoom]), self.warp.mean(axis=1)[:, None]
-        warps = [centres + np.outer(np.ptp(self.warp, axis=1) * zooms / zoom, (-0.5, 0.5)) for zoom in (*zooms, 1)]
+        zooms = np.array([self.rows.zoom, self.columns.zoom])
+        centres = self.warp.mean(axis=1, keepdims=True)
+        lengths = np.ptp(self.warp, axis=1)
+        warps = [centres + np.outer(lengths * zooms / zoom, (-0.5, 0.5)) for zoom in (*zooms, 1)]
         return [warp for warp in warps if self._is_within_reach(warp)]
 
     def _is_within_reach(self, warp: np.ndarray) -> bool:
-        return min(self.distance_to(warp)) <= REACH + 1  # scaling rounds
+        return min(self.distance_to(warp)) <= REACH_PIXELS + 1  # scaling rounds
 
-    def reaches(self, other: "Placement") -> bool:
-        lost = np.reshape(other.lost, (2, 2)).sum(axis=1) / self.reference_size[::-1]
-        return (self._is_within_reach(other.warp) or other._is_within_reach(self.warp)) and lost.max() <= _MOST_LOST
+    def reaches(self, other: "Framing") -> bool:
+        """Whether a fault of the kind that is searched for could turn this into the other."""
+        lost_shares = np.reshape(other.lost, (2, 2)).sum(axis=1) / self.reference_size[::-1]
+        is_near = self._is_within_reach(other.warp) or other._is_within_reach(self.warp)
+        return is_near and lost_shares.max() <= _MOST_LOST_SHARE
 
-    def rounded_to(self, warp: np.ndarray) -> "Placement":
+    def rounded_to(self, warp: np.ndarray) -> "Framing":
         """The simplest change to whole pixels that comes close to the warp."""
         rows, columns = (_rounded(*axis, edges) for axis, edges in zip(self._axes, warp, strict=True))
         return self._replace(rows=rows, columns=columns)
 
     def __str__(self) -> str:
-        lost, added = self.lost, self.added
         if all(span.zoom == ours / theirs for span, ours, theirs in self._axes):
             right, down = -self.columns.in_reference(0), -self.rows.in_reference(0)
             moves = _pixels(right, "right" if right > 0 else "left"), _pixels(down, "down" if down > 0 else "up")
             return f"moved {' and '.join(filter(None, moves))}"
         faults = []
-        for verb, sides in (("cropped", lost), ("padded", added)):
+        for verb, sides in (("cropped", self.lost), ("padded", self.added)):
             amounts = [_pixels(amount, f"at the {side}") for side, amount in sides._asdict().items() if amount]
             if amounts:
                 faults.append(f"{verb} by {', '.join(amounts)}")
@@ -151,7 +165,10 @@ class Placement(NamedTuple):
 
 
 def _pixels(amount: float, where: str) -> str:
-    return f"{round(abs(amount), 1):g} pixel{'' if round(abs(amount), 1) == 1 else 's'} {where}" if amount else ""
+    if not amount:
+        return ""
+    rounded = round(abs(amount), 1)
+    return f"1 pixel {where}" if rounded == 1 else f"{rounded:g} pixels {where}"
 
 
 def _rounded(start: Span, ours: int, theirs: int, edges: np.ndarray) -> Span:
@@ -163,17 +180,18 @@ def _rounded(start: Span, ours: int, theirs: int, edges: np.ndarray) -> Span:
         Span(start.distorted_start + shift, start.distorted_end + shift, 0, ours),
         Span(round(first), round(last), 0, ours),
     ]
-    begin, end = -first * zoom, (theirs - first) * zoom
+    begin = -first * zoom
+    end = (theirs - first) * zoom
     shift = round((begin + end - ours) / 2)
     before = [Span(0, theirs, shift, ours + shift), Span(0, theirs, round(begin), round(end))]
-    # The finer pixels fit anything, so the coarser ones go first.
     spans = [start, *after, *before] if zoom >= 1 else [start, *before, *after]
 
     def cost(rank: int) -> float:
         span = spans[rank]
-        ends = span.in_distorted(0), span.in_distorted(ours)
-        error = max(abs(ends[0] - first), abs(ends[1] - last)) * max(zoom, 1)
-        is_rarest = span.zoom != start.zoom and (ends[0] - start.distorted_start) * (ends[1] - start.distorted_end) > 0
-        return error + _COSTS_BY_RARITY[rank] + is_rarest * _COST_OF_THE_RAREST
+        top, bottom = span.in_distorted(0), span.in_distorted(ours)
+        error_pixels = max(abs(top - first), abs(bottom - last)) * max(zoom, 1)
+        ends_move_alike = (top - start.distorted_start) * (bottom - start.distorted_end) > 0
+        is_rarest = span.zoom != start.zoom and ends_move_alike
+        return error_pixels + _COSTS_BY_RARITY[rank] + (_COST_OF_THE_RAREST if is_rarest else 0)
 
     return spans[min(range(len(spans)), key=cost)]
