@@ -2,14 +2,14 @@
 
 import json
 from collections import defaultdict
+from dataclasses import fields
 
 import click
 import pytest
 
 import deepvque
 from deepvque.cli.commands import deepvque as group
-from deepvque.video import VideoOptions
-from deepvque.video.options import ARRAY_OPTIONS
+from deepvque.video.options import OPTIONS, InputSettings, Settings, parse_options
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 PAIRING = ("score", "heatmap", "batch", "train", "evaluate", "pooling")
@@ -33,12 +33,36 @@ def test_a_name_has_one_definition():
 
 @pytest.mark.parametrize("name", PAIRING)
 def test_every_command_that_pairs_videos_takes_the_readers_options(name, command):
-    flags = {f"--{key.replace('_', '-')}" for key in VideoOptions.__annotations__ if key not in ARRAY_OPTIONS}
+    flags = {f"--{key.replace('_', '-')}" for key, option in OPTIONS.items() if option.help}
     has_table = name not in ("score", "heatmap")
     assert options_of(name).keys() >= flags | {"--threads", "--device"} | ({"--root"} if has_table else set())
     own, _, video = command(name, "--help")[1].partition("Reading and pairing")
     assert ("--threads" in own, "--crop" in own, "--crop" in video) == (True, False, True)
     assert own.partition("Options:")[2].lstrip().startswith("-")
+
+
+def test_every_setting_comes_from_an_option():
+    of_inputs = {(role, option.input_setting) for option in OPTIONS.values() for role in option.roles}
+    for role in "reference", "distorted":
+        assert {name for own, name in of_inputs if name and own == role} == {
+            one.name for one in fields(InputSettings)
+        } - {"role"}
+    of_pair = {name for name, option in OPTIONS.items() if not option.input_setting}
+    assert of_pair == {one.name for one in fields(Settings)} - {"reference", "distorted"}
+
+
+def test_an_option_for_one_input_overrules_the_one_for_both_in_any_order():
+    options = {
+        "distorted_size": "32x24",
+        "size": (64, 48),
+        "distorted_bit_depth": 10,
+        "bit_depth": 12,
+        "crop": "16:16:0:0",
+    }
+    for given in options, dict(reversed(options.items())):
+        settings = parse_options(given)
+        assert settings.reference == InputSettings("reference", raw_size=(64, 48), bit_depth=12, crop=(16, 16, 0, 0))
+        assert settings.distorted == InputSettings("distorted", raw_size=(32, 24), bit_depth=10)
 
 
 @pytest.fixture(scope="module")

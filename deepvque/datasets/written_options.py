@@ -7,12 +7,13 @@ from typing import Any, cast
 
 from deepvque.errors import InputError
 from deepvque.tables import Row
-from deepvque.video import VideoOptions
-from deepvque.video.options import PARSERS, parse_options
+from deepvque.video.options import OPTIONS, SWITCH, Role, VideoOptions
 from deepvque.video.read.numbered import is_numbered
 from deepvque.video.read.probing import is_raw
 
-RAW_ONLY_OPTIONS = ("size", "pix_fmt", "fps")
+# The columns that describe an input, which only raw video needs, and those that describe a pair.
+RAW_ONLY_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_column and option.input_setting)
+_PAIR_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_column and not option.input_setting)
 
 
 def parse_flag(text: str) -> bool:
@@ -25,37 +26,43 @@ def parse_flag(text: str) -> bool:
 
 def _parse(name: str, text: str) -> Any:
     """By the reader's own rules, once the habits of spreadsheets are undone."""
-    parse, expected = PARSERS[name]
+    kind = OPTIONS[name].kind
+    if kind is SWITCH:
+        return parse_flag(text)
     try:
-        return parse(text.lower().replace("\N{MULTIPLICATION SIGN}", "x").replace(",", "."))
+        return kind.parse(text.lower().replace("\N{MULTIPLICATION SIGN}", "x").replace(",", "."))
     except (ValueError, ArithmeticError):
-        raise InputError(f"{text!r} is not {expected}") from None
+        raise InputError(f"{text!r} is not {kind.expected}") from None
 
 
-OPTION_PARSERS: dict[str, Callable[[str], Any]] = {name: partial(_parse, name) for name in RAW_ONLY_OPTIONS}
-OPTION_PARSERS["shortest"] = parse_flag
-
-
-def parsed_values(options: VideoOptions) -> VideoOptions:
-    """Checked, and in the form that cells are parsed to, so that "768x432" and (768, 432) name one measurement."""
-    parse_options(options)
-    return cast(VideoOptions, {name: PARSERS[name][0](value) for name, value in options.items() if value is not None})
+OPTION_PARSERS: dict[str, Callable[[str], Any]] = {
+    name: partial(_parse, name) for name in (*RAW_ONLY_OPTIONS, *_PAIR_OPTIONS)
+}
 
 
 def row_pair(row: Row, folder: Path, defaults: VideoOptions) -> tuple[Path, Path, VideoOptions]:
     """A manifest row's reference and distorted video, and how to read them. Its own cells override `defaults`."""
     reference, distorted = row.path("reference", folder), row.path("distorted", folder)
-    # Beside encoded files, columns such as fps and size describe the test, not how to read it.
-    ignored: tuple[str, ...] = () if is_raw(reference) or is_raw(distorted) else RAW_ONLY_OPTIONS
-    ignored += () if is_raw(distorted) else ("distorted_size", "distorted_pix_fmt")
-    if is_numbered(reference) or is_numbered(distorted):  # which state no rate
-        ignored = tuple(key for key in ignored if key != "fps")
-    # The flag --fps stays, as in `score`: a bare stream has no timestamps either.
-    options = {key: value for key, value in defaults.items() if key not in ignored or key == "fps"}
-    for key, parse in OPTION_PARSERS.items():
-        if key not in ignored and (text := row.get(key)):
+    unused = _unused_options({"reference": reference, "distorted": distorted})
+    # A rate from --fps stays, as in `score`: a bare stream has no timestamps either.
+    options = {name: value for name, value in defaults.items() if name not in unused or name == "fps"}
+    for name, parse in OPTION_PARSERS.items():
+        text = None if name in unused else row.get(name)
+        if text:
             try:
-                options[key] = parse(text)
+                options[name] = parse(text)
             except InputError as error:
-                raise row.error(f"{key} {error}") from error
+                raise row.error(f"{name} {error}") from error
     return reference, distorted, cast(VideoOptions, options)
+
+
+def _unused_options(paths: dict[Role, Path]) -> set[str]:
+    """Beside encoded files, columns such as fps and size describe the test, not how to read it."""
+    raw = {role for role, path in paths.items() if is_raw(path)}
+    without_rate = raw | {role for role, path in paths.items() if is_numbered(path)}
+    needed_by = {"raw_size": raw, "raw_pix_fmt": raw, "fallback_fps": without_rate}
+    return {
+        name
+        for name, option in OPTIONS.items()
+        if option.input_setting in needed_by and needed_by[option.input_setting].isdisjoint(option.roles)
+    }

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.datasets.written_options import parsed_values, row_pair
+from deepvque.datasets.written_options import row_pair
 from deepvque.errors import InputError
 from deepvque.jobs.workers import Placement
 from deepvque.model import Model, load_model
@@ -21,6 +21,7 @@ from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.study.traces import Series, Traces
 from deepvque.study.videos import Video
 from deepvque.video import VideoOptions
+from deepvque.video.options import parsed_values
 
 _METRICS = ("deepvque", "vmaf", "vmaf_v1", "psnr_y", "cvvdp")
 _USUAL_METRICS = ("deepvque", "vmaf", "psnr_y")

@@ -7,11 +7,11 @@ from deepvque.datasets.catalogue import Entry, read_catalogue
 from deepvque.datasets.items import Dataset, Item
 from deepvque.datasets.layouts import read_pairs, read_videos, score_files
 from deepvque.datasets.manifest import read_manifest
-from deepvque.datasets.written_options import parsed_values
 from deepvque.errors import InputError
 from deepvque.files import files_below
 from deepvque.tables.human_scores import parse_score_range
 from deepvque.video import VideoOptions
+from deepvque.video.options import parsed_values
 
 __all__ = ["Dataset", "Item", "list_videos", "load_dataset", "tables_of"]
 

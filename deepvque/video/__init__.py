@@ -1,20 +1,44 @@
-"""Reading, normalising and pairing video. Every command uses this one reader."""
+"""Reading, converting and pairing video. Every command uses this one reader.
 
-from deepvque.video.options import VideoOptions
-from deepvque.video.paired import PairedVideos, read_pictures
-from deepvque.video.picture import FramePair, Picture, Plane
-from deepvque.video.read.sources import Source
-from deepvque.video.report import Alignment, InputInfo, PairReport
+A frame goes through these in order, and each imports only those before it:
 
-__all__ = [
-    "Alignment",
-    "FramePair",
-    "InputInfo",
-    "PairReport",
-    "PairedVideos",
-    "Picture",
-    "Plane",
-    "Source",
-    "VideoOptions",
-    "read_pictures",
-]
+1. `read` decodes a source into `Frame`s: coded samples and their tags.
+2. `convert` makes upright `Picture`s of them, in the reference's colours.
+3. `align` finds which pictures belong together, and where they lie.
+4. `paired` delivers the `FramePair`s, and reports what was done.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deepvque.video.options import VideoOptions as VideoOptions
+    from deepvque.video.paired import PairedVideos as PairedVideos
+    from deepvque.video.paired import read_pictures as read_pictures
+    from deepvque.video.picture import FramePair as FramePair
+    from deepvque.video.picture import Picture as Picture
+    from deepvque.video.picture import Plane as Plane
+    from deepvque.video.read.sources import Source as Source
+    from deepvque.video.report import Alignment as Alignment
+    from deepvque.video.report import InputInfo as InputInfo
+    from deepvque.video.report import PairReport as PairReport
+
+# Imported on first use, so that the command line can read the options without loading NumPy and FFmpeg.
+_MODULE_OF = {
+    "Alignment": "report",
+    "FramePair": "picture",
+    "InputInfo": "report",
+    "PairReport": "report",
+    "PairedVideos": "paired",
+    "Picture": "picture",
+    "Plane": "picture",
+    "Source": "read.sources",
+    "VideoOptions": "options",
+    "read_pictures": "paired",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

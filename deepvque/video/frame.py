@@ -11,15 +11,6 @@ from deepvque.video.tags import UNSPECIFIED
 
 Family = Literal["yuv", "rgb", "grey"]
 
-# Each matrix's share of red and of blue in luma.
-LUMA_WEIGHTS = {
-    "bt601": (0.299, 0.114),
-    "bt709": (0.2126, 0.0722),
-    "bt2020": (0.2627, 0.0593),
-    "smpte240m": (0.212, 0.087),
-    "fcc": (0.30, 0.11),
-}
-
 
 class Orientation(NamedTuple):
     """The steps from stored to upright, in order."""

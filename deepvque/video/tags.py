@@ -17,6 +17,15 @@ PRIMARIES_NAMES = tuple(dict.fromkeys(PRIMARIES.values()))
 DOLBY_VISION_5 = "dolby-vision-5"
 HDR_TRANSFERS = (*TRANSFERS.values(), DOLBY_VISION_5)
 
+# Each matrix's share of red and of blue in luma.
+LUMA_WEIGHTS = {
+    "bt601": (0.299, 0.114),
+    "bt709": (0.2126, 0.0722),
+    "bt2020": (0.2627, 0.0593),
+    "smpte240m": (0.212, 0.087),
+    "fcc": (0.30, 0.11),
+}
+
 
 class Colour(NamedTuple):
     """How a picture's Y'CbCr becomes light. An ICC profile takes the place of the primaries and the transfer."""

@@ -17,7 +17,7 @@ import pytest
 from deepvque.cli.video_options import video_options
 from deepvque.errors import InputError
 from deepvque.video import PairedVideos, VideoOptions, read_pictures
-from deepvque.video.options import ARRAY_OPTIONS, parse_options
+from deepvque.video.options import parse_options
 from tests.clips import ffmpeg, write_picture
 from tests.video.pairs import Pipe, one_for_one, read_pair
 
@@ -249,14 +249,15 @@ def test_bad_options_are_refused_by_name(options):
 
 def test_flags_options_and_documentation_agree():
     flags = click.command()(video_options(lambda: None)).params
-    assert {flag.name for flag in flags} == set(VideoOptions.__annotations__) - set(ARRAY_OPTIONS)
+    for_arrays = ["bit_depth", "distorted_bit_depth", "channels_first"]
+    assert {flag.name for flag in flags} == set(VideoOptions.__annotations__) - set(for_arrays)
     parse_options(dict.fromkeys(VideoOptions.__annotations__))
     manual = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(encoding="utf-8")
     assert [flag.opts[0] for flag in flags if flag.opts[0] not in manual] == []
-    assert [name for name in ARRAY_OPTIONS if name not in manual] == []
+    assert [name for name in for_arrays if name not in manual] == []
 
 
-@pytest.mark.parametrize(("module", "heavy"), [("cli.video_options", "av numpy"), ("video", "numba")])
+@pytest.mark.parametrize(("module", "heavy"), [("cli.video_options", "av numpy"), ("video.paired", "numba")])
 def test_imports_stay_light(module, heavy):
     code = f"import sys, deepvque.{module}; sys.exit(any(name in sys.modules for name in {heavy.split()}))"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

@@ -4,9 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from deepvque.video.frame import LUMA_WEIGHTS, Format
+from deepvque.video.frame import Format
 from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import Picture, Plane
+from deepvque.video.tags import LUMA_WEIGHTS
 
 # Computed planes are uint16, which holds this many steps for each 8-bit level.
 STEPS = 256
