@@ -7,8 +7,7 @@ from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
     from deepvque.jobs.batch import score_batch
-    from deepvque.localisation.heatmap import Heatmap
-    from deepvque.localisation.locating import heatmap
+    from deepvque.localisation.heatmap import Heatmap, heatmap
     from deepvque.model import load_model
     from deepvque.scoring.ladder import score_ladder
     from deepvque.scoring.pooling import pool
@@ -34,7 +33,7 @@ __all__ = [
 _MODULE_OF = {
     "Heatmap": "localisation.heatmap",
     "Result": "scoring.result",
-    "heatmap": "localisation.locating",
+    "heatmap": "localisation.heatmap",
     "load_model": "model",
     "pool": "scoring.pooling",
     "score": "scoring.score",

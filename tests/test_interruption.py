@@ -54,7 +54,7 @@ TWICE = """
         print("tidied", flush=True)
 """
 STUCK = """
-    cli.interruption._TIDYING_SECONDS = 0
+    cli._TIDYING_SECONDS = 0
     for _ in range(2):
         try:
             signal.raise_signal(signal.SIGINT)

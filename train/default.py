@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from deepvque.features.architecture import FINE_TAP, Texture
 from deepvque.model import Model, MonotoneRegressor, save_model
-from deepvque.model.scale import QUALITY_SCALE
+from deepvque.model.regressor import QUALITY_SCALE
 from deepvque.training.datasets import Dataset
 from deepvque.training.train import fitted_model
 from train.data.examples import cached, clip_examples, picture_examples, still_examples

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from deepvque.model import save_model
-from deepvque.model.scale import QUALITY_SCALE
+from deepvque.model.regressor import QUALITY_SCALE
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone
 from deepvque.training.train import fitted_model

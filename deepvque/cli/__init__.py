@@ -3,15 +3,21 @@
 import gc
 import logging
 import os
+import signal
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
 from typing import NoReturn
 
-from deepvque.cli.interruption import ending_on_interruption
 from deepvque.errors import DeepvqueError
 
 _EXTRA_OF = dict.fromkeys(("torch", "sklearn", "platformdirs"), "train")
 _EXTRA_OF["torchvision"] = "backbones"
 _EXTRA_OF["distributed"] = _EXTRA_OF["dask"] = "cluster"
+
+_TIDYING_SECONDS = 2.0  # `timeout` and impatient people send a second signal at once; a later one means "now"
 
 
 def main() -> NoReturn:
@@ -59,3 +65,44 @@ def _run() -> int:
 def _fail(message: str, code: int = 1) -> int:
     print("deepvque:", *message.splitlines(), file=sys.stderr)
     return code
+
+
+@contextmanager
+def ending_on_interruption() -> Iterator[None]:
+    """For all the work of the process: after the block, the two signals simply end it."""
+    interrupted_at: float | None = None
+
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        nonlocal interrupted_at
+        if interrupted_at is None:
+            interrupted_at = time.monotonic()
+            raise KeyboardInterrupt
+        if time.monotonic() - interrupted_at > _TIDYING_SECONDS:
+            _exit_now()
+
+    def report_unraisable(failure: "sys.UnraisableHookArgs") -> None:
+        """In a finaliser or a callback from C, Python would print the interruption and carry on."""
+        if isinstance(failure.exc_value, KeyboardInterrupt):
+            _exit_now()
+        if interrupted_at is None:  # later ones come from objects that were left half made
+            sys.__unraisablehook__(failure)
+
+    # A shell starts its background jobs with Ctrl-C ignored.
+    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    sys.unraisablehook = report_unraisable
+    try:
+        for number in numbers:
+            signal.signal(number, interrupt)
+        yield
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+    finally:
+        if interrupted_at is not None:  # whatever was raised: an interrupted import may end as an ImportError
+            _exit_now()
+
+
+def _exit_now() -> NoReturn:
+    """Without waiting for threads, one of which may be seconds from the end of a compilation."""
+    with suppress(OSError):
+        os.write(2, b"deepvque: interrupted\n")
+    os._exit(130)

@@ -15,7 +15,7 @@ from deepvque.cli.score import score
 @click.pass_context
 def demo(context: click.Context, keep: Path | None) -> None:
     """Generate a clip, encode it, and score the encode."""
-    from deepvque.demo import ENCODE, SOURCE, write_demo_pair
+    from deepvque.encoding.demo import ENCODE, SOURCE, write_demo_pair
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = keep or Path(temporary)

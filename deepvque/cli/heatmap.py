@@ -31,9 +31,9 @@ def heatmap(reference: str, distorted: str, json_path: str | None, **chosen: Any
 
     inputs = [*files_behind(reference, distorted), *outputs.model_files(chosen["model"])]
     check_outputs([*chosen["output"], json_path], inputs)
-    from deepvque.localisation import locating
+    from deepvque.localisation.heatmap import heatmap as locate
 
     with progress_bar("frames") as progress:
-        found = locating.heatmap(reference, distorted, progress=progress, **options.given(**chosen))
+        found = locate(reference, distorted, progress=progress, **options.given(**chosen))
     files = {json_path: lambda: found.to_json() + "\n"}
     outputs.write_results(summary(found.result) + worst_regions(found), files, found.result.warnings)

@@ -1,1 +1,1 @@
-"""Choosing between encodes."""
+"""Making encodes, and choosing between them."""

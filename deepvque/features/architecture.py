@@ -1,8 +1,10 @@
 """What a model measures, as plain data. The CPU and torch back ends are both built from it."""
 
 import math
+from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from msgspec import Meta, Struct
 
 Size = tuple[int, int]  # rows, columns
@@ -165,3 +167,11 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
             for name, axes in MASKED_PARAMETERS.items():
                 shapes[f"distance.{tap.name}.{name}"] = (tap.channels,) * axes or (1,)
         return shapes
+
+
+@lru_cache(maxsize=64)
+def coverage(size: int, cell: int, window: int, step: int) -> np.ndarray:
+    """(windows, cells): how many pixels along one side each window shares with each cell."""
+    starts = np.arange(0, max(size - window, 0) + step, step)[:, None]
+    edges = np.minimum(np.arange(0, size + cell, cell), size)
+    return (np.minimum(starts + window, edges[1:]) - np.maximum(starts, edges[:-1])).clip(0).astype(np.float64)

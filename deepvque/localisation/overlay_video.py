@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from deepvque.features.extractor import Volume
 from deepvque.localisation import drawing
-from deepvque.localisation.grid import Grid
+from deepvque.localisation.grid import WindowGrid
 from deepvque.video import FramePair, Picture, Plane
 from deepvque.video.convert.primaries import colour_of, in_standard_colours
 from deepvque.video.convert.ycbcr import to_levels
@@ -38,7 +38,7 @@ class OverlayVideo:
     def __exit__(self, *exception: object) -> None:
         self._container.close()
 
-    def add(self, volume: Volume, cells: np.ndarray, grid: Grid) -> None:
+    def add(self, volume: Volume, cells: np.ndarray, grid: WindowGrid) -> None:
         if self._last_pts < 0:
             self._start(volume, grid)
         width, height = self._size
@@ -58,7 +58,7 @@ class OverlayVideo:
         self._container.mux(self._stream.encode())
         self._container.close()
 
-    def _start(self, volume: Volume, grid: Grid) -> None:
+    def _start(self, volume: Volume, grid: WindowGrid) -> None:
         picture, panels = volume[0].reference, 1 + self._side_by_side
         zoom = min(max(1, _NARROWEST / panels / picture.width), _LONGEST_SIDE / max(picture.width, picture.height))
         self._size = width, height = (

@@ -4,17 +4,19 @@ import base64
 import io
 from collections.abc import Callable
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
 from deepvque.localisation import drawing
-from deepvque.localisation.grid import Grid
-from deepvque.localisation.heatmap import Heatmap
+from deepvque.localisation.grid import WindowGrid
 from deepvque.localisation.regions import LISTED, Snapshot
 from deepvque.pages import render_page
 from deepvque.video.options import Crop
+
+if TYPE_CHECKING:
+    from deepvque.localisation.heatmap import Heatmap
 
 _PICTURE_CHARACTERS = 9_000_000  # plotly.js takes nearly 5 MB more
 _WHOLE_SHARE = 1 / 3  # of a moment's budget; the rest is for its lossless detail
@@ -24,7 +26,7 @@ _CHART_STRETCHES = 1000
 _View = dict[str, Any]
 
 
-def heatmap_page(heatmap: Heatmap, grid: Grid, snapshots: list[Snapshot]) -> str:
+def heatmap_page(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]) -> str:
     result = heatmap.result
     frames, scores = result.per_frame["frame"], result.per_frame["score"]
     shown = _extremes(scores)
@@ -54,7 +56,7 @@ def _extremes(scores: np.ndarray) -> np.ndarray:
     return np.unique([part[pick(scores[part])] for part in stretches for pick in (np.argmin, np.argmax)])
 
 
-def _views(snapshot: Snapshot, grid: Grid, limit: float) -> dict[str, _View]:
+def _views(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, _View]:
     def view(area: Crop, size: tuple[int, int], kind: str, **settings: int) -> _View:
         pair, map_size = snapshot.pair, drawing.fitted(area, *_MAP_BOUNDS)
         return {

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from deepvque.features.extractor import Volume
-from deepvque.localisation.grid import Grid
+from deepvque.localisation.grid import WindowGrid
 from deepvque.video import FramePair
 from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.geometry import crop_picture
@@ -76,7 +76,7 @@ class Event:
 
 
 class RegionFinder:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: WindowGrid) -> None:
         self._grid = grid
         self._going_on: list[Event] = []
         self._worst: list[Event] = []

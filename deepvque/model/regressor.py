@@ -1,4 +1,4 @@
-"""Fitted SVRs as plain numbers.
+"""Fitted SVRs as plain numbers, and the scale of their scores.
 
 Their inputs are rows of 1 - MS-SSIM followed by the feature distance of each tap: zero for identical videos,
 and larger for more distortion.
@@ -10,6 +10,14 @@ import numpy as np
 from msgspec import Meta, Struct
 
 _Positive = Annotated[float, Meta(gt=0)]
+
+_BANDS = (
+    (90, "excellent: hard to tell from the source"),
+    (80, "good: visible differences, not annoying"),
+    (66, "fair: slightly annoying"),
+    (50, "poor: annoying"),
+    (0, "bad: very annoying"),
+)
 
 
 class MonotoneRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="monotone"):
@@ -68,3 +76,16 @@ class RbfRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="k
 
 
 Regressor = MonotoneRegressor | RbfRegressor
+
+
+class Scale(Struct, frozen=True):
+    name: str
+    higher_is_better: bool
+
+    def meaning(self, score: float) -> str:
+        if self == QUALITY_SCALE:
+            return "of 100, " + next(words for floor, words in _BANDS if max(score, 0) >= floor)
+        return f"predicted {self.name}; {'higher' if self.higher_is_better else 'lower'} is better"
+
+
+QUALITY_SCALE = Scale("0-100", higher_is_better=True)

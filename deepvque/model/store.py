@@ -18,8 +18,7 @@ from deepvque import resources
 from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture
 from deepvque.files import checksum, naming_failures, staged, taking_turns
-from deepvque.model.regressor import Regressor
-from deepvque.model.scale import QUALITY_SCALE, Scale
+from deepvque.model.regressor import QUALITY_SCALE, Regressor, Scale
 from deepvque.video.weights import weighted_mean
 
 FORMAT = 1

@@ -1,5 +1,71 @@
 """What all our HTML pages share: one look, and one self-contained file that cannot use the network."""
 
-from deepvque.pages.rendering import render_page
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
 
-__all__ = ["render_page"]
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from deepvque import __version__
+
+_SHARED = Path(__file__).parent
+
+
+def render_page(
+    template: Path, *, title: str, data: Any, parts: Sequence[str] = (), charts: bool = True, **context: Any
+) -> str:
+    """The page of `template`, which extends "base.html", with the .css and .js files of the same name beside it.
+
+    Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
+    gets `title` and `context`. `parts` names more scripts beside it, which run before its own. `charts=False` leaves
+    out plotly.js, which is nearly 5 MB.
+    """
+    library = [resources.files("plotly") / "package_data" / "plotly.min.js"] if charts else []
+    script_files = *library, _SHARED / "page.js", *map(template.with_name, parts), *_own(template, ".js")
+    scripts = [file.read_text(encoding="utf-8") for file in script_files]
+    styles = [file.read_text(encoding="utf-8") for file in (_SHARED / "page.css", *_own(template, ".css"))]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, _SHARED]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template.name).render(
+        title=title,
+        version=__version__,
+        policy=_policy(scripts),
+        styles=map(Markup, styles),
+        scripts=map(Markup, scripts),
+        data_json=_embedded(data),
+        **context,
+    )
+    return page.encode(errors="replace").decode()  # a file name need not be UTF-8
+
+
+def _own(template: Path, suffix: str) -> list[Path]:
+    file = template.with_suffix(suffix)
+    return [file] if file.exists() else []
+
+
+def _policy(scripts: list[str]) -> str:
+    """Nothing is fetched, and no script runs but these. plotly.js needs inline styles, and blobs to save a picture."""
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data: blob:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+
+
+def _embedded(data: Any) -> Markup:
+    """JSON without a "<", so that no text in it can end its script element."""
+    text = json.dumps(msgspec.to_builtins(data, enc_hook=lambda array: array.tolist()))
+    strict = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
+    return Markup(strict.replace("<", "\\u003c"))

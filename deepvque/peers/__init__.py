@@ -1,14 +1,20 @@
 """The peers: other people's metrics, on the frames that our reader paired. None is ever an input of a model."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib import import_module
 
+import numpy as np
+
 from deepvque.errors import InputError
+from deepvque.video import Picture
 
 PEER_NAMES = ("psnr_y", "ssim", "ms_ssim", "vmaf", "vmaf_v1", "cvvdp")
 # Of a frame, so that an untouched one does not decide the mean. It is libvmaf's cap for 8 bits, and less error than
 # rounding to 8 bits leaves (58.9 dB).
 MAX_PSNR_DB = 60.0
+_PEAK_LEVEL = 255  # of 8 bits, whatever the depth
 
 
 @dataclass(frozen=True)
@@ -41,3 +47,33 @@ class Peers:
 
 
 NO_PEERS = Peers()
+
+
+@dataclass(frozen=True)
+class Footage:
+    """What a peer knows of a pair of videos before it sees a frame. Sizes are (width, height) of the scored area."""
+
+    size: tuple[int, int]
+    fps: float
+    encoded_size: tuple[int, int]  # in the distorted video's own pixels, before it was scaled to `size`
+    encoded_bits: int
+
+
+class Peer(ABC):
+    """One metric on one pair of videos. Any step may raise `InputError`, if it cannot run on these pictures."""
+
+    @abstractmethod
+    def add(self, reference: Picture, distorted: Picture) -> None:
+        """Take the next pair."""
+
+    @abstractmethod
+    def finish(self) -> np.ndarray:
+        """A value for each pair that is sampled: the first, and from there one in `Peers.every`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what it holds, whether or not it has finished."""
+
+
+def decibels(squared_error: float) -> float:
+    """The PSNR of a mean squared error in 8-bit levels. Infinite if there is none."""
+    return 10 * math.log10(_PEAK_LEVEL**2 / squared_error) if squared_error else math.inf

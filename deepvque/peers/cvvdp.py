@@ -10,7 +10,7 @@ from pycvvdp.video_source import video_source_dm
 from pycvvdp.vq_metric import vq_exception
 
 from deepvque.errors import InputError
-from deepvque.peers.peer import Footage, Peer
+from deepvque.peers import Footage, Peer
 from deepvque.video import Picture
 from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.convert.ycbcr import KNOWN_MATRICES

@@ -1,19 +1,19 @@
 """The one pass of the peers: it is shown the pairs as they are scored, and hands each to every peer."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 import av
 import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.features.cpu.ms_ssim import ms_ssim, ssim
+from deepvque.features.cpu.resample import native_lumas
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.peers import Peers
-from deepvque.peers.luma import LumaPeer
-from deepvque.peers.peer import Footage, Peer
+from deepvque.peers import MAX_PSNR_DB, Footage, Peer, Peers, decibels
 from deepvque.peers.vmaf import VmafPeer, vmaf_model
-from deepvque.video import FramePair, InputInfo, PairedVideos, PairReport
+from deepvque.video import FramePair, InputInfo, PairedVideos, PairReport, Picture
 
 _PAIRS_FOR_THE_RATE = 4  # held back at the start; the median of their three steps outvotes one gap
 _RATE_TOLERANCE = 0.1  # timestamps are often whole milliseconds, which is 6% of a frame at 60 fps
@@ -21,6 +21,7 @@ _USUAL_FPS = 25.0  # for a single frame, where the rate has no effect
 _SHAPE_TOLERANCE = 0.02  # for an encoder that rounds its size to whole blocks
 _ARRAY_BITS = {"rgb uint8": 8, "grey uint8": 8}
 _MOST_BITS = 16
+_SIMILARITIES: dict[str, Callable[..., float]] = {"ssim": ssim, "ms_ssim": ms_ssim}
 
 
 class PeerObserver:
@@ -58,7 +59,7 @@ class PeerObserver:
     def _hand_on(self) -> dict[str, Peer]:
         """Give the pairs that are held to the peers. Returns those that still run."""
         if self._running is None:
-            self._running = self._start(footage_of(self._held[:_PAIRS_FOR_THE_RATE], self._videos.report))
+            self._running = self._start(_footage_of(self._held[:_PAIRS_FOR_THE_RATE], self._videos.report))
         for name, peer in self._running.items():
             with self._noting_failure(name):
                 for pair in self._held:
@@ -83,7 +84,7 @@ class PeerObserver:
             return CvvdpPeer(self._peers.cvvdp_display, footage, self._peers.every)
         if name in ("vmaf", "vmaf_v1"):
             return VmafPeer(vmaf_model(name, footage), self._peers.every)
-        return LumaPeer(name, self._peers.every, workspace)
+        return _LumaPeer(name, self._peers.every, workspace)
 
     @contextmanager
     def _noting_failure(self, name: str) -> Iterator[None]:
@@ -93,7 +94,7 @@ class PeerObserver:
             self.unavailable[name] = str(error)
 
 
-def footage_of(first_pairs: Sequence[FramePair], report: PairReport) -> Footage:
+def _footage_of(first_pairs: Sequence[FramePair], report: PairReport) -> Footage:
     size = first_pairs[0].reference.width, first_pairs[0].reference.height
     fps = _fps(first_pairs, report.reference.fps or report.distorted.fps)
     return Footage(size, fps, _encoded_size(size, report), _bits(report.distorted))
@@ -126,3 +127,28 @@ def _bits(video: InputInfo) -> int:
     except ValueError:  # an array
         return _ARRAY_BITS.get(video.pix_fmt, _MOST_BITS)
     return min(max(bits, 8), _MOST_BITS)
+
+
+class _LumaPeer(Peer):
+    """PSNR, SSIM or the standard MS-SSIM: each is of one frame's luma, at its own size."""
+
+    def __init__(self, name: str, every: int, workspace: Workspace) -> None:
+        self._name = name
+        self._every = every
+        self._workspace = workspace
+        self._count = 0
+        self._values: list[float] = []
+
+    def add(self, reference: Picture, distorted: Picture) -> None:
+        if self._count % self._every == 0:
+            self._values.append(self._measure(reference, distorted))
+        self._count += 1
+
+    def finish(self) -> np.ndarray:
+        return np.array(self._values)
+
+    def _measure(self, reference: Picture, distorted: Picture) -> float:
+        if self._name == "psnr_y":
+            squared_error = np.square(reference.y.levels() - distorted.y.levels()).mean(dtype=float)
+            return min(decibels(float(squared_error)), MAX_PSNR_DB)
+        return _SIMILARITIES[self._name](*native_lumas(reference, distorted, self._workspace), self._workspace)

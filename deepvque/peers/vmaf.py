@@ -18,7 +18,7 @@ import numpy as np
 from deepvque.errors import InputError
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.peers.peer import Footage, Peer
+from deepvque.peers import Footage, Peer
 from deepvque.video import Picture, Plane
 
 # libvmaf's names of the models for a 1080p screen at the usual frame rates.
@@ -66,7 +66,7 @@ class VmafPeer(Peer):
         self._folder = TemporaryDirectory()
         self._log = Path(self._folder.name, "vmaf.json")
         self._workspace = Workspace()
-        self._graph: _Graph | None = None
+        self._graph: _VmafGraph | None = None
         self._count = 0
         self._bits = 10
 
@@ -77,7 +77,7 @@ class VmafPeer(Peer):
         frames = [_frame(picture, self._count, self._bits, self._workspace) for picture in (reference, distorted)]
         self._count += 1
         with self._naming_failure():
-            self._graph = self._graph or _Graph(frames[0], self._model, self._log, self._every)
+            self._graph = self._graph or _VmafGraph(frames[0], self._model, self._log, self._every)
             self._graph.push(*frames)
 
     def finish(self) -> np.ndarray:
@@ -112,7 +112,7 @@ class VmafPeer(Peer):
             raise InputError(f"libvmaf cannot compute {self._model.options} on these pictures") from error
 
 
-class _Graph:
+class _VmafGraph:
     def __init__(self, like: av.VideoFrame, model: VmafModel, log: Path, every: int) -> None:
         av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
         self._graph = av.filter.Graph()

@@ -13,8 +13,7 @@ from typing import Unpack
 from deepvque.errors import InputError
 from deepvque.model import Model, load_model
 from deepvque.scoring.devices import AUTO
-from deepvque.scoring.features import Features
-from deepvque.scoring.measuring import Progress, measure_encodes
+from deepvque.scoring.measuring import Features, Progress, measure_encodes
 from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import as_text_cell

@@ -1,14 +1,18 @@
 """The scoring pass: one decoding of a reference and its encodes, for a model, the peers and any other observer."""
 
+import json
 import os
 import threading
+import zlib
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Unpack
+from typing import Any, Self, Unpack
 
+import msgspec
 import numpy as np
 
 from deepvque.errors import InputError
@@ -16,18 +20,74 @@ from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
-from deepvque.scoring.features import Features
+from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
 from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
 from deepvque.video.paired import SharedReference, share_reference
 from deepvque.video.read.probing import is_on_disk, is_raw
 from deepvque.video.read.sources import path_of
+from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
 _MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
 _LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Each array has a row for each `FramePair`."""
+
+    inputs: np.ndarray  # the regressor's; it has no rows if no model ran
+    frame: np.ndarray
+    time: np.ndarray  # in seconds
+    distorted_frame: np.ndarray
+    weight: np.ndarray  # its time on screen, in frames of the reference
+    report: PairReport
+    device: str
+    peers: dict[str, np.ndarray] = field(default_factory=dict)  # NaN where `Peers.every` skipped a pair
+    unavailable: dict[str, str] = field(default_factory=dict)  # peers that cannot run on these pictures, and why
+
+    @property
+    def fps(self) -> float:
+        """The mean rate of the reference's frames."""
+        return frame_rate(self.time[first_pairs(self.frame)], self.report.reference.fps)
+
+    def peer_mean(self, name: str) -> float | None:
+        """Over the time on screen. None if that peer is unavailable."""
+        if name in self.unavailable:
+            return None
+        is_sampled = ~np.isnan(self.peers[name])
+        return float(weighted_mean(self.peers[name][is_sampled], self.weight[is_sampled]))
+
+    def peer_by_frame(self, name: str) -> np.ndarray:
+        """A value for each reference frame."""
+        return by_frame(self.peers[name], self.frame, self.weight)
+
+    def to_bytes(self) -> bytes:
+        # The standard library's JSON, because it keeps NaN, and names of files that are not UTF-8.
+        text = json.dumps(msgspec.to_builtins(self, enc_hook=_to_plain))
+        return zlib.compress(text.encode(), level=1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises `ValueError` for bytes that `to_bytes` did not write."""
+        try:
+            return msgspec.convert(json.loads(zlib.decompress(data)), cls, dec_hook=_from_plain)
+        except (zlib.error, msgspec.ValidationError) as error:
+            raise ValueError(f"these are not stored features: {error}") from error
+
+
+def _to_plain(values: np.ndarray | array) -> tuple[str, tuple[int, ...], bytes]:
+    numbers = np.asarray(values)
+    return numbers.dtype.str, numbers.shape, numbers.tobytes()
+
+
+def _from_plain(kind: type, plain: Any) -> np.ndarray | array:
+    dtype, shape, data = msgspec.convert(plain, tuple[str, tuple[int, ...], bytes])
+    numbers = np.frombuffer(data, dtype).reshape(shape).copy()
+    return array(numbers.dtype.char, numbers.tolist()) if kind is array else numbers
 
 
 def usable_cores() -> int:

@@ -19,7 +19,7 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
-class Moment:
+class WorstFrame:
     frame: int
     time: float
     score: float
@@ -41,7 +41,7 @@ class Result:
     ms_ssim: float
     feature_distance: float
     frames: int
-    worst: Moment
+    worst: WorstFrame
     scale: Scale
     viewing_distance: float
     model: ModelInfo

@@ -10,10 +10,9 @@ import numpy as np
 from deepvque.errors import InputError, ModelError
 from deepvque.model import Model, Regressor, load_model
 from deepvque.scoring.devices import AUTO
-from deepvque.scoring.features import Features
-from deepvque.scoring.measuring import Progress, measure
+from deepvque.scoring.measuring import Features, Progress, measure
 from deepvque.scoring.pooling import Setting, frame_rate, parse_rule, pool_each, summarise
-from deepvque.scoring.result import ModelInfo, Moment, Result
+from deepvque.scoring.result import ModelInfo, Result, WorstFrame
 from deepvque.video import Source, VideoOptions
 from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
 
@@ -105,7 +104,7 @@ def result_of(features: Features, model: Model, regressor: Regressor, viewing_di
         ms_ssim=float(weighted_mean(ms_ssim, weights)),
         feature_distance=float(weighted_mean(distances, weights)),
         frames=len(frames),
-        worst=Moment(int(frames[worst]), float(times[worst]), float(scores[worst])),
+        worst=WorstFrame(int(frames[worst]), float(times[worst]), float(scores[worst])),
         scale=scale,
         viewing_distance=float(viewing_distance),
         model=ModelInfo(model.description.name, model.hash),

@@ -6,12 +6,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Layer, Stream
+from deepvque.features.cpu.distance import MaskedDistance, PlainDistance, volume_gain
 from deepvque.features.cpu.encoder import Encoder
-from deepvque.features.cpu.masked_distance import MaskedDistance, volume_gain
-from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, resample_rows
-from deepvque.features.cpu.signals import stream_signal
+from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, resample_rows, stream_signal
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.features.distance import PlainDistance
 from deepvque.features.torch.autoencoder import Autoencoder
 from deepvque.features.torch.distance import masked_errors
 from deepvque.model import load_model

@@ -13,7 +13,7 @@ import deepvque
 from deepvque.features.cpu.ms_ssim import ms_ssim, ssim
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.features.torch import ms_ssim as torch_ms_ssim
+from deepvque.features.torch import distance as torch_distance
 from tests.clips import add_noise, texture
 
 
@@ -43,7 +43,7 @@ def test_first_scale_agrees_with_scikit_image(height, width, sigma):
 @given(st.integers(16, 260), st.integers(16, 260), st.floats(0, 60), st.booleans())
 def test_torch_twin_agrees_at_every_size(height, width, sigma, coarse):
     pair = [signal(plane) for plane in noisy_pair(height, width, sigma)]
-    twin = torch_ms_ssim.ms_ssim(*(torch.tensor(plane)[None] for plane in pair), coarse=coarse)
+    twin = torch_distance.ms_ssim(*(torch.tensor(plane)[None] for plane in pair), coarse=coarse)
     assert ms_ssim(*pair, Workspace(), coarse=coarse) == pytest.approx(twin.item(), abs=1e-5)
 
 
@@ -56,7 +56,7 @@ def test_leftovers_in_the_workspace_change_nothing():
 def test_an_inverted_picture_gives_zero_and_a_finite_gradient():
     reference = signal(texture(180, 200)[..., 0])
     inverted = torch.tensor(-reference)[None].requires_grad_()
-    twin = torch_ms_ssim.ms_ssim(torch.tensor(reference)[None], inverted)
+    twin = torch_distance.ms_ssim(torch.tensor(reference)[None], inverted)
     twin.backward()
     assert ms_ssim(reference, -reference, Workspace()) == twin.item() == 0
     assert inverted.grad.isfinite().all()

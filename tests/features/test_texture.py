@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 import deepvque
-from deepvque.features.cpu.texture import texture
+from deepvque.features.cpu.encoder import texture
 from deepvque.features.torch import distance as torch_distance
 
 extents = st.tuples(*[st.integers(1, 9)] * 3)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import deepvque
-from deepvque.localisation.local_distance import LocalDistance
+from deepvque.localisation.grid import LocalDistance
 from deepvque.model import Model
 from deepvque.model.regressor import RbfRegressor
 from eval.accuracy.localisation import KINDS, as_y4m, judged, plant

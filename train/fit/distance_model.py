@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from deepvque.features.architecture import FINE_TAP, Architecture, Tap
-from deepvque.features.cpu.masked_distance import volume_gain
+from deepvque.features.cpu.distance import volume_gain
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT
 from deepvque.features.torch.distance import masked_errors
 from train.data.cells import Sample

@@ -7,19 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from deepvque.features.architecture import Architecture
+from deepvque.features.cpu.distance import distance_of
 from deepvque.features.cpu.encoder import Encoded, Encoder
-from deepvque.features.cpu.masked_distance import MaskedDistance
 from deepvque.features.cpu.ms_ssim import ms_ssim
 from deepvque.features.cpu.resample import native_lumas
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.features.distance import PlainDistance
 from deepvque.features.extractor import Extractor, Measurement, Volume
 
 _KEPT_VOLUMES = 6  # an encode that falls further behind has the reference encoded again, to the same numbers
-
-
-def distance_of(architecture: Architecture, weights: dict[str, np.ndarray]) -> MaskedDistance | PlainDistance:
-    return MaskedDistance(architecture, weights) if architecture.distance == "masked" else PlainDistance(architecture)
 
 
 class CpuExtractor(Extractor):

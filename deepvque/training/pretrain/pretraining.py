@@ -18,7 +18,7 @@ from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL
 from deepvque.files import as_utf8, staged
 from deepvque.model import Description, Model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
-from deepvque.peers.luma import decibels
+from deepvque.peers import decibels
 from deepvque.scoring.devices import AUTO, CPU, check_device_name, check_present
 from deepvque.training.pretrain.trainer import Trainer, is_linear
 from deepvque.training.pretrain.volumes import Batch, VolumeFeed, cut_volumes, joined

@@ -10,7 +10,7 @@ import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.features.architecture import Architecture
-from deepvque.features.cpu.signals import stream_signal
+from deepvque.features.cpu.resample import stream_signal
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.video import read_pictures
 

@@ -1,17 +1,11 @@
-"""A learned distance between the features of every layer, in which the reference's own activity hides errors.
-
-Each feature's error is split into what was lost from the reference and what was added to it, which viewers weigh
-differently. What lies under a threshold, such as rounding, hardly counts. The rest is divided by a weighted sum of
-the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole volume's
-activity. Only the reference masks, so a larger error in these features is always a larger distance.
-"""
+"""The two kinds of distance between the features of a reference and those of a distorted video."""
 
 from typing import Any
 
 import numpy as np
 
-from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Size
-from deepvque.features.cpu.convolution import in_blocks
+from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Size, coverage
+from deepvque.features.cpu.encoder import in_blocks
 from deepvque.features.cpu.lanes import (
     LANES,
     TILE,
@@ -26,7 +20,6 @@ from deepvque.features.cpu.lanes import (
     store,
     total,
 )
-from deepvque.features.distance import coverage
 
 UNDER_THRESHOLD = 0.02  # the share of an error that always counts, so that only equal features are at distance zero
 
@@ -37,6 +30,14 @@ def volume_gain(activity: Any, head: dict[str, Any]) -> Any:
 
 
 class MaskedDistance:
+    """A learned distance between the features of every layer, in which the reference's own activity hides errors.
+
+    Each feature's error is split into what was lost from the reference and what was added to it, which viewers weigh
+    differently. What lies under a threshold, such as rounding, hardly counts. The rest is divided by a weighted sum of
+    the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole volume's
+    activity. Only the reference masks, so a larger error in these features is always a larger distance.
+    """
+
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         self._taps = architecture.taps()
         self._heads = [
@@ -118,3 +119,31 @@ def _masked_errors(
                 visible = maximum(error - load(thresholds, channel), error * splat(UNDER_THRESHOLD)) / load(masks, at)
                 squares = multiply_add(visible, visible, squares)
             errors[row // rows, row % rows, x] = total(squares)
+
+
+class PlainDistance:
+    """The paper's distance: l1 or l2 between bottleneck features, taken in each volume and then averaged."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        self._power = {"l1": 1, "l2": 2}[architecture.distance]
+        self._side = architecture.volume_side
+        self._cells = [tap.cell for tap in architecture.taps()]
+
+    def errors(self, tap: int, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
+        """From features (frames, rows, columns, channels) to the error of each cell."""
+        return (abs(reference - distorted) ** self._power).mean(-1)
+
+    def pooled(self, errors: list[np.ndarray], size: Size) -> np.ndarray:
+        """One distance for each tap. Volumes cut short by an edge count by their area."""
+        distances = []
+        for error, (_, cell_rows, cell_columns) in zip(errors, self._cells, strict=True):
+            down = coverage(size[0], cell_rows, self._side, self._side)
+            across = coverage(size[1], cell_columns, self._side, self._side)
+            areas = np.outer(down.sum(1), across.sum(1))
+            volumes = (down @ error.mean(0) @ across.T / areas) ** (1 / self._power)
+            distances.append((volumes * areas).sum() / areas.sum())
+        return np.array(distances)
+
+
+def distance_of(architecture: Architecture, weights: dict[str, np.ndarray]) -> MaskedDistance | PlainDistance:
+    return MaskedDistance(architecture, weights) if architecture.distance == "masked" else PlainDistance(architecture)
