@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from deepvque.stats.agreement import Agreement, agreement, fit_logistic
+from deepvque.stats.correlation import ranks
 from deepvque.stats.significance import bootstrap_srocc
 
 seeds = st.integers(0, 2**32 - 1)
@@ -20,6 +21,17 @@ def noisy_study(seed, count=60):
     random = np.random.default_rng(seed)
     predicted = random.uniform(20, 50, count).round()
     return predicted, (logistic(predicted, 1, 4, 35, 4) + random.normal(0, 0.4, count)).round(1)
+
+
+@given(seeds)
+def test_ranks_are_scipys_also_within_a_resample(seed):
+    random = np.random.default_rng(seed)
+    values = random.choice([-np.inf, 0, 1, 2.5, 3, np.inf], (3, 9))
+    np.testing.assert_equal(ranks(values), stats.rankdata(values, axis=-1))
+    counts = random.multinomial(9, np.full(9, 1 / 9))
+    (resampled,) = ranks(values[0], counts[None])
+    np.testing.assert_equal(resampled.repeat(counts), stats.rankdata(values[0].repeat(counts)))
+    np.testing.assert_equal(ranks(np.array([2, np.nan, 1])), [2, np.nan, 1])
 
 
 def test_rank_correlations_by_hand():

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from deepvque.errors import InputError
 
@@ -32,9 +31,37 @@ def _centred(values: np.ndarray) -> np.ndarray:
     return shifted - shifted.mean(axis=-1, keepdims=True)
 
 
-def ranks(values: np.ndarray) -> np.ndarray:
-    """From 1. Equal values share the mean of their ranks."""
-    return stats.rankdata(values, axis=-1)
+def ranks(values: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+    """From 1, along the last axis. Equal values share the mean of their ranks, and NaN stays NaN.
+
+    With `counts` [resample, video], `values` is one row, and is ranked within each resample. Counting the draws
+    instead of making them leaves one sort for all resamples.
+    """
+    order = np.argsort(values, axis=-1)
+    below, up_to = _ends_of_ties(values, order)
+    offset = np.where(np.isnan(values), np.nan, 0.5)
+    if counts is None:
+        return (below + up_to) / 2 + offset
+    drawn = np.zeros((len(counts), len(values) + 1))  # among the lowest 0, 1, 2... values
+    counts.take(order, axis=1).cumsum(axis=1, out=drawn[:, 1:])
+    found = drawn.take(below, axis=1)
+    found += drawn.take(up_to, axis=1)  # in place, for a bootstrap spends most of its time here
+    found *= 0.5
+    found += offset
+    return found
+
+
+def _ends_of_ties(values: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each value, how many are lower, and how many are no higher."""
+    count = values.shape[-1]
+    ordered = np.take_along_axis(values, order, axis=-1)
+    starts = np.ones((*values.shape[:-1], count + 1), bool)  # whether a new value starts at each place
+    starts[..., 1:-1] = ordered[..., 1:] != ordered[..., :-1]
+    places = np.arange(count + 1)
+    last_start = np.maximum.accumulate(np.where(starts, places, 0), axis=-1)
+    next_start = np.minimum.accumulate(np.where(starts, places, count)[..., ::-1], axis=-1)[..., ::-1]
+    place_of = np.argsort(order, axis=-1)
+    return np.take_along_axis(last_start, place_of, axis=-1), np.take_along_axis(next_start, place_of + 1, axis=-1)
 
 
 def spearman(x: np.ndarray, y: np.ndarray, *, min_points: int = MIN_VIDEOS) -> np.ndarray:
@@ -43,24 +70,16 @@ def spearman(x: np.ndarray, y: np.ndarray, *, min_points: int = MIN_VIDEOS) -> n
 
 def resampled_spearman(candidates: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """[candidate, resample]. `counts` has a row for each resample, which says how often each video was drawn."""
-    y_ranks = _resampled_ranks(y, counts)
+    middle = (counts.sum(axis=1, keepdims=True) + 1) / 2
+    y_ranks = ranks(y, counts) - middle
     weighted = counts * y_ranks
     y_spread = np.vecdot(weighted, y_ranks)
-    found = np.full((len(candidates), len(counts)), np.nan)
-    for row, x in zip(found, candidates, strict=True):
-        if not (np.isnan(x).any() or np.isnan(y).any()):
-            x_ranks = _resampled_ranks(x, counts)
-            row[:] = ratio(np.vecdot(weighted, x_ranks), np.sqrt(np.vecdot(counts * x_ranks, x_ranks) * y_spread))
-    return found
-
-
-def _resampled_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Average ranks minus their mean. Counting draws instead of making them leaves one sort for all resamples."""
-    order = np.argsort(values)
-    distinct, starts = np.unique(values[order], return_index=True)
-    tied = np.add.reduceat(counts[:, order], starts, axis=1)
-    centred = tied.cumsum(1) - tied / 2 - tied.sum(1, keepdims=True) / 2
-    return centred[:, np.searchsorted(distinct, values)]
+    found = []
+    for x in candidates:
+        x_ranks = ranks(x, counts)
+        x_ranks -= middle
+        found.append(ratio(np.vecdot(weighted, x_ranks), np.sqrt(np.vecdot(counts * x_ranks, x_ranks) * y_spread)))
+    return np.array(found)
 
 
 def fisher_z(correlations: np.ndarray) -> np.ndarray:

@@ -1,12 +1,9 @@
 """A study as CSV tables."""
 
-import csv
-import io
-import math
-from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from operator import attrgetter
 from typing import Any
+
+import pandas as pd
 
 from deepvque.study.inputs import Inputs, LeftOut
 from deepvque.study.screening import Participant
@@ -24,48 +21,39 @@ _ROW_TABLES: dict[str, tuple[str, Any]] = {
     "participants.csv": ("participants", Participant),
     "left_out.csv": ("left_out", LeftOut),
 }
-TABLE_FILES = (*_ROW_TABLES, "values.csv")
+_VALUES_FILE = "values.csv"
+TABLE_FILES = (*_ROW_TABLES, _VALUES_FILE)
 FRAMES_FILE = "frames.csv"
 
 
 def to_csv(file_name: str, study: Study, inputs: Inputs) -> str:
     """The text of `FRAMES_FILE`, or of one of `TABLE_FILES`."""
-    if file_name not in _ROW_TABLES:
-        return _frames(inputs) if file_name == FRAMES_FILE else _values(study)
-    attribute, row_type = _ROW_TABLES[file_name]
-    header = [field.name for field in fields(row_type)]
-    return _csv(header, map(attrgetter(*header), getattr(study, attribute)))
+    if file_name == FRAMES_FILE:
+        table = _frames(inputs)
+    elif file_name == _VALUES_FILE:
+        table = _values(study)
+    else:
+        attribute, row_type = _ROW_TABLES[file_name]
+        table = pd.DataFrame(map(vars, getattr(study, attribute)), columns=[field.name for field in fields(row_type)])
+    for column in table.select_dtypes("str"):
+        table[column] = table[column].map({text: as_text_cell(text) for text in table[column].unique()})
+    return table.to_csv(index=False, lineterminator="\n")
 
 
-def _values(study: Study) -> str:
+def _values(study: Study) -> pd.DataFrame:
     rows = (
         (metric, rule, video.video, value)
         for metric, by_rule in study.values.items()
         for rule, column in by_rule.items()
         for video, value in zip(study.videos, column, strict=True)
     )
-    return _csv(["metric", "rule", "video", "value"], rows)
+    return pd.DataFrame(rows, columns=["metric", "rule", "video", "value"])
 
 
-def _frames(inputs: Inputs) -> str:
+def _frames(inputs: Inputs) -> pd.DataFrame:
     """Computed traces as the long table that `--frames` reads."""
-    rows = (
-        (video.name, frame, *scores)
+    by_video = {
+        video.name: pd.DataFrame({metric.name: metric.traces[at].scores for metric in inputs.metrics})
         for at, video in enumerate(inputs.videos)
-        for frame, scores in enumerate(zip(*(one.traces[at].scores.tolist() for one in inputs.metrics), strict=True))
-    )
-    return _csv(["video", "frame", *(metric.name for metric in inputs.metrics)], rows)
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return as_text_cell(value)
-    return "" if isinstance(value, float) and math.isnan(value) else value
+    }
+    return pd.concat(by_video, names=["video", "frame"]).reset_index()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from deepvque.errors import InputError, listed
 from deepvque.stats.correlation import MIN_VIDEOS, fisher_average, fisher_weights, pearson, ratio, spearman
@@ -86,7 +86,7 @@ def screen(ratings: Ratings, screening: str) -> Opinions:
     fitted_exactly = [one.participant for one in participants if one.inconsistency**2 < _P910_EPSILON]
     if screening == "p910" and fitted_exactly:
         notes.append(f"P.910 has too few ratings: it gives nearly all weight to {listed(fitted_exactly)}.")
-    return Opinions(mos, stats.t.ppf(0.975, freedom.clip(1)) * standard_error, matrix, weights, participants, notes)
+    return Opinions(mos, special.stdtrit(freedom.clip(1), 0.975) * standard_error, matrix, weights, participants, notes)
 
 
 def soft_rejection(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +9,12 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 
 from deepvque.errors import InputError, listed
 from deepvque.files import files_below
-from deepvque.tables import Row, Table, column_key, read_table
-from deepvque.tables.blocks import Block, blocks_of
+from deepvque.tables import Table, column_key, read_table
+from deepvque.tables.columns import read_columns
 
 _NOT_A_METRIC = re.compile(
     r"video|(distorted_)?frame|time(stamp)?(_m?s)?|pts(_time)?|seconds|fps|scene|shot|d?mos|ci|width|height"
@@ -54,73 +54,37 @@ class Traces:
 
 def read_long_table(path: Path, metrics: Sequence[str]) -> Traces:
     """A row for each video and frame. Without `metrics`, every other column of numbers is one."""
-    return Traces(series_by_video(read_table(path, required=["video", "frame", *metrics]), "video", metrics))
+    return Traces(_series_by_video(read_table(path, required=["video", "frame", *metrics]), "video", metrics))
 
 
-def series_by_video(table: Table, name_column: str, metrics: Sequence[str]) -> dict[str, dict[str, Series]]:
-    numbering: dict[str, int] = defaultdict(lambda: len(numbering))
-    video_blocks, columns = [], _Columns(table, metrics, name_column)
-    for block in blocks_of(table):
-        video_blocks.append(np.fromiter(map(numbering.__getitem__, block.texts(name_column)), int))
-        columns.add(block)
-    if not video_blocks:
+def _series_by_video(table: Table, name_column: str, metrics: Sequence[str]) -> dict[str, dict[str, Series]]:
+    rows = _read_frames(table, metrics, labels=[name_column])
+    if rows.empty:
         raise InputError(f"{table.path.name} has no rows")
-    video_of = np.concatenate(video_blocks)
-    rows_by_video = np.split(np.argsort(video_of, kind="stable"), np.bincount(video_of).cumsum()[:-1])
-    all_frames, scores = columns.joined()
-    found = {}
-    for name, rows in zip(numbering, rows_by_video, strict=True):
-        frames = all_frames[rows]
-        found[name] = {metric: Series(frames, column[rows]) for metric, column in scores.items()}
-    return found
+    names = rows.pop(name_column)
+    return {name: _series(of_video) for name, of_video in rows.groupby(names, sort=False)}
 
 
-def read_frame_table(table: Table) -> dict[str, Series]:
-    """A table of one video, with a row for each frame."""
-    columns = _Columns(table, [])
-    for block in blocks_of(table):
-        columns.add(block)
-    if not columns.row_count:
-        return {}
-    frames, scores = columns.joined()
-    return {metric: Series(frames, column) for metric, column in scores.items()}
+def _read_frames(table: Table, metrics: Sequence[str] = (), labels: Sequence[str] = ()) -> pd.DataFrame:
+    """The `labels`, the frame numbers and `metrics`, or without those, each column that has a number in any row."""
+    if "frame" in metrics or set(labels) & set(metrics):
+        raise InputError(f"--metric must name a column of scores, not {' or '.join([*labels, 'frame'])}")
+    others = [column for column in table.columns if column not in labels and not _NOT_A_METRIC.fullmatch(column)]
+    rows = read_columns(table, labels=labels, numbers=["frame", *metrics], if_numbers=[] if metrics else others)
+    frames = rows["frame"].to_numpy(float)
+    is_whole = np.isfinite(frames) & (frames == frames.round())
+    if not is_whole.all():
+        row = table.row_at(rows.index[is_whole.argmin()])
+        raise row.error(f"frame {row.get('frame')!r} is not a whole number")
+    if not rows.empty and list(rows) == [*labels, "frame"]:
+        raise InputError(f"{table.path.name} has no column of scores beside its frame numbers")
+    return rows
 
 
-class _Columns:
-    """Gathers the frame numbers and `metrics`, or without those, each column that has a number in any row."""
-
-    def __init__(self, table: Table, metrics: Sequence[str], name_column: str = "") -> None:
-        self.row_count = 0
-        self._table = table
-        self._candidates = metrics or [
-            column for column in table.columns if column != name_column and not _NOT_A_METRIC.fullmatch(column)
-        ]
-        self._frames: list[np.ndarray] = []
-        self._scores: dict[str, list[np.ndarray]] = {metric: [] for metric in metrics}
-        self._first_text: dict[str, Row | None] = {}
-
-    def add(self, block: Block) -> None:
-        frames = block.numbers("frame")
-        if len(bad := np.flatnonzero(~np.isfinite(frames) | (frames != frames.round()))):
-            raise block.rows[bad[0]].error(f"frame {block.cells('frame')[bad[0]]!r} is not a whole number")
-        self._frames.append(frames)
-        for column in self._candidates:
-            if column not in self._scores and block.has_numbers(column):
-                if row := self._first_text.get(column):
-                    raise row.error(f"{column} {row.get(column)!r} is not a number")
-                self._scores[column] = [np.full(self.row_count, np.nan)]
-            if column in self._scores:
-                self._scores[column].append(block.numbers(column))
-            elif not self._first_text.get(column):
-                self._first_text[column] = block.first_filled(column)
-        self.row_count += len(frames)
-
-    def joined(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The frame numbers, and each metric in the order of the columns."""
-        if not self._scores:
-            raise InputError(f"{self._table.path.name} has no column of scores beside its frame numbers")
-        metrics = (column for column in self._candidates if column in self._scores)
-        return np.concatenate(self._frames), {metric: np.concatenate(self._scores[metric]) for metric in metrics}
+def _series(rows: pd.DataFrame) -> dict[str, Series]:
+    """Of one video. The frame numbers are in the first column."""
+    frames, *columns = rows.to_numpy(float).T
+    return {metric: Series(frames, scores) for metric, scores in zip(rows.columns[1:], columns, strict=True)}
 
 
 def log_files(folder: Path) -> list[Path]:
@@ -206,10 +170,12 @@ def _from_table(path: Path, name: str) -> list[tuple[str, dict[str, Series]]]:
         table = read_table(path, required=["frame"])
     except InputError:
         return [(name, {})]
-    if "feature_distance" not in table.columns:
-        return [(name, _renamed(read_frame_table(table), _LIBVMAF_NAMES))]
-    logs = series_by_video(table, "distorted", []) if "distorted" in table.columns else {name: read_frame_table(table)}
-    return [(video, _renamed(series, _OWN_NAMES)) for video, series in logs.items()]
+    is_own = "feature_distance" in table.columns
+    if is_own and "distorted" in table.columns:
+        logs = _series_by_video(table, "distorted", [])
+    else:
+        logs = {name: _series(_read_frames(table))}
+    return [(video, _renamed(series, _OWN_NAMES if is_own else _LIBVMAF_NAMES)) for video, series in logs.items()]
 
 
 def _from_rows(rows: Iterable[tuple[Any, Mapping[str, Any]]], names: Mapping[str, str]) -> dict[str, Series]:
@@ -228,4 +194,6 @@ def _numbers(values: Any) -> np.ndarray:
 
 
 def _renamed(series: dict[str, Series], names: Mapping[str, str]) -> dict[str, Series]:
-    return {key if names.get(key) in series else names.get(key, key): one for key, one in series.items()}
+    """A metric keeps its name where the new one is taken."""
+    free = {old: new for old, new in names.items() if new not in series}
+    return {free.get(metric, metric): one for metric, one in series.items()}

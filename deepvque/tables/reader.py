@@ -17,7 +17,7 @@ from unicodedata import normalize
 from deepvque.errors import InputError
 from deepvque.tables.cells import MISSING, column_key, fold, is_number, number_readings, number_shapes, portable_path
 
-_DELIMITERS = "\t;,"  # the comma is last because it is also a decimal mark
+DELIMITERS = "\t;,"  # the comma is last because it is also a decimal mark
 _SPOILT_NUMBER = re.compile(r"#.+[!?]|[+-]?inf|.* [\d.,]+", re.IGNORECASE)  # "#DIV/0!", "about 4"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*', re.IGNORECASE)
 
@@ -25,8 +25,13 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _MAX_LINE_CHARACTERS = 1_000_000  # a header that names 50,000 participants fits
-_MAX_TITLE_LINES = 100
+_MAX_TITLE_LINES = 100  # far more than any title, and few enough to refuse a wrong file at once
+_MAX_SHOWN_CHARACTERS = 200  # of a header, in a message of one line
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # surrogateescape turns bytes that are not UTF-8 into this range
+
+
+class NumberError(InputError):
+    """A cell is not one number. The message lacks the line, which the caller knows."""
 
 
 @dataclass(frozen=True)
@@ -45,23 +50,37 @@ class Table:
         return {column_key(name): position for position, name in enumerate(self.header) if name}
 
     def __iter__(self) -> Iterator["Row"]:
-        named_width = max(self.columns.values()) + 1
-        first_width = 0
-        for line, values in records(self.path, self.delimiter, skip=self.header_line):
-            first_width = first_width or len(values)
-            if len(values) == len(self.header):
-                yield Row(self, line, values, False)
-                continue
-            # A spare comma that the other rows lack may be a decimal comma that has split a cell.
-            is_habit = self.delimiter != "," or len(values) in (named_width, first_width)
-            padded = is_habit and not any(values[named_width:])
-            yield Row(self, line, values, len(values) < named_width or not padded)
+        return self.rows_below(self.header_line)
+
+    def rows_below(self, line: int) -> Iterator["Row"]:
+        for first_line, values in _records(self.path, self.delimiter, skip=line):
+            yield Row(self, first_line, values, len(values) != len(self.header) and self._is_ragged(values))
+
+    def row_at(self, line: int) -> "Row":
+        return next(self.rows_below(line - 1))
+
+    def _is_ragged(self, values: list[str]) -> bool:
+        """Of a row that is not as wide as the header. Empty cells at the end of either do no harm."""
+        if len(values) < self.named_width or any(values[self.named_width :]):
+            return True
+        # A spare comma that the other rows lack may be a decimal comma that has split a cell.
+        return self.delimiter == "," and len(values) not in (self.named_width, self._first_width)
+
+    @cached_property
+    def named_width(self) -> int:
+        """The number of columns up to the last that has a name."""
+        return max(self.columns.values()) + 1
+
+    @cached_property
+    def _first_width(self) -> int:
+        _, values = next(_records(self.path, self.delimiter, skip=self.header_line))
+        return len(values)
 
     def number(self, column: str, value: str) -> float:
         """What `value` means in `column`: a finite number, with a decimal point or comma."""
         readings = number_readings(value)
         if not readings:
-            raise InputError(f"{column} {value!r} is not a number")
+            raise NumberError(f"{column} {value!r} is not a number")
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         # 1,234 or 1.234: the mark is decimal only if the numbers around it agree.
@@ -71,7 +90,7 @@ class Table:
         elif self.delimiter == "," or self._marks_around(column) != {","}:
             return readings["."]
         low, high = sorted(readings.values())
-        raise InputError(f"{column} {value!r} could be {low:g} or {high:g}; write {value}0 or {high:g}")
+        raise NumberError(f"{column} {value!r} could be {low:g} or {high:g}; write {value}0 or {high:g}")
 
     def _marks_around(self, column: str) -> set[str]:
         """The marks that this column's unambiguous numbers use or, if it has none, those of the whole table."""
@@ -82,7 +101,8 @@ class Table:
         marks: dict[int, set[str]] = defaultdict(set)
         for row in self:
             for position, shape in enumerate(number_shapes(row.values)):
-                if len(readings := number_readings(shape)) == 1:
+                readings = number_readings(shape)
+                if len(readings) == 1:
                     marks[position].update(readings)
         return marks
 
@@ -127,7 +147,7 @@ class Row:
         value = self.text(column)
         try:
             return self.table.number(column, value)
-        except InputError as error:
+        except NumberError as error:
             raise self.error(str(error)) from None
 
     def path(self, column: str, folder: Path) -> Path:
@@ -142,41 +162,46 @@ class Row:
 def read_table(path: Path, *, required: Sequence[str]) -> Table:
     """Open a table whose header is the first row that has every `required` column; rows above it are titles."""
     wanted = {column_key(name) for name in required}
-    delimiters = _DELIMITERS
-    closest: tuple[int, list[str]] | None = None
-    closest_rank = (0, 0)
-    for line, text in enumerate(first_lines(path), start=1):
+    delimiters = DELIMITERS
+    attempts = []
+
+    def likeness(attempt: tuple[int, list[str]]) -> tuple[int, int]:
+        _, keys = attempt
+        return len(wanted.intersection(keys)), len(keys)
+
+    for line, text in enumerate(_first_lines(path), start=1):
         if hint := _EXCEL_HINT.fullmatch(text.strip(" \r\n")):
             delimiters = hint[1]
             continue
         for delimiter in delimiters:
-            header = cells_of(text, delimiter)
+            header = _cells_of(text, delimiter)
             keys = [column_key(name) for name in header if name]
             if len(keys) > 1 and wanted <= set(keys):
                 return _table(path, header, delimiter, line)
-            if (rank := (len(wanted & set(keys)), len(keys))) > closest_rank:
-                closest, closest_rank = (line, keys), rank
-    if closest is None:
+            if keys:
+                attempts.append((line, keys))
+    if not attempts:
         raise InputError(f"{path.name} is empty; it needs a header with {', '.join(required)}")
-    line, keys = closest
+    line, keys = max(attempts, key=likeness)
     missing = [name for name in required if column_key(name) not in keys] or ["second"]
-    raise InputError(f"{path.name} line {line}: no {' or '.join(missing)} column among {', '.join(keys)[:200]!r}")
+    shown = ", ".join(keys)[:_MAX_SHOWN_CHARACTERS]
+    raise InputError(f"{path.name} line {line}: no {' or '.join(missing)} column among {shown!r}")
 
 
 def read_headerless_table(path: Path, *, columns: Sequence[str]) -> Table:
     """Open a table that has no header and the given `columns`, which may also be set apart by spaces."""
-    sample = list(first_lines(path))
+    sample = list(_first_lines(path))
 
     def fitting_rows(delimiter: str) -> int:
-        return sum(sum(map(bool, cells_of(text, delimiter))) == len(columns) for text in sample)
+        return sum(sum(map(bool, _cells_of(text, delimiter))) == len(columns) for text in sample)
 
-    return Table(path, tuple(columns), max(_DELIMITERS + " ", key=fitting_rows), header_line=0)
+    return Table(path, tuple(columns), max(DELIMITERS + " ", key=fitting_rows), header_line=0)
 
 
 def read_wide_table(path: Path) -> Table:
     """Open a table of numbers under any names, or a bare matrix. Rows that stop short of its width are titles."""
-    sample = list(first_lines(path))
-    rows_by = {delimiter: [cells_of(text, delimiter) for text in sample] for delimiter in _DELIMITERS + "|"}
+    sample = list(_first_lines(path))
+    rows_by = {delimiter: [_cells_of(text, delimiter) for text in sample] for delimiter in DELIMITERS + "|"}
     delimiter = max(rows_by, key=lambda one: sum(is_number(cell) for row in rows_by[one] for cell in row))
     filled = [[position for position, cell in enumerate(row) if cell] for row in rows_by[delimiter]]
     width = max((positions[-1] + 1 for positions in filled if positions), default=0)
@@ -231,7 +256,7 @@ def text_lines(path: Path) -> Iterator[str]:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def first_lines(path: Path) -> Iterator[str]:
+def _first_lines(path: Path) -> Iterator[str]:
     """Those among which the header is sought: a hundred, or fewer if they are very long."""
     characters = 0
     for text in islice(text_lines(path), _MAX_TITLE_LINES):
@@ -246,14 +271,14 @@ def _parse(lines: Iterable[str], delimiter: str) -> "Reader":
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def cells_of(text: str, delimiter: str) -> list[str]:
+def _cells_of(text: str, delimiter: str) -> list[str]:
     try:
         return [value.strip() for value in next(_parse([text], delimiter))]
     except csv.Error:
         return []
 
 
-def records(path: Path, delimiter: str, *, skip: int) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, delimiter: str, *, skip: int) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the line on which it starts."""
     reader = _parse(islice(text_lines(path), skip, None), delimiter)
     line = skip + 1

@@ -73,6 +73,7 @@ def test_skipped_frames_lower_the_rate_and_identical_ones_have_a_finite_psnr(loa
         ({"frames": FRAMES + "a,2,high\n"}, "line 10: q 'high' is not a number"),
         ({"frames": FRAMES + "a,2.5,1\n"}, "line 10: frame '2.5' is not a whole number"),
         ({"frames": "video,frame,q\nx,0,1\n"}, "this has 0. Left out, with frames, but not in v.csv: x"),
+        ({"metrics": ["frame"]}, "--metric must name a column of scores"),
         ({"only": ["lab=3"]}, "has lab=3; they have 1.0, 1, 2"),
         ({"only": ["room=3"]}, "must be column=value, for one of video, scene"),
         ({"lower_is_better": ["r"]}, "not among the metrics: q"),
@@ -191,7 +192,7 @@ def test_old_and_current_libvmaf_logs_and_several_logs_of_a_video_merge(tmp_path
 
 def test_a_metric_that_starts_late_is_kept(load, tmp_path):
     header = "video,frame,late,codec,q\n"
-    early = "".join(f"d,{frame},,h264,1\n" for frame in range(5000))
+    early = "".join(f"d,{frame},,h264,1\n" for frame in range(20_000))
     rest = "a,0,7,h264,1\nb,0,8,h264,1\nc,0,9,h264,1\n"
     late, q = load(frames=header + early + rest, only=["scene=s"]).metrics
     assert (late.name, q.name, [trace.scores.tolist() for trace in late.traces]) == ("late", "q", [[7], [8], [9]])
@@ -200,7 +201,7 @@ def test_a_metric_that_starts_late_is_kept(load, tmp_path):
     with pytest.raises(InputError, match="line 3: late 'failed' is not a number"):
         load(frames=header + early.replace("d,1,,", "d,1,failed,") + rest)
     (tmp_path / "logs").mkdir()
-    (tmp_path / "logs/d.csv").write_text(header + early + "d,5000,Inf,h264,1\n")
+    (tmp_path / "logs/d.csv").write_text(header + early + "d,20000,Inf,h264,1\n")
     assert read_logs(tmp_path / "logs", []).series["d.csv"]["late"].scores[-1] == np.inf
 
 
