@@ -4,7 +4,6 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -13,14 +12,13 @@ from deepvque.model import Model, MonotoneRegressor, save_model
 from deepvque.model.regressor import QUALITY_SCALE
 from deepvque.training.datasets import Dataset
 from deepvque.training.train import fitted_model
+from train.data.cache import key_of
 from train.data.examples import cached, clip_examples, picture_examples, still_examples
-from train.data.human_scores import load_pictures
-from train.data.labelled_clips import labelled_clips
-from train.data.labelled_stills import labelled_stills
-from train.data.scenes import Clip
-from train.fit.distance_training import fit_svr, train_distance
-from train.fit.labels import Examples
+from train.data.human_scores import RATED_SETS, load_pictures
+from train.data.labelled import Clip, labelled_clips, labelled_stills
+from train.fit.labels import ExampleTable
 from train.fit.recipe import pretrained_encoder, recipe
+from train.fit.training import fit_svr, train_distance
 from train.fit.viewing import viewing_exponents
 
 FOLDS = 5
@@ -53,7 +51,7 @@ class Material:
     datasets: list[Dataset]
     clips: list[Clip]
     stills: list[Clip]
-    examples: Examples
+    examples: ExampleTable
     trainable: np.ndarray  # marks every example but the test clips and stills
 
     @property
@@ -73,15 +71,18 @@ def gather(data: Path, work: Path) -> Material:
     plain = pretrained_encoder("default", data, work, steps=0)
     architecture = replace(plain.description.architecture, **_DISTANCE)
     encoder = Model(replace(plain.description, architecture=architecture), plain.weights)
-    rated = [load_pictures(name, data) for name in ("live_images", "tid2013")]
+    rated = [load_pictures(name, data) for name in RATED_SETS]
     datasets = [dataset for dataset, _ in rated]
-    clips, stills = labelled_clips(data, work / "clips"), labelled_stills(data, work / "stills", datasets)
-    pictures = (example for pair in rated for example in picture_examples(*pair, encoder))
-    key = f"{zlib.crc32(msgspec.json.encode([architecture, plain.encoder_hash])):08x}"
-    examples = Examples(
-        cached(work / f"picture-cells-{key}", pictures)
-        + cached(work / f"clip-cells-{key}", clip_examples(clips, work / "clips", encoder))
-        + cached(work / f"still-cells-{key}", still_examples(stills, work / "stills", encoder))
+    clips = labelled_clips(data, work / "clips")
+    references = {item.content: item.reference for dataset in datasets for item in dataset.items}
+    stills = labelled_stills(data, work / "stills", references)
+    pictures = (example for dataset, quality in rated for example in picture_examples(dataset, quality, encoder))
+    rows = [(item.reference, item.distorted, item.content, item.distortion) for one in datasets for item in one.items]
+    key = key_of(cached, architecture, plain.encoder_hash, rows, [quality for _, quality in rated], clips, stills)
+    examples = ExampleTable(
+        cached(work / "picture-cells", key, pictures)
+        + cached(work / "clip-cells", key, clip_examples(clips, work / "clips", encoder))
+        + cached(work / "still-cells", key, still_examples(stills, work / "stills", encoder))
     )
     is_test = np.isnan(examples.quality) & np.array([is_test_clip(content) for content in examples.content])
     return Material(encoder, datasets, clips, stills, examples, ~is_test)

@@ -13,25 +13,27 @@ from scipy.stats import spearmanr
 from deepvque.model import Model, load_model
 from deepvque.scoring.score import regressor_of
 from train.data.damage import ENCODES
-from train.data.labelled_clips import HEIGHT
-from train.data.labelled_stills import SIDE
-from train.data.scenes import for_part_of_screen, inputs_of
+from train.data.examples import for_part_of_screen
+from train.data.human_scores import RATED_SETS
+from train.data.labelled import CLIPS, STILLS
 from train.default import Material, fold_of, gather, is_test_clip
-from train.fit.distance_training import fit_svr, sampled_inputs, train_distance
 from train.fit.recipe import folder_options
+from train.fit.training import fit_svr, sampled_inputs, train_distance
+from train.fit.viewing import inputs_of
 
 _KINDS = {
     "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size", "smooth", "upscale_sharply", "regenerate"),
     "noise": ("wn", "gaussian_noise", "colour_noise", "grain", "heavy noise", "noise added"),
     "JPEG and JPEG 2000": ("jpeg", "jpeg2000", "picture_codec"),
 }
-_SETS = "live_images", "tid2013"
+_ABLATION_FOLDS = (0, 3)
+_SCORE_BANDS = (0, 55, 65, 75, 82, 90, 95, 100)
 
 
 def agreement_on_stills(model: Model, material: Material, folder: Path) -> None:
     stills = [still for still in material.stills if is_test_clip(still.content)]
-    scores = regressor_of(model).predict(inputs_of(for_part_of_screen(model, SIDE), stills, folder))
-    teachers = np.array([(still.vmaf_v1, -still.dists) for still in stills]).T
+    scores = regressor_of(model).predict(inputs_of(for_part_of_screen(model, STILLS.height), stills, folder))
+    teachers = (np.array([still.labels for still in stills]) * (1, -1)).T  # DISTS is a distance
     scenes = np.array([still.reference for still in stills])
     click.echo(f"Mean SROCC with VMAF v1 and DISTS within each of {len(set(scenes))} scenes of stills")
     for title, values in ("default", scores), ("VMAF v1", teachers[0]):
@@ -41,41 +43,43 @@ def agreement_on_stills(model: Model, material: Material, folder: Path) -> None:
 
 def teacher_agreement(model: Model, material: Material, folder: Path) -> None:
     clips = [clip for clip in material.clips if is_test_clip(clip.content) and clip.distortion in ENCODES]
-    inputs = inputs_of(for_part_of_screen(model, HEIGHT), clips, folder)
+    inputs = inputs_of(for_part_of_screen(model, CLIPS.height), clips, folder)
     scores = regressor_of(model).predict(inputs)
-    teachers = np.array([(clip.vmaf_v1, clip.cvvdp) for clip in clips]).T
+    teachers = np.array([clip.labels for clip in clips]).T
     click.echo(
         f"SROCC with VMAF v1 and ColorVideoVDP, on {len(clips)} encodes of {len({c.content for c in clips})} contents"
     )
     for title, values in ("default", scores), ("its MS-SSIM alone", -inputs[:, 0]), ("VMAF v1", teachers[0]):
         click.echo(f"  {title:24}" + "".join(f"{spearmanr(values, teacher).statistic:8.3f}" for teacher in teachers))
     click.echo("Quartiles of VMAF v1 among the encodes in each band of our score")
-    for low, high in pairwise((0, 55, 65, 75, 82, 90, 95, 100)):
-        if len(inside := teachers[0][(low <= scores) & (scores < high)]):
+    for low, high in pairwise(_SCORE_BANDS):
+        inside = teachers[0][(low <= scores) & (scores < high)]
+        if len(inside):
             click.echo(f"  {low} to {high}: {np.percentile(inside, (25, 50, 75)).round()}, of {len(inside)}")
     surprise = scores - np.polyval(np.polyfit(teachers[0], scores, 3), teachers[0])
     click.echo("The largest disagreements with VMAF v1")
     for index in np.argsort(surprise)[[0, 1, -2, -1]]:
         clip = clips[index]
-        click.echo(
-            f"  {clip.distorted} ({clip.recipe}): {scores[index]:.0f}, VMAF {clip.vmaf_v1:.0f}, JOD {clip.cvvdp:.1f}"
-        )
+        vmaf, jod = clip.labels
+        click.echo(f"  {clip.distorted} ({clip.settings}): {scores[index]:.0f}, VMAF {vmaf:.0f}, JOD {jod:.1f}")
 
 
 def left_out(material: Material, title: str, unseen: np.ndarray, *, ablate: bool = False) -> None:
     """Train without the marked examples, and rank the human-scored ones among them, from their sampled cells."""
-    examples, usable = material.examples, material.trainable & ~unseen
+    examples = material.examples
+    usable = material.trainable & ~unseen
     distance = train_distance(material.encoder.description.architecture, examples, usable)
     regressor = fit_svr(distance, examples, usable)
-    for name in _SETS:
-        if (rows := unseen & (examples.kind == name)).any():
-            inputs = sampled_inputs(distance, examples, rows)
-            columns = {"default": regressor.predict(inputs), "MS-SSIM alone": -inputs[:, 0]}
-            columns |= {"distance alone": -inputs[:, 1:].sum(axis=1)} if ablate else {}
-            found = (
-                f"{key} {spearmanr(values, examples.quality[rows]).statistic:.3f}" for key, values in columns.items()
-            )
-            click.echo(f"Without {title}, on those of {name}: {', '.join(found)}")
+    for name in RATED_SETS:
+        rows = unseen & (examples.kind == name)
+        if not rows.any():
+            continue
+        inputs = sampled_inputs(distance, examples, rows)
+        columns = {"default": regressor.predict(inputs), "MS-SSIM alone": -inputs[:, 0]}
+        if ablate:
+            columns["distance alone"] = -inputs[:, 1:].sum(axis=1)
+        found = (f"{key} {spearmanr(values, examples.quality[rows]).statistic:.3f}" for key, values in columns.items())
+        click.echo(f"Without {title}, on those of {name}: {', '.join(found)}")
 
 
 @click.command()
@@ -85,9 +89,9 @@ def main(data: Path, work: Path) -> None:
     examples = material.examples
     teacher_agreement(load_model("default"), material, work / "clips")
     agreement_on_stills(load_model("default"), material, work / "stills")
-    in_folds = np.isin([fold_of(content) for content in examples.content], (0, 3))
+    in_folds = np.isin([fold_of(content) for content in examples.content], _ABLATION_FOLDS)
     left_out(material, "two folds of contents", in_folds & material.is_of_rated_content, ablate=True)
-    for name in _SETS:
+    for name in RATED_SETS:
         rated = examples.kind == name
         cut_from_it = (examples.kind == "stills") & np.isin(examples.content, examples.content[rated])
         left_out(material, name, rated | cut_from_it)

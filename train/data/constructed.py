@@ -14,8 +14,25 @@ from train.data.damage import round_trip
 
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]  # Y, U and V, each (frames, rows, columns) of 8-bit levels
 
-_COST_OF_A_REPEAT = 0.08
-_VISIBLE_MOTION = 0.7  # levels of change in three frames
+_COST_OF_A_REPEAT = 0.08  # a share of the score: see `lower_frame_rate`
+_ROOM_AROUND_COST = 0.02
+# What a scene needs for a change to show in it, in 8-bit levels. In any other, the change would teach a false label.
+_VISIBLE_MOTION = 0.7  # the mean change in three frames
+_BRIGHT_LUMA = 70
+_VISIBLE_CHROMA = 10  # the mean distance from grey
+_VISIBLE_SOFTENING = 0.6  # the RMS of the detail that is lost
+_VISIBLE_PATCH = 20  # its mean difference from what it covers
+# The most that each fault may score. Each lies a little under its limit in `eval.accuracy.laws`, for other footage.
+_CEILINGS = {
+    "flicker": 70,
+    "black": 4,
+    "no colour": 72,
+    "wrong colours": 62,
+    "heavy noise": 22,
+    "banding": 79,
+    "half size": 91,
+    "solid patch": 85,
+}
 
 
 def planes_of(pictures: Sequence[Picture]) -> Planes:
@@ -58,37 +75,47 @@ def lower_frame_rate(video: Planes, random: np.random.Generator) -> tuple[Planes
     shown = ((np.arange(len(video[0])) + length // 2 - first) // length * length + first).clip(0, len(video[0]) - 1)
     moves = np.abs(gaussian_filter(video[0][3, ::2, ::2] - video[0][0, ::2, ::2], 1)).mean() > _VISIBLE_MOTION
     share = 1 - _COST_OF_A_REPEAT * (length - 1)
-    return (video[0][shown], video[1][shown], video[2][shown]), (share - 0.02, share + 0.02 if moves else 1.0)
+    most = share + _ROOM_AROUND_COST if moves else 1.0
+    return (video[0][shown], video[1][shown], video[2][shown]), (share - _ROOM_AROUND_COST, most)
 
 
 def gross_faults(source: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes, float]]:
     """Each with the highest score that it may get. A fault is left out where this scene would hide it."""
+    for name, planes in _visible_faults(source, random):
+        yield name, planes, _CEILINGS[name]
+
+
+def _visible_faults(source: Planes, random: np.random.Generator) -> Iterator[tuple[str, Planes]]:
     y, u, v = source
-    if y.mean() > 70:
+    if y.mean() > _BRIGHT_LUMA:
         swing = random.uniform(0.025, 0.06) * (-1) ** np.arange(len(y), dtype=np.float32)[:, None, None]
-        yield "flicker", (16 + (y - 16) * (1 + swing), u, v), 70
-        yield "black", (np.full_like(y, 16), np.full_like(u, 128), np.full_like(v, 128)), 4
-    if np.hypot(u - 128, v - 128).mean() > 10:
-        yield "no colour", (y, np.full_like(u, 128), np.full_like(v, 128)), 72
-        yield "wrong colours", (y, v, u), 62
-    yield "heavy noise", (y + random.uniform(40, 60) * random.standard_normal(y.shape, np.float32), u, v), 22
-    yield "banding", (y // 16 * 16 + 8, u, v), 79
+        yield "flicker", (16 + (y - 16) * (1 + swing), u, v)
+        yield "black", (np.full_like(y, 16), np.full_like(u, 128), np.full_like(v, 128))
+    if np.hypot(u - 128, v - 128).mean() > _VISIBLE_CHROMA:
+        yield "no colour", (y, np.full_like(u, 128), np.full_like(v, 128))
+        yield "wrong colours", (y, v, u)
+    yield "heavy noise", (y + random.uniform(40, 60) * random.standard_normal(y.shape, np.float32), u, v)
+    yield "banding", (y // 16 * 16 + 8, u, v)
     grey = [av.VideoFrame.from_ndarray(frame.astype(np.uint8), "gray") for frame in y]
     softened = np.stack([frame.to_ndarray() for frame in round_trip(grey, 2)]).astype(np.float32)
-    if (softened - y).std() > 0.6:
-        yield "half size", (softened, u, v), 91
-    covered, level, square = y.copy(), random.uniform(16, 235), _square(y, 0.01, random)
+    if (softened - y).std() > _VISIBLE_SOFTENING:
+        yield "half size", (softened, u, v)
+    level = random.uniform(16, 235)
+    square = _square(y, 0.01, random)
+    covered = y.copy()
     covered[:, *square] = level
-    if np.abs(y[:, *square] - level).mean() > 20:
-        yield "solid patch", (covered, u, v), 85
+    if np.abs(y[:, *square] - level).mean() > _VISIBLE_PATCH:
+        yield "solid patch", (covered, u, v)
 
 
 def stains(source: Planes, random: np.random.Generator) -> tuple[Planes, Planes]:
     """A square of the wrong hue in two frames, and the same in all frames, which may not score better."""
     y, u, v = source
-    shift, square = random.uniform(12, 24) * np.exp(2j * np.pi * random.random()), _square(u, 0.04, random)
+    shift = random.uniform(12, 24) * np.exp(2j * np.pi * random.random())  # U + iV
+    square = _square(u, 0.04, random)
     brief, lasting = np.zeros((2, *u.shape), np.complex64)
-    brief[3:5, *square] = lasting[:, *square] = shift
+    brief[3:5, *square] = shift
+    lasting[:, *square] = shift
     return (y, u + brief.real, v + brief.imag), (y, u + lasting.real, v + lasting.imag)
 
 

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from deepvque.files import staged
 from deepvque.model import Model
 from deepvque.training.datasets import Dataset
 from deepvque.video import PairedVideos, read_pictures
+from train.data.cache import fill_unless_current
 from train.data.cells import Sample, Sampler
 from train.data.constructed import (
+    Planes,
     enhancements,
     gross_faults,
     lower_frame_rate,
@@ -22,10 +24,11 @@ from train.data.constructed import (
     rounded_again,
     stains,
 )
-from train.data.damage import ENCODES
-from train.data.labelled_clips import HEIGHT
-from train.data.labelled_stills import SIDE
-from train.data.scenes import Clip, for_part_of_screen, seeded
+from train.data.damage import ENCODES, Random
+from train.data.labelled import CLIPS, STILLS, Clip, seeded
+
+_SCREEN_ROWS = 1080
+_ENCODES_TO_CHANGE = 2  # of a scene's at full size, and as many of its upscaled ones
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,30 @@ class Example:
     ceiling: float = np.nan
 
 
-def cached(path: Path, examples: Iterable[Example]) -> list[Example]:
-    """From `path` if it exists; `examples` is only consumed otherwise."""
-    if not path.exists():
-        with staged(path) as draft:
-            draft.write_bytes(
-                msgspec.msgpack.encode(list(examples), enc_hook=lambda a: (a.dtype.str, a.shape, a.tobytes()))
-            )
-    return msgspec.msgpack.decode(
-        path.read_bytes(), type=list[Example], dec_hook=lambda _, a: np.frombuffer(a[2], a[0]).reshape(a[1])
-    )
+def cached(folder: Path, key: str, examples: Iterable[Example]) -> list[Example]:
+    """From `folder` if it was filled under this key; `examples` is only consumed otherwise."""
+
+    def write(draft: Path) -> None:
+        (draft / "examples").write_bytes(msgspec.msgpack.encode(list(examples), enc_hook=_array_parts))
+
+    fill_unless_current(folder, key, write)
+    return msgspec.msgpack.decode((folder / "examples").read_bytes(), type=list[Example], dec_hook=_array_of)
+
+
+def _array_parts(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def _array_of(_: type, parts: tuple[str, tuple[int, ...], bytes]) -> np.ndarray:
+    dtype, shape, content = parts
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+def for_part_of_screen(model: Model, rows: int, zoom: float = 1.0) -> Model:
+    """The model as it has to run on some of a screen's rows, or on them seen `zoom` times as large."""
+    architecture = model.description.architecture
+    architecture = replace(architecture, lines=round(architecture.lines * rows / _SCREEN_ROWS * zoom))
+    return Model(replace(model.description, architecture=architecture), model.weights)
 
 
 def picture_examples(dataset: Dataset, quality: np.ndarray, encoder: Model) -> Iterator[Example]:
@@ -69,46 +86,60 @@ def picture_examples(dataset: Dataset, quality: np.ndarray, encoder: Model) -> I
         for item, target in group:
             with PairedVideos(item.reference, item.distorted) as pairs:
                 (pair,) = pairs
-            sampler, name = sampler or Sampler(encoder, [pair.reference]), item.distorted.name
+            sampler = sampler or Sampler(encoder, [pair.reference])
+            name = item.distorted.name
             sample = sampler([pair.distorted], seeded(name))
             yield Example(dataset.name, name, item.content, item.distortion or "", sample, quality=float(target))
 
 
 def still_examples(stills: list[Clip], folder: Path, encoder: Model) -> Iterator[Example]:
     for reference, group in groupby(stills, key=lambda still: still.reference):
-        sampler = Sampler(for_part_of_screen(encoder, SIDE), list(read_pictures(folder / reference)))
+        sampler = Sampler(for_part_of_screen(encoder, STILLS.height), list(read_pictures(folder / reference)))
         for still in group:
             sample = sampler(list(read_pictures(folder / still.distorted)), seeded(still.distorted))
-            about = f"still {still.distorted}", still.content, still.distortion
-            yield Example("stills", *about, sample, teachers=(still.vmaf_v1, still.dists), scene=reference)
+            name = f"still {still.distorted}"
+            yield Example(
+                "stills", name, still.content, still.distortion, sample, teachers=still.labels, scene=reference
+            )
 
 
 def clip_examples(clips: list[Clip], folder: Path, encoder: Model) -> Iterator[Example]:
     """The labelled clips, and the changes to them and to their references whose effect is known."""
     for reference, group in groupby(clips, key=lambda clip: clip.reference):
-        scene, random, source = list(group), seeded(reference), list(read_pictures(folder / reference))
-        sampler, content = Sampler(for_part_of_screen(encoder, HEIGHT), source), scene[0].content
+        scene = list(group)
+        random = seeded(reference)
+        source = list(read_pictures(folder / reference))
+        sampler = Sampler(for_part_of_screen(encoder, CLIPS.height), source)
         encodes = [clip for clip in scene if clip.distortion in ENCODES]
-        full_size = [clip for clip in encodes if " 1/1 " in clip.recipe][:2]
-        upscaled = [clip for clip in encodes if " 1/1 " not in clip.recipe][:2]
+        full_size = [clip for clip in encodes if not clip.is_upscaled_encode][:_ENCODES_TO_CHANGE]
+        upscaled = [clip for clip in encodes if clip.is_upscaled_encode][:_ENCODES_TO_CHANGE]
         for clip in scene:
-            pictures, name = list(read_pictures(folder / clip.distorted)), clip.distorted
-            # One draw for a clip and its variants, so that their differences are not sampling noise.
-            sample = sampler(pictures, seeded(name))
-            yield Example("clips", name, content, clip.distortion, sample, teachers=(clip.vmaf_v1, clip.cvvdp))
-            for change, planes in enhancements(planes_of(pictures), random) if clip in full_size + upscaled else ():
-                sample = sampler(pictures_of(planes), seeded(name))
-                yield Example("no better", f"{name} {change}", content, change, sample, plain=name)
-            if clip in full_size:
-                planes, shares = lower_frame_rate(planes_of(pictures), random)
-                sample = sampler(pictures_of(planes), seeded(name))
-                yield Example("held", f"{name} held", content, "held", sample, plain=name, shares=shares)
-        original = planes_of(source)
-        sample = sampler(rounded_again(original, seeded(content)), seeded(content))
-        yield Example("invisible", f"{reference} rounded", content, "rounded", sample)
-        for fault, planes, ceiling in gross_faults(original, random):
-            sample = sampler(pictures_of(planes), random)
-            yield Example("ceiling", f"{reference} {fault}", content, fault, sample, ceiling=ceiling)
-        brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(original, random))
-        yield Example("plain", f"{reference} mild stain", content, "stain", brief)
-        yield Example("no better", f"{reference} stain", content, "stain", lasting, plain=f"{reference} mild stain")
+            pictures = list(read_pictures(folder / clip.distorted))
+            sample = sampler(pictures, seeded(clip.distorted))
+            yield Example("clips", clip.distorted, clip.content, clip.distortion, sample, teachers=clip.labels)
+            if clip in full_size + upscaled:
+                yield from _changed_encodes(clip, planes_of(pictures), sampler, random)
+        yield from _changed_sources(reference, scene[0].content, planes_of(source), sampler, random)
+
+
+def _changed_encodes(clip: Clip, encode: Planes, sampler: Sampler, random: Random) -> Iterator[Example]:
+    """Each is sampled with the encode's own draw, so that their differences are not sampling noise."""
+    name = clip.distorted
+    for change, planes in enhancements(encode, random):
+        sample = sampler(pictures_of(planes), seeded(name))
+        yield Example("no better", f"{name} {change}", clip.content, change, sample, plain=name)
+    if not clip.is_upscaled_encode:
+        planes, shares = lower_frame_rate(encode, random)
+        sample = sampler(pictures_of(planes), seeded(name))
+        yield Example("held", f"{name} held", clip.content, "held", sample, plain=name, shares=shares)
+
+
+def _changed_sources(name: str, content: str, source: Planes, sampler: Sampler, random: Random) -> Iterator[Example]:
+    sample = sampler(rounded_again(source, seeded(content)), seeded(content))
+    yield Example("invisible", f"{name} rounded", content, "rounded", sample)
+    for fault, planes, ceiling in gross_faults(source, random):
+        sample = sampler(pictures_of(planes), random)
+        yield Example("ceiling", f"{name} {fault}", content, fault, sample, ceiling=ceiling)
+    brief, lasting = (sampler(pictures_of(planes), random) for planes in stains(source, random))
+    yield Example("plain", f"{name} mild stain", content, "stain", brief)
+    yield Example("no better", f"{name} stain", content, "stain", lasting, plain=f"{name} mild stain")

@@ -6,6 +6,7 @@ import numpy as np
 
 from deepvque.training.datasets import Dataset, load_dataset
 
+RATED_SETS = ("live_images", "tid2013")
 # Each set's score for an unimpaired picture and for a destroyed one.
 _ENDS = {"live_images": (0.0, 115.0), "tid2013": (6.4, 0.0)}
 

@@ -1,4 +1,4 @@
-"""The examples as columns, with their labels on scales that are about linear in the logarithm of damage."""
+"""The examples as columns, with their labels as harm: a scale that is about linear in the logarithm of damage."""
 
 from collections.abc import Sequence
 
@@ -7,30 +7,57 @@ from scipy.stats import zscore
 
 from train.data.damage import ENCODES
 from train.data.examples import Example
-from train.fit.distance_model import Samples
+from train.fit.distance import Samples
 
-# For each model-labelled kind: scores just past the best that VMAF and the other teacher give, and VMAF's say.
+# Harm is the logarithm of the distance to these scores. They lie just past the ends of each scale, so it is finite.
+_PAST_BEST_QUALITY, _PAST_WORST_QUALITY = 108, -15
+_PAST_BEST_VMAF, _PAST_BEST_CVVDP, _PAST_BEST_DISTS = 103, 10.15, -0.02
 # On AVT-VQDB-UHD-1's encodes viewers side with VMAF against MS-SSIM, and ColorVideoVDP ranks ours much as MS-SSIM does.
-_TEACHERS = {"clips": ((103, 10.15), 0.7), "stills": ((103, -0.02), 0.55)}
+_VMAF_SAY_ON_CLIPS = 0.7
+_VMAF_SAY_ON_STILLS = 0.55
 
 
-class Examples:
+class ExampleTable:
+    """A column for each field of `Example`, in which `plain` is a row's number."""
+
     def __init__(self, examples: Sequence[Example]) -> None:
         self.samples = Samples([example.sample for example in examples])
-        self.kind, self.content, self.distortion, self.scene, self.quality, self.teachers, self.shares, self.ceiling = (
-            np.array([getattr(example, name) for example in examples])
-            for name in ("kind", "content", "distortion", "scene", "quality", "teachers", "shares", "ceiling")
-        )
+        self.kind = np.array([example.kind for example in examples])
+        self.content = np.array([example.content for example in examples])
+        self.distortion = np.array([example.distortion for example in examples])
+        self.scene = np.array([example.scene for example in examples])
+        self.quality = np.array([example.quality for example in examples])
+        self.teachers = np.array([example.teachers for example in examples])
+        self.shares = np.array([example.shares for example in examples])
+        self.ceiling = np.array([example.ceiling for example in examples])
         row_of = {example.name: row for row, example in enumerate(examples)}
         self.plain = np.array([row_of[example.plain or example.name] for example in examples])
-        self.is_encode = (self.kind == "clips") & np.isin(self.distortion, [*ENCODES, "rescale"])
-        self.harm = np.log((108 - self.quality) / (self.quality + 15))
+
+        clips = self.kind == "clips"
+        stills = self.kind == "stills"
+        self.is_encode = clips & np.isin(self.distortion, [*ENCODES, "rescale"])
         self.teacher_harm = np.full(self.teachers.shape, np.nan)
-        for kind, (tops, say) in _TEACHERS.items():
-            rows = self.kind == kind
-            by_vmaf, by_other = self.teacher_harm.T[:, rows] = zscore(np.log(np.abs(tops - self.teachers[rows]))).T
-            dissent = by_other - by_vmaf
-            if kind == "stills":  # DISTS is harsh on every copy of a plain scene, so it has no say between scenes
-                _, scene = np.unique(self.scene[rows], return_inverse=True)
-                dissent -= (np.bincount(scene, dissent) / np.bincount(scene))[scene]
-            self.harm[rows] = by_vmaf + (1 - say) * dissent
+        self.teacher_harm[clips] = _teacher_harm(self.teachers[clips], _PAST_BEST_CVVDP)
+        self.teacher_harm[stills] = _teacher_harm(self.teachers[stills], _PAST_BEST_DISTS)
+        self.harm = np.log((_PAST_BEST_QUALITY - self.quality) / (self.quality - _PAST_WORST_QUALITY))
+        self.harm[clips] = _harm_of_clips(self.teacher_harm[clips])
+        self.harm[stills] = _harm_of_stills(self.teacher_harm[stills], self.scene[stills])
+
+
+def _teacher_harm(labels: np.ndarray, past_best_of_other: float) -> np.ndarray:
+    """A column for VMAF and one for the other teacher, with the same mean and spread."""
+    return zscore(np.log(np.abs((_PAST_BEST_VMAF, past_best_of_other) - labels)))
+
+
+def _harm_of_clips(teacher_harm: np.ndarray) -> np.ndarray:
+    by_vmaf, by_cvvdp = teacher_harm.T
+    return by_vmaf + (1 - _VMAF_SAY_ON_CLIPS) * (by_cvvdp - by_vmaf)
+
+
+def _harm_of_stills(teacher_harm: np.ndarray, scenes: np.ndarray) -> np.ndarray:
+    """DISTS is harsh on every copy of a plain scene, so it has no say between scenes."""
+    by_vmaf, by_dists = teacher_harm.T
+    dissent = by_dists - by_vmaf
+    _, scene = np.unique(scenes, return_inverse=True)
+    mean_dissent = np.bincount(scene, dissent) / np.bincount(scene)
+    return by_vmaf + (1 - _VMAF_SAY_ON_STILLS) * (dissent - mean_dissent[scene])

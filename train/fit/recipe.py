@@ -12,8 +12,10 @@ from deepvque.cli.outputs import progress_bar, warn
 from deepvque.model import Model, load_model
 from deepvque.model.store import DESCRIPTION_FILE
 from deepvque.training.datasets import list_videos
+from deepvque.training.extraction import Extraction
 from deepvque.training.pretrain.architectures import ARCHITECTURES
 from deepvque.training.pretrain.pretraining import pretrain
+from train.data.cache import key_of
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -29,11 +31,16 @@ def recipe(function: Callable[..., Any]) -> click.Command:
     return click.command()(folder_options(output(function)))
 
 
+def cached_extraction(work: Path) -> Extraction:
+    """The package's own cache changes with its release, and not with every edit."""
+    return Extraction(cache=work / "features" / key_of(Extraction))
+
+
 def pretrained_encoder(architecture: str, data: Path, work: Path, *, steps: int) -> Model:
-    folder = work / f"encoder-{architecture}"
+    clips = list_videos(data / "konvid")
+    folder = work / "encoders" / key_of(pretrain, ARCHITECTURES[architecture], steps, clips) / f"encoder-{architecture}"
     if not (folder / DESCRIPTION_FILE).exists():
         torch.set_num_threads(1)  # the weights' last digits depend on it
         with progress_bar("steps") as progress:
-            clips = list_videos(data / "konvid")
             pretrain(clips, folder, ARCHITECTURES[architecture], steps=steps, progress=progress, warn=warn)
     return load_model(folder)
