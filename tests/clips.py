@@ -8,20 +8,23 @@ import imageio_ffmpeg
 import numpy as np
 
 
-def texture(height, width, seed=0):
+def texture(height, width, seed=0, *, slope=1.3, mean=128, saturation=12):
     """A colour picture with a natural (1/f) spectrum, as floats in 0..255. It tiles without a seam."""
     rng = np.random.default_rng(seed)
     radius = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
-    spectrum = np.fft.rfft2(rng.normal(size=(4, height, width))) / (radius + 0.01) ** 1.3
+    spectrum = np.fft.rfft2(rng.normal(size=(4, height, width))) / (radius + 0.01) ** slope
     fields = np.fft.irfft2(spectrum, (height, width))
     fields = (fields - fields.mean((1, 2), keepdims=True)) / fields.std((1, 2), keepdims=True)
-    return np.clip(128 + 34 * fields[0] + 12 * fields[1:], 16, 240).transpose(1, 2, 0)
+    return np.clip(mean + 34 * fields[0] + saturation * fields[1:], 16, 240).transpose(1, 2, 0)
 
 
-def moving_frames(count=24, width=176, height=144, seed=0, speed=2):
-    """A panning background behind a patch that moves the other way. `speed=0` is a static clip."""
-    background = texture(height + 37, 2 * width + 11, seed).astype(np.uint8)
-    patch = texture(height // 3, width // 4, seed + 1000).astype(np.uint8)
+def moving_frames(count=24, width=176, height=144, seed=0, speed=2, **look):
+    """A panning background behind a patch that moves the other way. `speed=0` is a static clip.
+
+    `look` is passed on to `texture`.
+    """
+    background = texture(height + 37, 2 * width + 11, seed, **look).astype(np.uint8)
+    patch = texture(height // 3, width // 4, seed + 1000, **look).astype(np.uint8)
     frames = np.empty((count, height, width, 3), np.uint8)
     for index, frame in enumerate(frames):
         step = round(index * speed)

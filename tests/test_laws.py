@@ -1,21 +1,23 @@
-"""What any quality score should get right. Directions hold on any clip, and figures on bright, detailed ones."""
+"""What any quality score should get right. The limits are for bright, colourful clips, real or generated."""
 
 from itertools import pairwise
 
 import pytest
 
 import deepvque
-from eval.accuracy.laws import CEILINGS, MAX_CHANGE_WHEN_DOUBLED, MAX_GAIN, Trial
+from eval.accuracy.laws import CEILINGS, MAX_CHANGE_WHEN_DOUBLED, MAX_CHANGE_WHEN_SHIFTED, MAX_GAIN, Trial
 from tests.clips import moving_frames, write_clip
 
 REAL = ["bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster"]
+# The usual test clip is dull, and as rough as gravel all over, which hides noise and banding as no footage does.
+LIKE_FOOTAGE = {"slope": 1.8, "mean": 150, "saturation": 20}
 
 
 @pytest.fixture(scope="module", params=["generated", *REAL])
 def trial(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("laws")
     if request.param == "generated":
-        return Trial(write_clip(folder / "clip.mp4", moving_frames(8, 640, 360)), folder)
+        return Trial(write_clip(folder / "clip.mp4", moving_frames(8, 640, 360, **LIKE_FOOTAGE)), folder)
     return Trial(request.getfixturevalue("shared_data") / "sources" / f"{request.param}.mp4", folder)
 
 
@@ -24,17 +26,17 @@ def falls(scores):
 
 
 @pytest.mark.parametrize("fault", CEILINGS)
-def test_a_gross_fault_scores_under_its_ceiling(trial, fault, request):
+def test_a_gross_fault_scores_under_its_ceiling(trial, fault):
     filters, ceiling = CEILINGS[fault]
-    assert trial.filtered_score(filters) <= (99 if "generated" in request.node.name else ceiling)
+    assert trial.filtered_score(filters) <= ceiling
 
 
 def test_enhancing_an_encode_gains_nothing(trial):
     assert trial.gain_from_enhancing([(32, 1)]) <= MAX_GAIN
 
 
-def test_enhancing_an_upscaled_encode_gains_little(trial, request):
-    assert trial.gain_from_enhancing([(23, 2)]) <= (2 if "generated" in request.node.name else MAX_GAIN)
+def test_enhancing_an_upscaled_encode_gains_nothing(trial):
+    assert trial.gain_from_enhancing([(23, 2)]) <= MAX_GAIN
 
 
 def test_the_pixel_count_hardly_matters(trial):
@@ -42,7 +44,7 @@ def test_the_pixel_count_hardly_matters(trial):
 
 
 def test_shifting_a_codecs_blocks_against_the_cells_hardly_matters(trial):
-    assert trial.change_when_shifted() <= 1
+    assert trial.change_when_shifted() <= MAX_CHANGE_WHEN_SHIFTED
 
 
 def test_scores_fall_along_a_crf_ladder(trial):
