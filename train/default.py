@@ -53,6 +53,7 @@ class Material:
     stills: list[Clip]
     examples: ExampleTable
     trainable: np.ndarray  # marks every example but the test clips and stills
+    key: str  # changes with the examples
 
     @property
     def is_of_rated_content(self) -> np.ndarray:
@@ -85,7 +86,7 @@ def gather(data: Path, work: Path) -> Material:
         + cached(work / "still-cells", key, still_examples(stills, work / "stills", encoder))
     )
     is_test = np.isnan(examples.quality) & np.array([is_test_clip(content) for content in examples.content])
-    return Material(encoder, datasets, clips, stills, examples, ~is_test)
+    return Material(encoder, datasets, clips, stills, examples, ~is_test, key)
 
 
 @recipe

@@ -14,7 +14,7 @@ import click
 
 import deepvque
 from deepvque.video import PairedVideos
-from eval.speed.timing import ffmpeg
+from eval.footage import ffmpeg
 
 FRAMES = 24
 RECIPES_A_KONVID_CLIP = 3
@@ -122,11 +122,13 @@ def aligned_encodes(data: Path, work: Path) -> Iterator[tuple[Path, Path]]:
 
 def faulty_encodes(data: Path, work: Path) -> Iterator[tuple[Path, Path, Path]]:
     """A reference, an encode with a fault, and the same encode without."""
-    names, crfs = cycle(FAULTS), cycle((20, 28, 35))
+    names = cycle(FAULTS)
+    crfs = cycle((20, 28, 35))
     for source in clips(data, "sources") + clips(data, "konvid")[::5]:
         reference = reference_of(source, work)
         for _ in range(FAULTS_A_CLIP):
-            name, crf = next(names), next(crfs)
+            name = next(names)
+            crf = next(crfs)
             faulty, right = FAULTS[name]
             yield (
                 reference,
@@ -136,7 +138,8 @@ def faulty_encodes(data: Path, work: Path) -> Iterator[tuple[Path, Path, Path]]:
 
 
 def rated_pairs(data: Path, work: Path, name: str) -> Iterator[tuple[Path, Path]]:
-    folder, rebuild = data / name, data / name / "rebuild.py"
+    folder = data / name
+    rebuild = folder / "rebuild.py"
     if rebuild.exists():
         folder = work / name
         if not (folder / "manifest.csv").exists():
@@ -174,7 +177,8 @@ def count_moved(title: str, pairs: Iterator[tuple[Path, Path]]) -> None:
 
 
 def count_found(triples: Iterator[tuple[Path, Path, Path]]) -> None:
-    count, gaps = 0, []
+    count = 0
+    gaps = []
     for reference, faulty, right in triples:
         count += 1
         found = movements(reference, faulty)

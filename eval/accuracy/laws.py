@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 import click
 
 import deepvque
-from eval.speed.timing import ffmpeg
+from deepvque.cli import figures
+from eval.footage import ffmpeg
 
 # An ffmpeg filter, and the most that its result may score on a bright, colourful, detailed clip.
 CEILINGS = {
@@ -21,14 +22,18 @@ CEILINGS = {
     "half size and back": ("scale=iw/2:ih/2,scale=iw*2:ih*2", 95),
 }
 ENHANCEMENTS = "unsharp=5:5:0.5", "unsharp=5:5:1", "unsharp=9:9:0.7", "eq=contrast=1.05", "eq=contrast=1.2"
-MAX_GAIN, MAX_CHANGE_WHEN_DOUBLED = 1, 5
+# The most points by which a change that improves nothing may move a score.
+MAX_GAIN = 1
+MAX_CHANGE_WHEN_SHIFTED = 1
+MAX_CHANGE_WHEN_DOUBLED = 5
 
 
 class Trial:
     """A clip's first frames, and the scores of damaged copies."""
 
     def __init__(self, clip: Path, folder: Path, frames: int = 24) -> None:
-        self._folder, self._made = folder, 0
+        self._folder = folder
+        self._made = 0
         self.source = self.copy(clip, "-frames:v", str(frames), "-pix_fmt", "yuv420p")
 
     def copy(self, video: Path, *arguments: str, suffix: str = "y4m") -> Path:
@@ -61,40 +66,40 @@ class Trial:
 
     def change_when_shifted(self) -> float:
         """Of both videos against the encoder's grid of cells."""
-        encode, scores = self.encoded(36), []
+        encode = self.encoded(36)
+        scores = []
         for shift in (0, 2, 4, 6):
             crop = f"crop=iw-6:ih-6:{shift}:{shift},pad=iw+6:ih+6"
             scores.append(deepvque.score(*(self.copy(video, "-vf", crop) for video in (self.source, encode))).score)
         return max(scores) - min(scores)
 
 
+def figures_of(trial: Trial) -> dict[str, float]:
+    """By a title that ends with the limit, where there is one."""
+    found = {
+        "identical (100)": trial.score(trial.source),
+        f"gain from enhancing ({MAX_GAIN})": trial.gain_from_enhancing(),
+        f"change when doubled ({MAX_CHANGE_WHEN_DOUBLED})": trial.change_when_doubled(),
+        f"change when shifted ({MAX_CHANGE_WHEN_SHIFTED})": trial.change_when_shifted(),
+    }
+    for name, (filters, ceiling) in CEILINGS.items():
+        found[f"{name} ({ceiling})"] = trial.filtered_score(filters)
+    for crf in 12, 18, 23, 28, 33, 38, 45, 51:
+        found[f"x264 CRF {crf}"] = trial.score(trial.encoded(crf))
+    for scale in 2 / 3, 1 / 2, 1 / 3:
+        found[f"CRF 12 at {scale:.2f} size"] = trial.score(trial.encoded(12, scale))
+    return found
+
+
 @click.command()
 @click.argument("clips", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def main(clips: tuple[Path, ...]) -> None:
-    rows: dict[str, list[float]] = {}
+    columns = []
     for clip in clips:
         with TemporaryDirectory() as folder:
-            trial = Trial(clip, Path(folder))
-            figures = {
-                "identical (100)": trial.score(trial.source),
-                f"gain from enhancing ({MAX_GAIN})": trial.gain_from_enhancing(),
-                **{
-                    f"{name} ({ceiling})": trial.filtered_score(filters)
-                    for name, (filters, ceiling) in CEILINGS.items()
-                },
-                f"change when doubled ({MAX_CHANGE_WHEN_DOUBLED})": trial.change_when_doubled(),
-                "change when shifted": trial.change_when_shifted(),
-                **{f"x264 CRF {crf}": trial.score(trial.encoded(crf)) for crf in (12, 18, 23, 28, 33, 38, 45, 51)},
-                **{
-                    f"CRF 12 at {scale:.2f} size": trial.score(trial.encoded(12, scale))
-                    for scale in (2 / 3, 1 / 2, 1 / 3)
-                },
-            }
-        for name, figure in figures.items():
-            rows.setdefault(name, []).append(figure)
-    click.echo(f"{'(limit)':28}" + "".join(f"{clip.stem[:14]:>16}" for clip in clips))
-    for name, row in rows.items():
-        click.echo(f"{name:28}" + "".join(f"{figure:16.1f}" for figure in row))
+            columns.append(figures_of(Trial(clip, Path(folder))))
+    rows = [[title, *(f"{column[title]:.1f}" for column in columns)] for title in columns[0]]
+    click.echo(figures.table([["(limit)", *(clip.stem for clip in clips)], *rows]), nl=False)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 Each trial takes 24 frames of one of the videos and damages a box of 100 to 300 pixels a side in 16 to 20 of them.
 """
 
-import argparse
 import io
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,15 +10,17 @@ from dataclasses import dataclass
 from itertools import islice
 
 import av
+import click
 import numpy as np
 from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 import deepvque
+from deepvque.cli import figures
 
 KINDS = ("blur", "noise", "blocks", "colour", "freeze")
 FRAMES = 24
-Clip = list[np.ndarray]  # Y, U and V of 4:2:0 video, each (frames, rows, columns)
+Planes = list[np.ndarray]  # Y, U and V of 4:2:0 video, each (frames, rows, columns)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Defect:
         return self.frames, *sides
 
 
-def plant(clip: Clip, kind: str, rng: np.random.Generator) -> tuple[Clip, Defect]:
+def plant(clip: Planes, kind: str, rng: np.random.Generator) -> tuple[Planes, Defect]:
     def span(size: int, least: int, most: int, unit: int) -> slice:
         length = int(rng.integers(least, most + 1)) // unit * unit
         start = int(rng.integers(size - length + 1)) // unit * unit
@@ -45,9 +46,11 @@ def plant(clip: Clip, kind: str, rng: np.random.Generator) -> tuple[Clip, Defect
     count, height, width = clip[0].shape
     defect = Defect(kind, span(count, 16, 20, 1), span(height, 100, min(300, height), 2), span(width, 100, 300, 2))
     damaged = [plane.copy() for plane in clip]
-    strength, hue = rng.uniform(1, 2), rng.uniform(0, 2 * np.pi)
+    strength = rng.uniform(1, 2)
+    hue = rng.uniform(0, 2 * np.pi)
     for index, plane in enumerate(damaged):
-        part, step = plane[defect.within(index)].astype(np.float32), 2 if index else 1
+        part = plane[defect.within(index)].astype(np.float32)
+        step = 2 if index else 1
         if kind == "blur":
             part = ndimage.gaussian_filter(part, 2.5 * strength / step, axes=(1, 2))
         elif kind == "noise" and not index:
@@ -65,7 +68,7 @@ def plant(clip: Clip, kind: str, rng: np.random.Generator) -> tuple[Clip, Defect
     return damaged, defect
 
 
-def as_y4m(clip: Clip) -> io.BytesIO:
+def as_y4m(clip: Planes) -> io.BytesIO:
     header = "YUV4MPEG2 W{2} H{1} F25:1 C420jpeg\n".format(*clip[0].shape).encode()
     frames = (part for planes in zip(*clip, strict=True) for part in (b"FRAME\n", *map(np.ndarray.tobytes, planes)))
     return io.BytesIO(b"".join([header, *frames]))
@@ -80,11 +83,12 @@ def judged(
         for centres, span in zip((frame, y, x), (defect.frames, defect.rows, defect.columns), strict=True)
     )
     moment, row, column = np.unravel_index(distortion.argmax(), distortion.shape)
-    found, truth = distortion[moment] > distortion.max() / 4, np.outer(down, across)
+    found = distortion[moment] > distortion.max() / 4
+    truth = np.outer(down, across)
     return bool(during[moment] and truth[row, column]), (found & truth).sum() / (found | truth).sum()
 
 
-def ssim_map(clip: Clip, damaged: Clip, defect: Defect, side: int) -> tuple[np.ndarray, ...]:
+def ssim_map(clip: Planes, damaged: Planes, defect: Defect, side: int) -> tuple[np.ndarray, ...]:
     """1 - SSIM, summed over Y, U and V, and averaged over 4 frames and half-overlapping windows as our map is."""
     count, height, width = clip[0].shape
     half = side // 2
@@ -92,7 +96,8 @@ def ssim_map(clip: Clip, damaged: Clip, defect: Defect, side: int) -> tuple[np.n
     cells = np.zeros((count // 4, len(rows), len(columns)))
     for index, (plane, other) in enumerate(zip(clip, damaged, strict=True)):
         frames, down, across = defect.within(index, margin=32)  # farther away, it is exactly 0
-        loss, step = np.zeros((len(cells), *plane.shape[1:]), np.float32), 2 if index else 1
+        loss = np.zeros((len(cells), *plane.shape[1:]), np.float32)
+        step = 2 if index else 1
         for frame in range(frames.start, frames.stop):
             pair = plane[frame, down, across].astype(np.float32), other[frame, down, across].astype(np.float32)
             loss[frame // 4, down, across] += 1 - structural_similarity(*pair, data_range=255, full=True)[1]
@@ -101,7 +106,7 @@ def ssim_map(clip: Clip, damaged: Clip, defect: Defect, side: int) -> tuple[np.n
     return cells, np.arange(len(cells)) * 4 + 1.5, rows - 0.5, columns - 0.5
 
 
-def clips_of(path: str) -> Iterator[Clip]:
+def clips_of(path: str) -> Iterator[Planes]:
     """Consecutive stretches, starting over at the end."""
     while True:
         with av.open(path) as container:
@@ -111,8 +116,9 @@ def clips_of(path: str) -> Iterator[Clip]:
                 yield [luma, *chroma.reshape(FRAMES, 2, luma.shape[1] // 2, -1).swapaxes(0, 1)]
 
 
-def trials(videos: list[str], count: int, seed: int) -> Iterator[tuple[Clip, Clip, Defect]]:
-    rng, sources = np.random.default_rng(seed), [clips_of(video) for video in videos]
+def trials(videos: list[str], count: int, seed: int) -> Iterator[tuple[Planes, Planes, Defect]]:
+    rng = np.random.default_rng(seed)
+    sources = [clips_of(video) for video in videos]
     for trial in range(count):
         turn, kind = divmod(trial, len(KINDS))
         if not kind:
@@ -120,14 +126,18 @@ def trials(videos: list[str], count: int, seed: int) -> Iterator[tuple[Clip, Cli
         yield clip, *plant(clip, KINDS[kind], rng)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("videos", nargs="+")
-    parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
+def summary(outcomes: list[tuple[bool, float]]) -> str:
+    is_inside, overlaps = zip(*outcomes, strict=True)
+    return f"{np.mean(is_inside):.0%}; {np.median(overlaps):.2f}"
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("videos", nargs=-1, required=True, type=click.Path(exists=True))
+@click.option("--trials", "count", type=click.IntRange(len(KINDS)), default=100)
+@click.option("--seed", default=1)
+def main(videos: tuple[str, ...], count: int, seed: int) -> None:
     outcomes = defaultdict(list)
-    for clip, damaged, defect in trials(arguments.videos, arguments.trials, arguments.seed):
+    for clip, damaged, defect in trials(list(videos), count, seed):
         maps: dict[str, tuple[np.ndarray, ...]] = {}
         for model in ("paper", "default"):
             found = deepvque.heatmap(as_y4m(clip), as_y4m(damaged), model=model, offset=0, threads=1)
@@ -136,10 +146,9 @@ def main() -> None:
         for name, (distortion, frame, y, x) in maps.items():
             for kind in (defect.kind, "all"):
                 outcomes[name, kind].append(judged(distortion, frame, y, x, defect))
-    print("| Peak inside; median IoU |", " | ".join((*KINDS, "all")), "|")
-    for name in ("default", "paper", "SSIM"):
-        tables = (np.array(outcomes[name, kind]) for kind in (*KINDS, "all"))
-        print(f"| {name} |", " | ".join(f"{t[:, 0].mean():.0%}; {np.median(t[:, 1]):.2f}" for t in tables), "|")
+    kinds = *KINDS, "all"
+    rows = [[name, *(summary(outcomes[name, kind]) for kind in kinds)] for name in ("default", "paper", "SSIM")]
+    click.echo(figures.table([["Peak inside; median IoU", *kinds], *rows]), nl=False)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from deepvque.cli import figures
 from deepvque.cli.options import EXISTING_FOLDER
 from deepvque.scoring.pooling import pool
 from deepvque.stats.correlation import spearman
@@ -57,12 +58,14 @@ def bias_errors(traces: Path) -> np.ndarray:
 @click.command()
 @click.argument("traces", type=EXISTING_FOLDER)
 def main(traces: Path) -> None:
-    srocc, (bias, inconsistency) = measured_srocc(traces), bias_errors(traces)
-    print(f"{'SROCC (expected)':<24}" + "".join(f"{name:>16}" for name in SETS))
-    for (rule, expected), row in zip(EXPECTED_SROCC.items(), srocc, strict=True):
-        print(f"{rule:<24}" + "".join(f"{a:>8.4f} ({b:.3f})" for a, b in zip(row, expected, strict=True)))
+    srocc = measured_srocc(traces)
+    bias, inconsistency = bias_errors(traces)
+    rows = [["SROCC (expected)", *SETS]]
+    for (rule, expected), found in zip(EXPECTED_SROCC.items(), srocc, strict=True):
+        rows.append([rule, *(f"{ours:.4f} ({theirs:.3f})" for ours, theirs in zip(found, expected, strict=True))])
+    click.echo(figures.table(rows), nl=False)
     largest = np.abs(srocc - list(EXPECTED_SROCC.values())).max()
-    print(f"Largest differences: SROCC {largest:.4f}, bias {bias:.1e}, inconsistency {inconsistency:.1e}")
+    click.echo(f"Largest differences: SROCC {largest:.4f}, bias {bias:.1e}, inconsistency {inconsistency:.1e}")
     if not (largest <= SROCC_TOLERANCE and bias <= BIAS_TOLERANCE):
         raise click.ClickException("a difference is above its tolerance")
 

@@ -1,6 +1,5 @@
 """Both models beside libvmaf on 1080p H.264, as whole processes: python -m eval.speed SOURCE --work FOLDER"""
 
-import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -17,9 +16,13 @@ from deepvque.features.cpu.ms_ssim import ms_ssim
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.model import load_model
 from deepvque.peers.vmaf import VERSIONS
-from deepvque.scoring.measuring import usable_cores
 from deepvque.video import PairedVideos
-from eval.speed.timing import DEEPVQUE, Command, benchmark_pair, repeated, run_process, vmaf_command
+from eval.footage import BENCHMARK_FRAMES, benchmark_pair, repeated
+from eval.speed import timing
+from eval.speed.timing import DEEPVQUE, Command
+
+_MODELS = ("default", "paper")
+_LONG_REPEATS = 10
 
 
 def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
@@ -57,34 +60,46 @@ def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
     return {name: 1000 * total / count for name, total in stages.items()}
 
 
-@click.command(context_settings={"show_default": True})
-@click.argument("source", type=click.Path(exists=True, path_type=Path))
-@click.option("--work", required=True, type=click.Path(path_type=Path), help="Keeps the encodes between runs.")
-@click.option("--runs", default=3, help="Of each command, in turn; the median counts.")
-@click.option("--long", is_flag=True, help="Also measure memory at ten times the length.")
-def main(source: Path, work: Path, runs: int, long: bool) -> None:
-    """SOURCE is any footage; the published figures use Big Buck Bunny."""
-    pair = benchmark_pair(source, work)
-    commands: dict[str, Command] = {version: vmaf_command(*pair, version) for version in VERSIONS}
-    commands |= {model: [*DEEPVQUE, "score", *pair, "--model", model] for model in ("default", "paper")}
-    one_frame: Command = [*commands["default"], "--frames", "1"]
+def show_beside_vmaf(pair: tuple[Path, Path], runs: int) -> None:
+    commands: dict[str, Command] = {model: [*DEEPVQUE, "score", *pair, "--model", model] for model in _MODELS}
+    for command in commands.values():
+        timing.run_process([*command, "--frames", "1"])  # compiles the kernels
+    commands |= {version: timing.vmaf_command(*pair, version) for version in VERSIONS}
+    timing.show(f"{BENCHMARK_FRAMES} frames of 1080p H.264", timing.run_in_turn(commands, runs), beside=list(VERSIONS))
     with TemporaryDirectory() as empty:
-        cold, warm = (run_process(one_frame, {"NUMBA_CACHE_DIR": empty}).seconds for _ in range(2))
-    run_process([*commands["paper"], "--frames", "1"])
-    run_process(one_frame)
-    rounds = [{name: run_process(command) for name, command in commands.items()} for _ in range(runs)]
-    costs = {name: statistics.median_low(each[name] for each in rounds) for name in commands}
-    click.echo(f"300 frames of 1080p H.264 on {usable_cores()} cores")
-    click.echo(f"{'':14}{'seconds':>8}{'CPU':>7}{'peak MB':>9}" + "".join(f"{f'x {name}':>15}" for name in VERSIONS))
-    for name, cost in costs.items():
-        ratios = "".join(f"{costs[version].seconds / cost.seconds:15.2f}" for version in VERSIONS)
-        click.echo(f"{name:14}{cost.seconds:8.2f}{cost.cpu_seconds:7.2f}{cost.peak_mb:9.0f}{ratios}")
-    click.echo(f"Start-up {warm:.2f} s; the first run compiles for {cold - warm:.1f} s more")
+        one_frame: Command = ["env", f"NUMBA_CACHE_DIR={empty}", *commands["default"], "--frames", "1"]
+        cold = timing.run_process(one_frame)
+        warm = timing.run_process(one_frame)
+    click.echo(f"Start-up {warm.seconds:.2f} s; the first run compiles for {cold.seconds - warm.seconds:.1f} s more")
     for name, milliseconds in stage_milliseconds(*pair).items():
         click.echo(f"{name:22}{milliseconds:5.2f} ms of CPU a pair")
+
+
+def show_beside_checkout(pair: tuple[Path, Path], runs: int, other: Path) -> None:
+    programs = {"this checkout": DEEPVQUE, "the other": timing.deepvque_in(other)}
+    whole: dict[str, Command] = {name: [*program, "score", *pair] for name, program in programs.items()}
+    one_frame: dict[str, Command] = {name: [*command, "--frames", "1"] for name, command in whole.items()}
+    timing.run_in_turn(whole, 1)  # compiles the kernels and the bytecode of both
+    for title, commands in (f"{BENCHMARK_FRAMES} frames of 1080p H.264", whole), ("Start-up and one frame", one_frame):
+        timing.show(title, timing.run_in_turn(commands, runs), beside=["the other"])
+
+
+@click.command()
+@timing.source_argument
+@timing.work_option
+@timing.runs_option
+@timing.against_option
+@click.option("--long", is_flag=True, help="Also measure memory at ten times the length.")
+def main(source: Path, work: Path, runs: int, against: Path | None, long: bool) -> None:
+    """SOURCE is any footage; the published figures use Big Buck Bunny."""
+    pair = benchmark_pair(source, work)
+    if against:
+        show_beside_checkout(pair, runs, against)
+    else:
+        show_beside_vmaf(pair, runs)
     if long:
-        cost = run_process([*DEEPVQUE, "score", *(repeated(video, 10) for video in pair)])
-        click.echo(f"3,000 frames: {cost.seconds:.1f} s, peak {cost.peak_mb:.0f} MB")
+        cost = timing.run_process([*DEEPVQUE, "score", *(repeated(video, _LONG_REPEATS) for video in pair)])
+        timing.show(f"{_LONG_REPEATS * BENCHMARK_FRAMES:,} frames", {"default": cost})
 
 
 if __name__ == "__main__":

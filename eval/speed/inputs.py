@@ -2,18 +2,19 @@
 
 import hashlib
 import os
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
 
 from deepvque.peers.vmaf import VERSIONS
-from eval.speed.timing import DEEPVQUE, Command, Cost, benchmark_pair, ffmpeg, repeated, run_process, vmaf_command
+from eval.footage import benchmark_pair, ffmpeg, repeated
+from eval.speed import timing
+from eval.speed.timing import Command, Cost
 
 _X264 = "-c:v libx264 -preset veryfast"
-_SCORE = (*DEEPVQUE, "score")
-_SCORE_IN_PYTHON = (sys.executable, "-c", "import sys, deepvque; deepvque.score(*sys.argv[1:])")
+_SCORE = ("-m", "deepvque", "score")
+_SCORE_IN_PYTHON = ("-c", "import sys, deepvque; deepvque.score(*sys.argv[1:])")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Case:
     suffix: str = "mp4"
     repeats: int = 1
     prepare: str = "null"  # the filter that libvmaf needs on the distorted video
-    command: Command = _SCORE
+    python_arguments: tuple[str, ...] = _SCORE
     cores: int | None = None
 
 
@@ -37,7 +38,7 @@ def _both(arguments: str, rates: tuple[str, str]) -> Case:
 _CIF = _both(f"{_X264} -s 352x288", ("1M", "200k"))
 CASES = {
     "1080p": Case(),
-    "1080p-python": Case(command=_SCORE_IN_PYTHON),
+    "1080p-python": Case(python_arguments=_SCORE_IN_PYTHON),
     "1080p-one-core": Case(cores=1),
     "1080p-10-bit": _both(f"{_X264} -pix_fmt yuv420p10le", ("10M", "2M")),
     "1080p-y4m": Case("-f yuv4mpegpipe", "-f yuv4mpegpipe", suffix="y4m"),
@@ -56,41 +57,44 @@ CASES = {
 
 
 def pair_of(name: str, source: Path, work: Path) -> list[Path]:
-    case, pair = CASES[name], []
+    case = CASES[name]
+    pair = []
     for video, arguments in zip(benchmark_pair(source, work), (case.reference, case.distorted), strict=True):
         if arguments:
             video = ffmpeg(work / f"{name}-{video.stem}.{case.suffix}", "-i", video, *arguments.split())
-        pair.append(repeated(video, case.repeats) if case.repeats > 1 else video)
+        pair.append(repeated(video, case.repeats))
     return pair
 
 
-def costs_of(case: Case, reference: Path, distorted: Path) -> list[Cost]:
-    """Ours, and then each peer's."""
-    run_process([*_SCORE, reference, distorted, "--frames", "1"])
+def costs_of(case: Case, reference: Path, distorted: Path, against: Path | None, runs: int) -> dict[str, Cost]:
+    """Ours, and then each rival's."""
+    checkouts = {"deepvque": timing.THIS_CHECKOUT} | ({"the other": against} if against else {})
+    commands: dict[str, Command] = {}
+    for name, checkout in checkouts.items():
+        timing.run_process([*timing.deepvque_in(checkout), "score", reference, distorted, "--frames", "1"])
+        commands[name] = [*timing.python_in(checkout), *case.python_arguments, reference, distorted]
+    if not against:
+        commands |= {version: timing.vmaf_command(reference, distorted, version, case.prepare) for version in VERSIONS}
     for video in reference, distorted:  # or whichever tool ran first would wait for the disk
         with video.open("rb") as file:
             hashlib.file_digest(file, "sha1")
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(cores)[: case.cores])
-    try:
-        peers = [vmaf_command(reference, distorted, version, case.prepare) for version in VERSIONS]
-        return [run_process(command) for command in ([*case.command, reference, distorted], *peers)]
-    finally:
-        os.sched_setaffinity(0, cores)
+    return timing.run_in_turn(commands, runs)
 
 
 @click.command()
-@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@timing.source_argument
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
-@click.option("--work", required=True, type=click.Path(path_type=Path), help="Keeps the encodes between runs.")
-def main(source: Path, cases: tuple[str, ...], work: Path) -> None:
-    """Each command runs once, after a run of one frame that compiles what the input needs."""
+@timing.work_option
+@click.option("--runs", type=click.IntRange(1), default=1, help="Of each command, in turn; the median counts.")
+@timing.against_option
+def main(source: Path, cases: tuple[str, ...], work: Path, runs: int, against: Path | None) -> None:
+    """Each case starts with a run of one frame, which compiles what its input needs."""
     pairs = {name: pair_of(name, source, work) for name in cases or CASES}
-    click.echo(f"| Input | Seconds | Peak MB | {' | '.join(f'x {name}' for name in VERSIONS)} |\n{'|---' * 5}|")
-    for name, pair in pairs.items():
-        ours, *peers = costs_of(CASES[name], *pair)
-        ratios = " | ".join(f"{peer.seconds / ours.seconds:.2f}" for peer in peers)
-        click.echo(f"| {name} | {ours.seconds:.2f} | {ours.peak_mb:.0f} | {ratios} |")
+    cores = sorted(os.sched_getaffinity(0))
+    for name, (reference, distorted) in pairs.items():
+        os.sched_setaffinity(0, cores[: CASES[name].cores])
+        costs = costs_of(CASES[name], reference, distorted, against, runs)
+        timing.show(name, costs, beside=list(costs)[1:])
 
 
 if __name__ == "__main__":

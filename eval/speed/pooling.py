@@ -14,7 +14,7 @@ import numpy as np
 from deepvque.cli.options import EXISTING_FOLDER
 from deepvque.scoring.pooling import RULES, pool
 from deepvque.tables import read_table
-from eval.speed.timing import DEEPVQUE, run_process
+from eval.speed.timing import DEEPVQUE, Cost, run_process, show
 
 TIMES = 10
 TABLES = ("frames.csv.gz", "videos.csv", "ratings.csv")
@@ -22,22 +22,20 @@ TABLES = ("frames.csv.gz", "videos.csv", "ratings.csv")
 
 def time_rules() -> None:
     trace = np.random.default_rng(0).uniform(0, 100, 2 * 3600 * 120)
-    seconds = {}
+    cpu_seconds = {}
     for rule in RULES:
-        start, cpu_start = time.perf_counter(), time.process_time()
+        start = time.process_time()
         pool(trace, rule, fps=120)
-        seconds[rule] = time.process_time() - cpu_start, time.perf_counter() - start
-    for rule in sorted(seconds, key=seconds.__getitem__, reverse=True)[:2]:
-        print("Two hours at 120 Hz, {}: {:.2f} s of CPU, {:.2f} s by the clock".format(rule, *seconds[rule]))
+        cpu_seconds[rule] = time.process_time() - start
+    for rule in sorted(cpu_seconds, key=lambda rule: -cpu_seconds[rule])[:2]:
+        click.echo(f"Two hours at 120 Hz, {rule}: {cpu_seconds[rule]:.2f} s of CPU")
 
 
-def time_study(label: str, tables: list[Path], folder: Path) -> float:
-    """The whole process, with its report and JSON. Returns its CPU seconds."""
+def time_study(tables: list[Path], folder: Path) -> Cost:
+    """The whole process, with its report and JSON."""
     inputs = [f"--{name}={path}" for name, path in zip(("frames", "videos", "ratings"), tables, strict=True)]
     outputs = [f"--output={folder / 'report.html'}", f"--json={folder / 'study.json'}"]
-    cost = run_process([*DEEPVQUE, "pooling", *inputs, "--scene-column=scene_in_test", *outputs])
-    print(f"{label}: {cost.cpu_seconds:.1f} s of CPU, {cost.seconds:.1f} s by the clock", flush=True)
-    return cost.cpu_seconds
+    return run_process([*DEEPVQUE, "pooling", *inputs, "--scene-column=scene_in_test", *outputs])
 
 
 def enlarged(source: Path, folder: Path, how: str) -> Path:
@@ -70,10 +68,10 @@ def main(traces: Path, enlargements: tuple[str, ...]) -> None:
     tables = [traces / "avt_uhd1" / name for name in TABLES]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        plain = time_study("avt_uhd1", tables, folder)
+        costs = {"avt_uhd1": time_study(tables, folder)}
         for how in enlargements:
-            seconds = time_study(how, [enlarged(table, folder, how) for table in tables], folder)
-            print(f"  {seconds / plain:.1f} times the CPU for {TIMES} times the frames")
+            costs[f"{TIMES} times {how}"] = time_study([enlarged(table, folder, how) for table in tables], folder)
+    show("The whole study", costs, beside=["avt_uhd1"])
 
 
 if __name__ == "__main__":

@@ -7,21 +7,25 @@ from pathlib import Path
 import click
 
 from deepvque.scoring.measuring import usable_cores
-from eval.speed.timing import DEEPVQUE, Cost, benchmark_pair, ffmpeg, run_process, vmaf_command
-
-source_argument = click.argument("source", type=click.Path(exists=True, path_type=Path))
+from eval.footage import benchmark_pair, ffmpeg
+from eval.speed.timing import (
+    DEEPVQUE,
+    Cost,
+    run_process,
+    run_together,
+    show,
+    source_argument,
+    vmaf_command,
+    work_option,
+)
 
 
 @click.group()
-@click.option("--work", required=True, type=click.Path(path_type=Path), help="Keeps the inputs between runs.")
+@work_option
 @click.pass_context
 def main(context: click.Context, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     context.obj = work.absolute()
-
-
-def show(label: str, cost: Cost, more: str = "") -> None:
-    click.echo(f"{label:<28}{cost.seconds:6.1f} s {cost.cpu_seconds:6.1f} CPU s {cost.peak_mb:5.0f} MB  {more}")
 
 
 def manifest_of(path: Path, pairs: Iterable[tuple[Path, Path]]) -> Path:
@@ -63,11 +67,8 @@ def ladder(work: Path, source: Path) -> None:
     ]
     run_process([*DEEPVQUE, "score", reference, distorted, "--frames", "4"])  # compiles the kernels, if need be
     ours = run_process([*DEEPVQUE, "score", reference, *encodes])
-    runs = [run_process(vmaf_command(reference, encode, "vmaf_v1")) for encode in encodes]
-    peer = Cost(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs), runs[0].peak_mb)
-    show("four VMAF v1 runs", peer)
-    ratios = f"{peer.seconds / ours.seconds:.2f}x by the clock, {peer.cpu_seconds / ours.cpu_seconds:.2f}x by CPU time"
-    show("one ladder", ours, ratios)
+    peer = run_together([vmaf_command(reference, encode, "vmaf_v1") for encode in encodes], at_once=1)
+    show("Four 1080p encodes", {"one ladder": ours, "four VMAF v1 runs": peer}, beside=["four VMAF v1 runs"])
 
 
 @main.command()
@@ -76,12 +77,14 @@ def ladder(work: Path, source: Path) -> None:
 def memory(work: Path, source: Path) -> None:
     """Peak memory for wide pixel formats, and for a dozen encodes."""
     reference, distorted = benchmark_pair(source, work)
+    costs = {}
     for lines, pix_fmt in (1080, "gbrp"), (1080, "yuv444p10le"), (2160, "yuv420p10le"):
         shape = "-frames:v", "40", "-vf", f"scale=-2:{lines}", "-pix_fmt", pix_fmt, "-c:v", "rawvideo"
         clip = ffmpeg(work / f"{lines}{pix_fmt}.nut", "-i", reference, *shape)
-        show(f"{lines}p {pix_fmt}", run_process([*DEEPVQUE, "score", clip, clip]))
+        costs[f"{lines}p {pix_fmt}"] = run_process([*DEEPVQUE, "score", clip, clip])
         clip.unlink()
-    show("twelve 1080p encodes", run_process([*DEEPVQUE, "score", reference, *[distorted] * 12, "--frames", "40"]))
+    costs["twelve 1080p encodes"] = run_process([*DEEPVQUE, "score", reference, *[distorted] * 12, "--frames", "40"])
+    show("40 frames", costs)
 
 
 @main.command()
@@ -98,7 +101,8 @@ def batch(work: Path, source: Path, videos: int) -> None:
     pictures = zip(*(aliases(still, 1000) for still in stills), strict=True)
     for manifest in long_videos, manifest_of(work / "pictures.csv", pictures):
         cost = run_batch(manifest)
-        show(manifest.stem, cost, f"{cost.cpu_seconds / cost.seconds / usable_cores():.0%} of {usable_cores()} cores")
+        busy_share = cost.cpu_seconds / cost.seconds / usable_cores()
+        show(f"A batch that is {busy_share:.0%} busy", {manifest.stem: cost})
 
 
 @main.command()
@@ -107,9 +111,11 @@ def validation(work: Path) -> None:
     """Checking 10,000 and 100,000 rows."""
     (work / "empty.mp4").touch()
     files = aliases(work / "empty.mp4", 1000)
+    costs = {}
     for rows in 10_000, 100_000:
         manifest = manifest_of(work / "many.csv", ((files[row // 1000], files[row % 1000]) for row in range(rows)))
-        show(f"{rows:,} rows", run_batch(manifest, "--dry-run"))
+        costs[f"{rows:,} rows"] = run_batch(manifest, "--dry-run")
+    show("A dry run", costs)
 
 
 @main.command()
@@ -122,7 +128,8 @@ def cluster(work: Path, source: Path, videos: int) -> None:
 
     from eval.speed.dask_cluster import loopback_cluster
 
-    manifest, seconds = video_manifest(source, work, videos), []
+    manifest = video_manifest(source, work, videos)
+    seconds = []
     for count in 1, 2:
         with loopback_cluster(work, count) as (address, workers):
             for worker, core in zip(workers, sorted(os.sched_getaffinity(0)), strict=False):

@@ -1,8 +1,6 @@
 """`train` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.speed.training"""
 
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +9,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from deepvque.scoring.measuring import usable_cores
-from eval.speed.timing import DEEPVQUE, ffmpeg_command, run_process
+from eval.footage import ffmpeg_command
+from eval.speed.timing import DEEPVQUE, run_process, run_together, show
 from tests.clips import texture
 
 WIDTH, HEIGHT, CONTENTS = 768, 432, 10
@@ -29,37 +28,33 @@ def write_pan(path: Path, scene: np.ndarray, frames: int) -> None:
 
 def write_dataset(folder: Path, videos: int, frames: int) -> list[tuple[Path, Path]]:
     """Blurred and noisy copies, with made-up scores that follow the damage. Returns the pairs."""
-    random, pairs, rows = np.random.default_rng(0), [], ["reference,distorted,dmos,distortion,size,fps"]
+    random = np.random.default_rng(0)
+    pairs = []
+    rows = ["reference,distorted,dmos,distortion,size,fps"]
     contents = min(CONTENTS, max(videos // 3, 3))
     for content in range(contents):
-        scene, reference = texture(HEIGHT, WIDTH + 2 * frames, content), folder / f"source{content}.yuv"
+        scene = texture(HEIGHT, WIDTH + 2 * frames, content)
+        reference = folder / f"source{content}.yuv"
         write_pan(reference, scene, frames)
         for index in range(content, videos, contents):
-            strength, kind = random.uniform(0.2, 1), random.choice(["blur", "noise"])
+            strength = random.uniform(0.2, 1)
+            kind = random.choice(["blur", "noise"])
             if kind == "blur":
                 damaged = gaussian_filter(scene, (3 * strength, 3 * strength, 0))
             else:
                 damaged = scene + random.normal(0, 15 * strength, scene.shape)
-            write_pan(distorted := folder / f"video{index}.yuv", damaged, frames)
+            distorted = folder / f"video{index}.yuv"
+            write_pan(distorted, damaged, frames)
             pairs.append((reference, distorted))
             rows.append(f"{reference.name},{distorted.name},{random.normal(80 * strength, 4):.1f},{kind},{SIZE},25")
     (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
     return pairs
 
 
-def vmaf_command(reference: Path, distorted: Path) -> list[str | Path]:
+def raw_vmaf_command(reference: Path, distorted: Path) -> list[str | Path]:
     raw = "-f", "rawvideo", "-s", SIZE, "-pix_fmt", "yuv420p", "-i"
     metric = "-lavfi", "libvmaf=model=version=vmaf_v0.6.1", "-f", "null", "-"
     return ffmpeg_command(*raw, distorted, *raw, reference, *metric)
-
-
-def timed(title: str, commands: Sequence[Sequence[str | Path]]) -> None:
-    """One command on each core at a time."""
-    start = time.perf_counter()
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        cpu = sum(cost.cpu_seconds for cost in pool.map(run_process, commands))
-    clock = time.perf_counter() - start
-    click.echo(f"{title:26}{clock:7.1f} s by the clock{cpu:7.1f} s of CPU")
 
 
 @click.command(context_settings={"show_default": True})
@@ -70,13 +65,13 @@ def training_speed(videos: int, frames: int, encoders: Sequence[str]) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         pairs = write_dataset(folder, videos, frames)
-        click.echo(f"{videos} raw videos of {SIZE} and {frames} frames, on {usable_cores()} cores")
-        timed("VMAF v0.6.1", [vmaf_command(*pair) for pair in pairs])
+        costs = {"vmaf_v0.6.1": run_together([raw_vmaf_command(*pair) for pair in pairs], at_once=usable_cores())}
         for encoder in encoders:
             train = [*DEEPVQUE, "train", name, "--encoder", encoder, "--overwrite"]
             train += ["--cache", str(folder / "cache"), "-o", str(folder / "model")]
-            timed(f"train, {encoder}", [train])
-            timed(f"refit, {encoder}", [train])
+            costs[f"train, {encoder}"] = run_process(train)
+            costs[f"refit, {encoder}"] = run_process(train)
+    show(f"{videos} raw videos of {SIZE} and {frames} frames", costs, beside=["vmaf_v0.6.1"])
 
 
 if __name__ == "__main__":
