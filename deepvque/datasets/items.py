@@ -19,7 +19,7 @@ from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
 from deepvque.video.options import InputSettings, parse_options
 from deepvque.video.read.probing import files_behind, is_on_disk, is_raw, regular_file
-from deepvque.video.read.raw import count_raw_frames, raw_pix_fmt
+from deepvque.video.read.raw import RawFormat, count_raw_frames, raw_pix_fmt
 
 ScaleName = Literal["mos", "dmos"]
 SCALES: tuple[ScaleName, ...] = ("mos", "dmos")
@@ -173,9 +173,7 @@ def file_problem(path: Path, settings: InputSettings, frames: int | None = None)
         (width, height), pix_fmt = settings.raw_size, raw_pix_fmt(path.suffix, settings)
         wrong, form = f"{path} has the wrong size: {size_bytes} bytes are", f"frames of {width}x{height} {pix_fmt}"
         try:
-            count = count_raw_frames(
-                size_bytes, path.name, {"video_size": f"{width}x{height}", "pixel_format": pix_fmt}
-            )
+            count = count_raw_frames(size_bytes, path.name, RawFormat(width, height, pix_fmt))
         except (ValueError, av.FFmpegError):
             return f"{wrong} not a whole number of {form}"
         if frames and count != frames:

@@ -8,8 +8,8 @@ from typing import Any, cast
 from deepvque.errors import InputError
 from deepvque.tables import Row
 from deepvque.video.options import OPTIONS, SWITCH, Role, VideoOptions
-from deepvque.video.read.numbered import is_numbered
 from deepvque.video.read.probing import is_raw
+from deepvque.video.read.sources import is_numbered
 
 # The columns that describe an input, which only raw video needs, and those that describe a pair.
 RAW_ONLY_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_column and option.input_setting)

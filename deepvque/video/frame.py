@@ -10,6 +10,7 @@ from deepvque.video.picture import MAX_SIDE, MIN_SIDE, Plane
 from deepvque.video.tags import UNSPECIFIED
 
 Family = Literal["yuv", "rgb", "grey"]
+INKS = "cmyk"  # the pixel format of a frame whose four planes are amounts of ink
 
 
 class Orientation(NamedTuple):
@@ -57,9 +58,14 @@ class Frame:
     planes: tuple[Plane, ...]  # Y, U, V or R, G, B or Y alone; then alpha, if any. Gain and offset are not yet set.
     format: Format
     timestamp: float | None = None  # in seconds, as stored: it may start anywhere, jump or repeat
-    duration: float = 0.0
+    duration: float = 0.0  # in seconds
     damaged: bool = False  # the decoder flagged it, or lost frames just before it
     is_key: bool = True
+
+    @property
+    def detail(self) -> Plane:
+        """Luma, or else green, which is close enough to show where things are."""
+        return self.planes[1 if self.format.family == "rgb" else 0]
 
     @property
     def nbytes(self) -> int:

@@ -17,6 +17,10 @@ from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 
 _HALF_SAMPLE_TAPS = np.array([1, -5, 20, 20, -5, 1], np.float32) / 32  # H.264's
+# Encoders round each side of a scaled picture to an even number, and ladders round 853 pixels to 848.
+_ROUNDING_PIXELS = 2
+_LARGEST_ASPECT_ERROR = 0.011
+_MOST_SCALERS = 16  # for each thread; a pair needs a few, and a search tries many sizes
 _scalers = threading.local()
 
 
@@ -53,7 +57,8 @@ class Shape(NamedTuple):
         ratios = [self.display_aspect / other.display_aspect]
         if None in (self.pixel_aspect, other.pixel_aspect):  # raw files and pictures lose the tag
             ratios.append(self.width * other.height / (self.height * other.width))
-        return min(abs(ratio - 1) for ratio in ratios) <= max(0.011, 2 / min(*self.size, *other.size))
+        tolerance = max(_LARGEST_ASPECT_ERROR, _ROUNDING_PIXELS / min(*self.size, *other.size))
+        return any(abs(ratio - 1) <= tolerance for ratio in ratios)
 
     def __str__(self) -> str:
         stretched = f" with {self.pixel_aspect} pixels" if (self.pixel_aspect or 1) != 1 else ""
@@ -83,7 +88,7 @@ def subsampling(plane: Plane, luma: Plane) -> tuple[int, int]:
 def crop_plane(plane: Plane, crop: Crop, luma: Plane) -> Plane:
     across, down = subsampling(plane, luma)
     samples = plane.samples[crop.top // down :, crop.left // across : plane.width]
-    samples = samples[: -(-crop.height // down), : -(-crop.width // across)]
+    samples = samples[: math.ceil(crop.height / down), : math.ceil(crop.width / across)]
     return replace(plane, samples=np.ascontiguousarray(samples), width=samples.shape[1])
 
 
@@ -94,8 +99,8 @@ def area_of_plane(plane: Plane, area: Crop, luma: Plane, rounding: tuple[int, in
     """
     across, down = subsampling(plane, luma)
     samples = plane.samples[:, : plane.width]
-    samples = _lines_from(samples, area.top / down, -(-area.height // down), rounding[0], axis=0)
-    samples = _lines_from(samples, area.left / across, -(-area.width // across), rounding[1], axis=1)
+    samples = _lines_from(samples, area.top / down, math.ceil(area.height / down), rounding[0], axis=0)
+    samples = _lines_from(samples, area.left / across, math.ceil(area.width / across), rounding[1], axis=1)
     return replace(plane, samples=np.ascontiguousarray(samples), width=samples.shape[1])
 
 
@@ -132,7 +137,7 @@ def scale_plane(plane: Plane, width: int, height: int) -> Plane:
     dtype = plane.samples.dtype
     # Setting a scaler up costs as much as using it, and one scaler cannot serve two threads.
     scalers = vars(_scalers)
-    if len(scalers) > 16:
+    if len(scalers) > _MOST_SCALERS:
         scalers.clear()
     scaler = scalers.setdefault(f"{plane.width}x{plane.height} {width}x{height} {dtype}", VideoReformatter())
     frame = av.VideoFrame.from_numpy_buffer(
@@ -146,6 +151,6 @@ def scale_planes(planes: tuple[Plane, ...], size: tuple[int, int]) -> tuple[Plan
     """Scale the first plane to `size`, and the others in proportion."""
     steps = [subsampling(plane, planes[0]) for plane in planes]
     return tuple(
-        scale_plane(plane, -(-size[0] // across), -(-size[1] // down))
+        scale_plane(plane, math.ceil(size[0] / across), math.ceil(size[1] / down))
         for plane, (across, down) in zip(planes, steps, strict=True)
     )

@@ -16,10 +16,6 @@ _LEAST_GAMUT_VOLUME = 0.01  # in XYZ; sRGB has 0.2
 _LARGEST_FALL = 0.002  # of a measured curve, from one point to the next
 
 
-def is_for_inks(profile: bytes) -> bool:
-    return profile[16:20] == b"CMYK"
-
-
 @lru_cache(maxsize=8)
 def profile_space(profile: bytes) -> Space | TableSpace | None:
     """None for a profile that is damaged, or is not one of grey, RGB or CMYK."""

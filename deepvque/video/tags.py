@@ -35,7 +35,18 @@ class Colour(NamedTuple):
     transfer: str = "sdr"
     profile: bytes | None = None
 
+    def shares_space_with(self, other: "Colour") -> bool:
+        """Whether they differ at most in their matrix."""
+        return self._replace(matrix=other.matrix) == other
+
     def describe(self) -> str:
         if self.profile:
             return "ICC profile"
-        return f"{self.primaries} primaries" + ("" if self.transfer == "sdr" else f" and {self.transfer} transfer")
+        if self.transfer == "sdr":
+            return f"{self.primaries} primaries"
+        return f"{self.primaries} primaries and {self.transfer} transfer"
+
+
+def is_for_inks(profile: bytes) -> bool:
+    """Whether an ICC profile is one for CMYK."""
+    return profile[16:20] == b"CMYK"

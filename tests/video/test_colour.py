@@ -14,7 +14,7 @@ from PIL import Image, ImageCms
 import deepvque
 from deepvque.errors import InputError
 from deepvque.video import PairedVideos, Picture, Plane, read_pictures
-from deepvque.video.convert.primaries import readings, recoloured, to_rgb
+from deepvque.video.convert.primaries import interpretations, recoloured, to_rgb
 from deepvque.video.icc import profile_space
 from deepvque.video.read import unpacking
 from deepvque.video.tags import PRIMARIES_NAMES, Colour
@@ -165,8 +165,8 @@ def test_nothing_is_clipped_or_blurred_on_the_way_there_and_back(primaries, bloc
     y, u, v = rng.integers(16, 236, chroma_shape, np.uint8), *rng.integers(70, 186, (2, *chroma_shape), np.uint8)
     y = y.repeat(block[0], axis=0).repeat(block[1], axis=1)[: shape[0]]
     picture = Picture(Plane(y, shape[1]), Plane(u, u.shape[1]), Plane(v, v.shape[1]), colour=own)
-    there = recoloured(picture, readings(own, narrow)[0].convert, narrow)
-    back = recoloured(there, readings(narrow, own)[0].convert, own)
+    there = recoloured(picture, interpretations(own, narrow)[0].convert, narrow)
+    back = recoloured(there, interpretations(narrow, own)[0].convert, own)
     for before, after in zip(picture.planes, back.planes, strict=True):
         assert np.abs(before.levels() - after.levels()).max() < 0.5
 

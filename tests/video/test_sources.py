@@ -263,6 +263,20 @@ def test_imports_stay_light(module, heavy):
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
 
 
+def test_a_plain_pair_imports_nothing_for_rare_inputs(clip, encode):
+    rare = "read.arrays read.numbered read.playlists read.picture_formats read.showing convert.primaries icc"
+    code = f"""
+import importlib.util, sys
+from deepvque.video import PairedVideos
+from deepvque.video.read.probing import bitrate, files_behind
+with PairedVideos(*sys.argv[1:], frames=2) as pairs:
+    list(pairs), files_behind(*sys.argv[1:]), bitrate(files_behind(sys.argv[2])[0])
+for name in {[f"deepvque.video.{name}" for name in rare.split()]}:
+    assert name not in sys.modules and importlib.util.find_spec(name), name
+"""
+    subprocess.run([sys.executable, "-c", code, clip, encode], check=True, cwd=Path(__file__).parents[2])
+
+
 def test_a_file_open_for_writing_is_refused(clip, tmp_path):
     with (tmp_path / "a.mp4").open("wb") as file, pytest.raises(InputError, match="mode 'rb'"):
         read_pair(clip, file)

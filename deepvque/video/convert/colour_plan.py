@@ -1,24 +1,28 @@
-"""Deciding from tags, profiles and flags which colours each input has, and what brings them to the reference's."""
+"""Deciding from tags, profiles and flags which colours each input has, and what brings them to the reference's.
 
-from collections.abc import Hashable, Iterator
+Most pairs share one colour space, so `primaries` and `icc` are imported only where they are needed.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from deepvque.errors import InputError
-from deepvque.video.colour_spaces import Function
-from deepvque.video.convert.primaries import are_alike, channels_recoloured, fit_for_scoring, readings, recoloured
 from deepvque.video.convert.ycbcr import KNOWN_MATRICES, is_opaque, over_grey, to_picture, usual_matrix
-from deepvque.video.frame import Format, Frame
-from deepvque.video.icc import is_for_inks, profile_space
+from deepvque.video.frame import INKS, Format, Frame
+from deepvque.video.geometry import subsampling
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import Input
-from deepvque.video.read.picture_formats import INKS
 from deepvque.video.report import Notes
-from deepvque.video.tags import DOLBY_VISION_5, SDR_CURVES, Colour
+from deepvque.video.tags import DOLBY_VISION_5, SDR_CURVES, Colour, is_for_inks
+
+_Convert = Callable[[np.ndarray], np.ndarray]  # of R'G'B'
 
 
-class StatedColour(NamedTuple):
-    """None is what they leave open."""
+class _StatedColour(NamedTuple):
+    """What an input's tags, its ICC profile and the user's flags say. None is what they leave open."""
 
     primaries: str | None = None
     transfer: str | None = None
@@ -32,46 +36,76 @@ class StatedColour(NamedTuple):
         return Colour(matrix, self.primaries or otherwise.primaries, self.transfer or otherwise.transfer)
 
 
-_SRGB = StatedColour("bt709", "sdr")
+_SRGB = _StatedColour("bt709", "sdr")
 
 
-def stated_transfer(source: Input, form: Format) -> str:
+def _stated_transfer(source: Input, form: Format) -> str:
     """SDR, or the kind of HDR."""
     return form.transfer if form.transfer == DOLBY_VISION_5 else source.settings.transfer or form.transfer
 
 
-def stated_colour(source: Input, form: Format) -> StatedColour:
-    settings, transfer = source.settings, stated_transfer(source, form)
+def _stated_colour(source: Input, form: Format) -> _StatedColour:
+    settings = source.settings
+    transfer = _stated_transfer(source, form)
     if transfer == DOLBY_VISION_5:
-        return StatedColour("bt2020", transfer)
+        return _StatedColour("bt2020", transfer)
     primaries = settings.primaries or form.primaries
     if transfer != "sdr":  # a profile beside an HDR tag is a stand-in for SDR screens
-        return StatedColour(primaries, transfer)
+        return _StatedColour(primaries, transfer)
     if form.pix_fmt == INKS:
-        return StatedColour(profile=form.icc_profile)
+        return _StatedColour(profile=form.icc_profile)
     if form.pix_fmt.startswith("xyz"):  # unpacking has made sRGB of it
         return _SRGB
-    if form.icc_profile and not settings.primaries and not has_unusable_profile(form):
-        is_srgb = are_alike(Colour("", profile=form.icc_profile), Colour(""))
-        return _SRGB if is_srgb else StatedColour(profile=form.icc_profile)
+    if form.icc_profile and not settings.primaries and not _has_unusable_profile(form):
+        is_srgb = _are_alike(Colour("", profile=form.icc_profile), Colour(""))
+        return _SRGB if is_srgb else _StatedColour(profile=form.icc_profile)
     curve = settings.transfer or SDR_CURVES.get(form.transfer_code)
     if source.header.is_picture_format:
         # A gamma of 2.2 is how a PNG says sRGB to readers that know no better.
-        return StatedColour(primaries or "bt709", "sdr" if curve in (None, "gamma 2.2") else curve)
-    return StatedColour(primaries, curve)
+        return _StatedColour(primaries or "bt709", "sdr" if curve in (None, "gamma 2.2") else curve)
+    return _StatedColour(primaries, curve)
 
 
-def has_unusable_profile(form: Format) -> bool:
-    profile = form.icc_profile
-    return profile is not None and (not profile_space(profile) or is_for_inks(profile) != (form.pix_fmt == INKS))
+def _has_unusable_profile(form: Format) -> bool:
+    if form.icc_profile is None:
+        return False
+    from deepvque.video.icc import profile_space
+
+    return not profile_space(form.icc_profile) or is_for_inks(form.icc_profile) != (form.pix_fmt == INKS)
 
 
-class _Plan(NamedTuple):
+def _are_alike(one: Colour, other: Colour) -> bool:
+    if one.shares_space_with(other):
+        return True
+    from deepvque.video.convert.primaries import look_alike
+
+    return look_alike(one, other)
+
+
+def _ways_to_convert(source: Colour, target: Colour) -> list[_Convert | None]:
+    """The likeliest comes first. None leaves R'G'B' as it is."""
+    if source.shares_space_with(target):
+        return [None]
+    from deepvque.video.convert.primaries import interpretations
+
+    return [one.convert for one in interpretations(source, target)]
+
+
+def _fit_for_scoring(colour: Colour) -> Colour:
+    """The colour itself, unless nothing can be converted to it, or it is linear light, which hides dark damage."""
+    if not colour.profile:
+        return colour._replace(transfer="srgb") if colour.transfer == "linear" else colour
+    from deepvque.video.convert.primaries import is_fit_for_scoring
+
+    return colour if is_fit_for_scoring(colour.profile) else Colour(colour.matrix)
+
+
+class _ColourPlan(NamedTuple):
     """What is done to the frames of one format."""
 
     form: Format  # with its range and matrix settled
     own: Colour
-    convert: Function | None
+    convert: _Convert | None
     result: Colour
 
 
@@ -81,17 +115,16 @@ class Colouring:
     def __init__(self, source: Input, notes: Notes) -> None:
         self.source, self._notes = source, notes
         self.tagged_matrix = self._matrix_of(source.format)
-        self.untagged_matrix = self.matrix = self.tagged_matrix or usual_matrix(
-            source.format.width, source.format.height
-        )
-        self.transfer = stated_transfer(source, source.format)
+        self.matrix = self.tagged_matrix or usual_matrix(source.format.width, source.format.height)
+        self.untagged_matrix = self.matrix
+        self.transfer = _stated_transfer(source, source.format)
         usual = Colour(self.matrix, "bt709" if self.transfer == "sdr" else "bt2020")
         # That of its first frame, which is also what later frames without tags are taken to have.
-        self.untagged = stated_colour(source, source.format).filled(self.matrix, usual)
-        self.target = fit_for_scoring(self.untagged)
+        self.untagged = _stated_colour(source, source.format).filled(self.matrix, usual)
+        self.target = _fit_for_scoring(self.untagged)
         self.applies_alpha = True
         self._leaves_open = False
-        self._plans: dict[Format, _Plan] = {}
+        self._plans: dict[Format, _ColourPlan] = {}
 
     def __call__(self, planes: tuple[Plane, ...], tagged: Format, index: int) -> Picture:
         plan = self._plans.get(tagged) or self._settle(tagged, index)
@@ -122,37 +155,41 @@ class Colouring:
         if form.family != "yuv":
             return None
         matrix = self.source.settings.matrix or form.matrix
-        return self.source.settings.primaries or form.primaries if matrix == "derived" else matrix
+        if matrix == "derived":  # from the primaries, and so named as they are
+            return self.source.settings.primaries or form.primaries
+        return matrix
 
-    def _settle(self, tagged: Format, index: int) -> _Plan:
+    def _settle(self, tagged: Format, index: int) -> _ColourPlan:
         """Fill in what a format's tags leave open, check it against the first, and say what will be done to it."""
         name = self.source.name
-        if stated_transfer(self.source, tagged) != self.transfer:
+        if _stated_transfer(self.source, tagged) != self.transfer:
             raise InputError(
                 f"{name} changes from {_title(self.transfer)} to {_title(tagged.transfer)} at its frame "
                 f"{index}; score the part before that with --frames"
             )
-        matrix = self._matrix_of(tagged) or self.untagged_matrix if tagged.family == "yuv" else None
+        matrix = (self._matrix_of(tagged) or self.untagged_matrix) if tagged.family == "yuv" else None
         form = replace(tagged, range=self.range_of(tagged), matrix=matrix)
-        own = stated_colour(self.source, tagged).filled(matrix or self.matrix, self.untagged)
-        ways = readings(own, self.target)
-        plan = _Plan(form, own, ways[0].convert, self.target)
-        if self._leaves_open and len(ways) > 1 and are_alike(own, self.untagged):
-            plan = _Plan(form, own, None, own)
-        if own.matrix != self.matrix or form.family == "rgb" or ways[-1].convert:
-            for unknown in {own.matrix, self.matrix} - KNOWN_MATRICES:
-                raise InputError(f"{name} cannot be compared across the {unknown} matrix; convert one input first")
-        if has_unusable_profile(tagged) and not self.source.settings.primaries:
+        own = _stated_colour(self.source, tagged).filled(matrix or self.matrix, self.untagged)
+        ways = _ways_to_convert(own, self.target)
+        plan = _ColourPlan(form, own, ways[0], self.target)
+        if self._leaves_open and len(ways) > 1 and _are_alike(own, self.untagged):
+            plan = _ColourPlan(form, own, None, own)
+        if own.matrix != self.matrix or form.family == "rgb" or any(ways):
+            unknown = [one for one in (own.matrix, self.matrix) if one not in KNOWN_MATRICES]
+            if unknown:
+                raise InputError(f"{name} cannot be compared across the {unknown[0]} matrix; convert one input first")
+        if _has_unusable_profile(tagged) and not self.source.settings.primaries:
             self._notes.warn(f"{name} has an ICC profile that is damaged or does not fit it; it is ignored")
         for step in self._steps(tagged, plan):
             self.note(step)
         self._plans[tagged] = plan
         return plan
 
-    def _steps(self, tagged: Format, plan: _Plan) -> Iterator[str]:
-        settings, form = self.source.settings, plan.form
+    def _steps(self, tagged: Format, plan: _ColourPlan) -> Iterator[str]:
+        form = plan.form
         for tag in ("range", "matrix", "transfer", "primaries"):
-            if (value := getattr(settings, tag)) and value != getattr(tagged, tag):
+            value = getattr(self.source.settings, tag)
+            if value and value != getattr(tagged, tag):
                 yield f"{tag} set to {value}"
         if form.bits != 8:
             yield f"{form.bits}-bit samples put on the 8-bit scale, without rounding"
@@ -164,24 +201,25 @@ class Colouring:
             yield "grey given neutral chroma"
         if form.matrix not in (None, self.matrix):
             yield f"matrix converted from {form.matrix} to {self.matrix}"
-        if readings(plan.own, self.target)[0].convert:
+        if _ways_to_convert(plan.own, self.target)[0]:
             whose = "the reference's " if self.target.profile else ""
             yield f"colours converted from its {plan.own.describe()} to {whose}{self.target.describe()}"
 
 
-def _coloured(planes: tuple[Plane, ...], plan: _Plan) -> Picture:
+def _coloured(planes: tuple[Plane, ...], plan: _ColourPlan) -> Picture:
     if plan.convert is None:
-        return replace(to_picture(planes, plan.form, plan.result.matrix), colour=plan.result)
+        return to_picture(planes, plan.form, plan.result)
+    from deepvque.video.convert.primaries import channels_recoloured, recoloured
+
     if plan.form.family == "rgb":
         return channels_recoloured(planes[:-1] if plan.form.has_alpha else planes, plan.form, plan.convert, plan.result)
-    picture = replace(to_picture(planes, plan.form, plan.own.matrix), colour=plan.own)
-    return recoloured(picture, plan.convert, plan.result)
+    return recoloured(to_picture(planes, plan.form, plan.own), plan.convert, plan.result)
 
 
 def match_colours(reference: Colouring, distorted: Colouring, notes: Notes) -> None:
     _match_transfer(reference, distorted, notes)
     _match_matrix(reference, distorted)
-    _match_light(reference, distorted)
+    _match_space(reference, distorted)
     # Encoders without alpha keep the colours that lie under it.
     reference.applies_alpha = distorted.source.format.has_alpha
 
@@ -216,26 +254,23 @@ def _match_matrix(reference: Colouring, distorted: Colouring) -> None:
         side.untagged_matrix = side.tagged_matrix or matrix
     if len(yuv) == 1 and not tags and "rgb" in (reference.source.format.family, distorted.source.format.family):
         yuv[0].note(f"no matrix tag, so taken as {matrix}, the usual one for its size")
-    for side in yuv:
-        if (
-            tags
-            and not side.tagged_matrix
-            and matrix != usual_matrix(reference.source.format.width, reference.source.format.height)
-        ):
-            side.note(f"no matrix tag, so taken as {matrix}, as its partner is")
+    if tags and matrix != usual_matrix(reference.source.format.width, reference.source.format.height):
+        for side in yuv:
+            if not side.tagged_matrix:
+                side.note(f"no matrix tag, so taken as {matrix}, as its partner is")
     layouts = [_chroma_layout(side.source.preview[0]) for side in yuv]
     if len(set(layouts)) == 2:
-        distorted.note("{1} chroma compared with the reference's {0}".format(*layouts))
+        distorted.note(f"{layouts[1]} chroma compared with the reference's {layouts[0]}")
 
 
-def _match_light(reference: Colouring, distorted: Colouring) -> None:
+def _match_space(reference: Colouring, distorted: Colouring) -> None:
     own_colours = reference.untagged, distorted.untagged
     for side, own, partners in zip((reference, distorted), own_colours, own_colours[::-1], strict=True):
-        side.untagged = stated_colour(side.source, side.source.format).filled(side.untagged_matrix, partners)
-        if not are_alike(side.untagged, own):
+        side.untagged = _stated_colour(side.source, side.source.format).filled(side.untagged_matrix, partners)
+        if not _are_alike(side.untagged, own):
             side.note(f"not tagged, so taken to have its partner's {side.untagged.describe()}")
-    reference.target = distorted.target = fit_for_scoring(reference.untagged)._replace(matrix=reference.matrix)
-    if not are_alike(reference.untagged, distorted.untagged):
+    reference.target = distorted.target = _fit_for_scoring(reference.untagged)._replace(matrix=reference.matrix)
+    if not _are_alike(reference.untagged, distorted.untagged):
         for side in (reference, distorted):
             form = side.source.format
             is_bare = not (form.icc_profile or form.primaries or side.source.settings.primaries)
@@ -246,4 +281,4 @@ def _match_light(reference: Colouring, distorted: Colouring) -> None:
 def _chroma_layout(frame: Frame) -> str:
     y, u = frame.planes[:2]
     names = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0", (1, 2): "4:4:0", (4, 1): "4:1:1"}
-    return names.get((round(y.width / u.width), round(y.height / u.height)), "4:1:0")
+    return names.get(subsampling(u, y), "4:1:0")

@@ -34,7 +34,7 @@ class Normaliser:
     """Turns one input's frames into Pictures: at its first size and matrix, until it is matched to a partner."""
 
     def __init__(self, source: Input, notes: Notes) -> None:
-        self.source, self._notes = source, notes
+        self.source = source
         self.shape = Shape.upright(source.format)
         self.crop = source.settings.crop
         self.scaled_size = self.shape.size  # before the crop
@@ -46,7 +46,8 @@ class Normaliser:
         self._count = 0
         for note in source.header.notes:
             self.note(note)
-        if crop := self.crop:
+        crop = self.crop
+        if crop:
             if crop.left + crop.width > self.shape.width or crop.top + crop.height > self.shape.height:
                 raise InputError(f"the crop {crop} reaches outside {source.name}, which is {self.shape}; reduce it")
             check_size(f"the crop of {source.name}", crop.width, crop.height)
@@ -55,8 +56,8 @@ class Normaliser:
         form = frame.format
         if form not in self._formats_seen:
             self._check(form)
+        picture = self.colouring(self._upright(frame.planes, form), form, self._count)
         self._count += 1
-        picture = self.colouring(self._upright(frame.planes, form), form, self._count - 1)
         if self.realignment:
             return self.realignment.apply(picture)
         if (picture.width, picture.height) != self.size:
@@ -83,7 +84,7 @@ class Normaliser:
 
     def detail_plane(self, frame: Frame) -> Plane:
         """Luma or green, as coded: enough to see where things are, without the cost of converting colours."""
-        planes = self._upright((frame.planes[frame.format.family == "rgb"],), frame.format)
+        planes = self._upright((frame.detail,), frame.format)
         return scale_planes(planes, self.cropped_shape.size)[0]
 
     def picture(self, frame: Frame) -> Picture:
@@ -97,14 +98,14 @@ class Normaliser:
         return self.source.rearranged, self.crop, self.colouring.form
 
     def note(self, step: str) -> None:
-        self._notes.convert(f"{self.source.settings.role}: {step}")
+        self.colouring.note(step)
 
     def _check(self, form: Format) -> None:
         """Check a format against the first, and say what will be done to it."""
-        name, shape = self.source.name, Shape.upright(form)
+        shape = Shape.upright(form)
         if not shape.matches(self.shape):
             raise InputError(
-                f"{name} changes shape from {self.shape} to {shape} at its frame {self._count}; "
+                f"{self.source.name} changes shape from {self.shape} to {shape} at its frame {self._count}; "
                 "score the part before that with --frames"
             )
         for step in self._steps(form, shape):
@@ -115,11 +116,15 @@ class Normaliser:
         if any(form.orientation):
             yield f"{_TURNS[form.orientation]}, as its metadata asks"
         if shape.size != self.scaled_size:
-            yield "scaled from {}x{} to {}x{} (bicubic)".format(*shape.size, *self.scaled_size)
+            yield _scaling_note(shape.size, self.scaled_size)
         if self.crop:
             yield f"{'black bars left out: ' if self.has_bars else ''}cropped to {self.crop}"
         size, new_size = self.cropped_shape.size, self.size
         if self.realignment:
             size, new_size = self.realignment.area_size, self.realignment.scaled_size
         if size != new_size:
-            yield "scaled from {}x{} to {}x{} (bicubic)".format(*size, *new_size)
+            yield _scaling_note(size, new_size)
+
+
+def _scaling_note(size: tuple[int, int], new_size: tuple[int, int]) -> str:
+    return "scaled from {}x{} to {}x{} (bicubic)".format(*size, *new_size)

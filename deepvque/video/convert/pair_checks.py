@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from deepvque.video.convert.colour_plan import Colouring
-from deepvque.video.convert.primaries import Reading, readings, recoloured
 from deepvque.video.picture import Picture, Plane
 
-_SAMPLES_A_SIDE = 64
+_SAMPLES_A_SIDE = 64  # of the grid on which conversions are compared; they differ over whole areas of colour
 
-_BLOCKS_A_SIDE = 12
+_BLOCKS_A_SIDE = 12  # enough to fit a line to, and each large enough to hide a small shift
 _POINTS_A_SIDE = 8  # of a block. Their mean is little moved by blur or a codec.
 _FIRST_VOTES = 4  # every frame is looked at until this many were not flat
 _STEP_FRAMES = 50  # and after that, one in this many
@@ -32,37 +31,42 @@ class PairedColours:
 
     def __init__(self, reference: Colouring, distorted: Colouring) -> None:
         distorted.leave_open()
+        self._source = distorted.untagged
         self._target = distorted.target
-        self._readings = readings(distorted.untagged, self._target)
-        self._errors = np.zeros(len(self._readings))
-        self._chosen: Reading | None = None
-        self._range_check = RangeCheck(reference, distorted)
+        self._total_errors = np.zeros(1)  # becomes one for each interpretation
+        self._chosen: str | None = None
+        self._range_check = _RangeCheck(reference, distorted)
 
     def match(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture in the reference's colours."""
         if distorted.colour != self._target:
-            wanted, found = _sampled(reference), _sampled(distorted)
-            self._errors += [_error(wanted, recoloured(found, way.convert, self._target)) for way in self._readings]
-            self._chosen = self._readings[self._errors.argmin()]
-            distorted = self._converted(distorted, self._chosen)
+            distorted = self._converted(reference, distorted)
         self._range_check.see(reference, distorted)
         return distorted
 
     def conversions(self) -> list[str]:
-        return [f"distorted: {self._chosen.description}, the reading that matches best"] if self._chosen else []
+        return [f"distorted: {self._chosen}, the reading that matches best"] if self._chosen else []
 
     def warnings(self) -> list[str]:
         return self._range_check.warnings()
 
-    def _converted(self, picture: Picture, reading: Reading) -> Picture:
-        assert picture.colour
-        if reading.convert is None and picture.colour.matrix == self._target.matrix:
-            return Picture(*picture.planes, colour=self._target)
-        return recoloured(picture, reading.convert, self._target)
+    def _converted(self, reference: Picture, distorted: Picture) -> Picture:
+        from deepvque.video.convert.primaries import interpretations, recoloured
+
+        ways = interpretations(self._source, self._target)
+        wanted, found = _sampled_picture(reference), _sampled_picture(distorted)
+        errors = [_error(wanted, recoloured(found, way.convert, self._target)) for way in ways]
+        self._total_errors = self._total_errors + errors
+        best = ways[self._total_errors.argmin()]
+        self._chosen = best.description
+        assert distorted.colour
+        if best.convert is None and distorted.colour.matrix == self._target.matrix:
+            return Picture(*distorted.planes, colour=self._target)
+        return recoloured(distorted, best.convert, self._target)
 
 
-def _sampled(picture: Picture) -> Picture:
-    return picture.with_planes(sampled(plane, _SAMPLES_A_SIDE) for plane in picture.planes)
+def _sampled_picture(picture: Picture) -> Picture:
+    return picture.with_planes(_sampled(plane, _SAMPLES_A_SIDE) for plane in picture.planes)
 
 
 def _error(one: Picture, other: Picture) -> float:
@@ -83,8 +87,11 @@ _MISTAKES = (
 )
 
 
-class RangeCheck:
-    """Frames vote, and flat ones abstain, so a black lead-in changes nothing."""
+class _RangeCheck:
+    """Notices levels that lie just where a wrong range tag would put them.
+
+    Frames vote, and flat ones abstain, so a black lead-in changes nothing.
+    """
 
     def __init__(self, reference: Colouring, distorted: Colouring) -> None:
         self._sides = reference, distorted
@@ -123,38 +130,40 @@ def _luma_fits(wanted: np.ndarray, found: np.ndarray, mistake: _Mistake) -> bool
 
 def _follows(wanted: np.ndarray, found: np.ndarray, expected: np.ndarray) -> bool:
     wanted, found, expected = map(_block_means, (wanted, found, expected))
-    effect, centred = _size(expected - wanted), expected - expected.mean()
+    effect = _rms(expected - wanted)
+    centred = expected - expected.mean()
     if effect < _LEAST_EFFECT or not centred.any():
         return False
     fitted = found.mean() + centred * (centred @ found) / (centred @ centred)
-    is_near = _size(fitted - expected) < min(_LARGEST_MISFIT * effect, _LARGEST_MISFIT_LEVELS)
-    return is_near and _size(found - fitted) < _LARGEST_SCATTER * effect
+    is_near = _rms(fitted - expected) < min(_LARGEST_MISFIT * effect, _LARGEST_MISFIT_LEVELS)
+    return is_near and _rms(found - fitted) < _LARGEST_SCATTER * effect
 
 
 def _chroma_is_spared(reference: Picture, distorted: Picture, mistake: _Mistake) -> bool:
     """As it is by a change of contrast, and not by a wrong tag."""
     wanted, found = _tints(reference), _tints(distorted)
-    return _size(found - wanted) < _CLEARLY_NEARER * _size(found - wanted * mistake.chroma_gain)
+    return _rms(found - wanted) < _CLEARLY_NEARER * _rms(found - wanted * mistake.chroma_gain)
 
 
 def _tints(picture: Picture) -> np.ndarray:
     return np.hstack([_block_means(_points(plane)) for plane in (picture.u, picture.v)]) - 128
 
 
-def _size(differences: np.ndarray) -> float:
+def _rms(differences: np.ndarray) -> float:
     return float(np.sqrt(differences @ differences / len(differences)))
 
 
 def _points(plane: Plane) -> np.ndarray:
-    return sampled(plane, _BLOCKS_A_SIDE * _POINTS_A_SIDE).levels()
+    return _sampled(plane, _BLOCKS_A_SIDE * _POINTS_A_SIDE).levels()
 
 
 def _block_means(points: np.ndarray) -> np.ndarray:
     return points.reshape(_BLOCKS_A_SIDE, _POINTS_A_SIDE, -1).mean(axis=1).reshape(-1, _POINTS_A_SIDE).mean(axis=1)
 
 
-def sampled(plane: Plane, side: int) -> Plane:
+def _sampled(plane: Plane, side: int) -> Plane:
     """Its samples on an even, square grid."""
     places = (np.arange(side) + 0.5) / side
-    rows, columns = (places * plane.height).astype(int), (places * plane.width).astype(int)
+    rows = (places * plane.height).astype(int)
+    columns = (places * plane.width).astype(int)
     return Plane(plane.samples[rows].take(columns, axis=1), side, plane.gain, plane.offset)

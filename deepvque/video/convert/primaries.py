@@ -1,4 +1,7 @@
-"""Converting pictures to other primaries, curves and ICC profiles, and to R'G'B' for what shows or judges them."""
+"""Converting pictures to other primaries, curves and ICC profiles, and to R'G'B' for what shows or judges them.
+
+Scoring imports this only for inputs whose colour spaces differ, or that have a profile.
+"""
 
 import math
 from functools import lru_cache
@@ -11,15 +14,15 @@ from deepvque.video.colour_spaces import Function, Space, TableSpace, conversion
 from deepvque.video.convert.ycbcr import (
     BLACK,
     KNOWN_MATRICES,
-    STRIP_PIXELS,
     luma_scale,
     rgb_to_ycbcr,
+    strips,
     usual_matrix,
     wide_plane,
     wide_samples,
 )
 from deepvque.video.frame import Format
-from deepvque.video.geometry import scale_plane
+from deepvque.video.geometry import scale_plane, subsampling
 from deepvque.video.icc import profile_space
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.tags import DOLBY_VISION_5, HDR_TRANSFERS, Colour
@@ -38,54 +41,54 @@ _BRIGHTEST_MID_GREY = 0.4  # the light of code 0.5 is 0.5 without a curve, and a
 _BLACK = BLACK.astype(np.float32)[:, None]
 
 
-class Reading(NamedTuple):
+class Interpretation(NamedTuple):
+    """One way to convert between two colour spaces. Tags leave some of it open, so there may be several."""
+
     convert: Function | None  # of R'G'B'; None where it stays as it is
     description: str
 
 
-_AS_STORED = Reading(None, "colours compared as stored")
+_AS_STORED = Interpretation(None, "colours compared as stored")
 
 
 @lru_cache(maxsize=32)
-def readings(source: Colour, target: Colour) -> tuple[Reading, ...]:
+def interpretations(source: Colour, target: Colour) -> tuple[Interpretation, ...]:
     """The likeliest comes first. The matrices play no part."""
-    if are_alike(source, target):
+    if look_alike(source, target):
         return (_AS_STORED,)
     if source.profile or target.profile:
         target_space = _space_of(target)
         assert isinstance(target_space, Space)
-        exact = Reading(conversion(_space_of(source), target_space), "converted as the profile says")
+        exact = Interpretation(conversion(_space_of(source), target_space), "converted as the profile says")
         # A profile for BT.709 may be meant to the letter, or only be the label of a frame of video.
-        return (_AS_STORED, exact) if _look_alike(_spaces_meant(source), _spaces_meant(target)) else (exact,)
+        return (_AS_STORED, exact) if _any_look_alike(_spaces_meant(source), _spaces_meant(target)) else (exact,)
     # Players show any white as the screen's, and mastering tools may keep the tint of a cinema's.
     adaptations = (True,) if white_of(source.primaries) == white_of(target.primaries) else (True, False)
     found = tuple(
-        _named_reading(source, target, curves, adapts_white)
+        _named_interpretation(source, target, curves, adapts_white)
         for adapts_white, curves in product(adaptations, _curve_pairs(source, target))
     )
     if source.transfer in _ANALOGUE_CURVES or target.transfer in _ANALOGUE_CURVES:
-        return readings(_without_analogue_curve(source), _without_analogue_curve(target)) + found
+        return interpretations(_without_analogue_curve(source), _without_analogue_curve(target)) + found
     return found
 
 
-def are_alike(one: Colour, other: Colour) -> bool:
+def look_alike(one: Colour, other: Colour) -> bool:
     """Whether equal R'G'B' is the same colour in both."""
-    if not one.profile and not other.profile:
-        return (one.primaries, one.transfer) == (other.primaries, other.transfer)
-    return one.profile == other.profile or _look_alike([_space_of(one)], [_space_of(other)])
+    if one.shares_space_with(other):
+        return True
+    return bool(one.profile or other.profile) and _any_look_alike([_space_of(one)], [_space_of(other)])
 
 
-def fit_for_scoring(colour: Colour) -> Colour:
-    """The colour itself, unless nothing can be converted to it, or it is linear light, which hides dark damage."""
-    if not colour.profile:
-        return colour._replace(transfer="srgb") if colour.transfer == "linear" else colour
-    space = _space_of(colour)
-    if isinstance(space, TableSpace):
-        return Colour(colour.matrix)
+def is_fit_for_scoring(profile: bytes) -> bool:
+    """Not if nothing can be converted to it, or it is linear light, which hides dark damage."""
+    space = profile_space(profile)
+    if not isinstance(space, Space):
+        return False
     light = space.decode(_GREYS)
     is_linear = np.median(light) > _BRIGHTEST_MID_GREY
     has_flat_stretch = np.diff(light).min() <= 0
-    return Colour(colour.matrix) if is_linear or has_flat_stretch else colour
+    return not (is_linear or has_flat_stretch)
 
 
 def _curves_of(colour: Colour) -> tuple[str, ...]:
@@ -98,11 +101,15 @@ def _curve_pairs(source: Colour, target: Colour) -> list[tuple[str, str]]:
     return list(product(_curves_of(source), _curves_of(target)))
 
 
-def _named_reading(source: Colour, target: Colour, curves: tuple[str, str], adapts_white: bool) -> Reading:
+def _named_interpretation(
+    source: Colour, target: Colour, curves: tuple[str, str], adapts_white: bool
+) -> Interpretation:
     source_space = named_space(source.primaries, curves[0], adapts_white=adapts_white)
     target_space = named_space(target.primaries, curves[1], adapts_white=adapts_white)
     white = "" if adapts_white else ", keeping the tint of its white"
-    return Reading(conversion(source_space, target_space), f"decoded as {curves[0]} and coded as {curves[1]}{white}")
+    return Interpretation(
+        conversion(source_space, target_space), f"decoded as {curves[0]} and coded as {curves[1]}{white}"
+    )
 
 
 def _without_analogue_curve(colour: Colour) -> Colour:
@@ -122,7 +129,7 @@ def _spaces_meant(colour: Colour) -> list[Space | TableSpace]:
     return [named_space(*names) for names in product(primaries, _SDR_CURVES_IN_PROFILES)]
 
 
-def _look_alike(some: list[Space | TableSpace], others: list[Space | TableSpace]) -> bool:
+def _any_look_alike(some: list[Space | TableSpace], others: list[Space | TableSpace]) -> bool:
     """Whether any of them gives greys and a lattice of colours as any of the others does."""
     if any(isinstance(space, TableSpace) and space.channels != 3 for space in some + others):
         return False
@@ -137,14 +144,16 @@ def _look_alike(some: list[Space | TableSpace], others: list[Space | TableSpace]
 
 def recoloured(picture: Picture, convert: Function | None, target: Colour) -> Picture:
     """With `convert` applied to every pixel's R'G'B'. Chroma is shared out and averaged again, so it is not blurred."""
-    down, across = round(picture.height / picture.u.height), round(picture.width / picture.u.width)
-    height, width = math.ceil(picture.height / down), math.ceil(picture.width / across)
+    across, down = subsampling(picture.u, picture.y)
+    height = math.ceil(picture.height / down)
+    width = math.ceil(picture.width / across)
     chroma = [scale_plane(plane, width, height) for plane in (picture.u, picture.v)]
     luma = _padded(picture.y, height * down, width * across).reshape(height, down, width, across)
     from_levels = np.linalg.inv(rgb_to_ycbcr(colour_of(picture).matrix)).astype(np.float32)
     to_levels = rgb_to_ycbcr(target.matrix).astype(np.float32)
-    new_luma, new_chroma = np.empty(luma.shape, np.uint16), np.empty((2, height, width), np.uint16)
-    for rows in _strips(height, width * down * across):
+    new_luma = np.empty(luma.shape, np.uint16)
+    new_chroma = np.empty((2, height, width), np.uint16)
+    for rows in strips(height, width * down * across):
         # One row of greys for each place in a block of pixels that share their chroma.
         greys = luma[rows].transpose(1, 3, 0, 2).astype(np.float32, order="C").reshape(down * across, -1)
         greys *= picture.y.gain / 219
@@ -166,7 +175,7 @@ def channels_recoloured(channels: tuple[Plane, ...], form: Format, convert: Func
     planes = [Plane(channel.samples, width, gain / 219, (offset - 16) / 219) for channel in channels]
     to_levels = rgb_to_ycbcr(target.matrix).astype(np.float32)
     out = np.empty((3, height, width), np.uint16)
-    for rows in _strips(height, width):
+    for rows in strips(height, width):
         out[:, rows] = wide_samples(to_levels @ convert(_levels(planes, rows)) + _BLACK).reshape(3, -1, width)
     return Picture(*map(wide_plane, out), colour=target)
 
@@ -184,7 +193,7 @@ def in_standard_colours(picture: Picture) -> Picture:
     colour = colour_of(picture)
     is_hdr = colour.transfer in HDR_TRANSFERS
     standard = Colour(colour.matrix, "bt2020", colour.transfer) if is_hdr else Colour(colour.matrix)
-    convert = None if colour.transfer == DOLBY_VISION_5 else readings(colour, standard)[0].convert
+    convert = None if colour.transfer == DOLBY_VISION_5 else interpretations(colour, standard)[0].convert
     return recoloured(picture, convert, standard) if convert else picture
 
 
@@ -197,11 +206,6 @@ def to_rgb(picture: Picture, size: tuple[int, int] | None = None) -> np.ndarray:
     levels -= _BLACK[..., None]
     mix = np.linalg.inv(rgb_to_ycbcr(colour.matrix)).astype(np.float32)
     return np.tensordot(levels, mix, (0, 1)).clip(0, 1)
-
-
-def _strips(height: int, pixels_in_a_row: int) -> list[slice]:
-    rows = max(STRIP_PIXELS // pixels_in_a_row, 1)
-    return [slice(top, top + rows) for top in range(0, height, rows)]
 
 
 def _levels(planes: list[Plane], rows: slice) -> np.ndarray:

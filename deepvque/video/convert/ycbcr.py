@@ -7,38 +7,43 @@ import numpy as np
 from deepvque.video.frame import Format
 from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import Picture, Plane
-from deepvque.video.tags import LUMA_WEIGHTS
+from deepvque.video.tags import LUMA_WEIGHTS, Colour
 
 # Computed planes are uint16, which holds this many steps for each 8-bit level.
-STEPS = 256
+_STEPS = 256
 # Those that may hold colours outside the gamut have half as many, and reach from level -128 to 384.
-_WIDE_STEPS, _WIDE_LOWEST = STEPS // 2, -128.0
+_WIDE_STEPS, _WIDE_LOWEST = _STEPS // 2, -128.0
 BLACK = np.array([16.0, 128.0, 128.0])
-STRIP_PIXELS = 1 << 15  # keeps a strip's floats in the cache
+_STRIP_PIXELS = 1 << 15  # keeps a strip's floats in the cache
 # A matrix tag can also say to derive the weights from the primaries. These are P3's.
 _WEIGHTS = LUMA_WEIGHTS | {"p3": (0.2290, 0.0793)}
 KNOWN_MATRICES = frozenset(_WEIGHTS)
+# Players take untagged video to be HD from the width of 720p, or above the height of PAL.
+_LEAST_HD_WIDTH, _MOST_SD_HEIGHT = 1280, 576
 
 
 def usual_matrix(width: int, height: int) -> str:
-    return "bt709" if max(width, height) >= 1280 or min(width, height) > 576 else "bt601"
+    is_hd = max(width, height) >= _LEAST_HD_WIDTH or min(width, height) > _MOST_SD_HEIGHT
+    return "bt709" if is_hd else "bt601"
 
 
-def to_picture(planes: tuple[Plane, ...], form: Format, matrix: str) -> Picture:
-    """Y'CbCr under `matrix`. `form` has its range and matrix settled. Plain YUV is not copied."""
+def to_picture(planes: tuple[Plane, ...], form: Format, colour: Colour) -> Picture:
+    """Y'CbCr under the matrix of `colour`. `form` has its range and matrix settled. Plain YUV is not copied."""
+    matrix = colour.matrix
     if form.family == "rgb":
         gain, offset = luma_scale(form)
         mix = rgb_to_ycbcr(matrix) / 219
-        return Picture(*_mixed(planes[:3], mix * gain, mix.sum(axis=1) * (offset - 16) + BLACK))
+        return Picture(*_mixed(planes[:3], mix * gain, mix.sum(axis=1) * (offset - 16) + BLACK), colour=colour)
     y = Plane(planes[0].samples, planes[0].width, *luma_scale(form))
     if form.family == "grey":
         neutral = _neutral_chroma((y.width + 1) // 2, (y.height + 1) // 2)
-        return Picture(y, neutral, neutral)
+        return Picture(y, neutral, neutral, colour=colour)
     gain = 224 / (2**form.bits - 1) if form.range == "full" else 2.0 ** (8 - form.bits)
     u, v = (Plane(plane.samples, plane.width, gain, 128 - gain * 2 ** (form.bits - 1)) for plane in planes[1:3])
+    picture = Picture(y, u, v, colour=colour)
     if form.matrix in (None, matrix):
-        return Picture(y, u, v)
-    return _change_matrix(Picture(y, u, v), rgb_to_ycbcr(matrix) @ np.linalg.inv(rgb_to_ycbcr(form.matrix)))
+        return picture
+    return _change_matrix(picture, rgb_to_ycbcr(matrix) @ np.linalg.inv(rgb_to_ycbcr(form.matrix)))
 
 
 def to_levels(rgb: np.ndarray, matrix: str) -> np.ndarray:
@@ -53,7 +58,7 @@ def is_opaque(alpha: Plane, bits: int) -> bool:
 def over_grey(picture: Picture, alpha: Plane, bits: int) -> Picture:
     """The picture as seen on mid grey, against which both dark and light drawings show."""
     planes = []
-    for plane in (picture.y, picture.u, picture.v):
+    for plane in picture.planes:
         cover = scale_plane(alpha, plane.width, plane.height).levels() / (2**bits - 1)
         planes.append(wide_plane(wide_samples((plane.levels() - 128) * cover + 128)))
     return picture.with_planes(planes)
@@ -68,6 +73,11 @@ def wide_samples(levels: np.ndarray) -> np.ndarray:
 
 def wide_plane(samples: np.ndarray, width: int | None = None) -> Plane:
     return Plane(samples, width or samples.shape[1], 1 / _WIDE_STEPS, _WIDE_LOWEST)
+
+
+def strips(height: int, pixels_in_a_row: int) -> list[slice]:
+    rows = max(_STRIP_PIXELS // pixels_in_a_row, 1)
+    return [slice(top, top + rows) for top in range(0, height, rows)]
 
 
 def luma_scale(form: Format) -> tuple[float, float]:
@@ -90,24 +100,23 @@ def _neutral_chroma(width: int, height: int) -> Plane:
 
 def _change_matrix(picture: Picture, change: np.ndarray) -> Picture:
     """Grey is the same under every matrix, so chroma follows from chroma alone, and luma gets a correction from it."""
-    y, u, v = picture.y, picture.u, picture.v
+    y, u, v = picture.planes
     mix = change[:, 1:]
     correction, u, v = _mixed((u, v), mix * u.gain, mix.sum(axis=1) * (u.offset - 128) + 128)
     correction = scale_plane(correction, y.width, y.height)
     (y,) = _mixed((y, correction), np.array([[y.gain, correction.gain]]), np.array([y.offset - 128]))
-    return Picture(y, u, v)
+    return picture.with_planes((y, u, v))
 
 
 def _mixed(planes: tuple[Plane, ...], weights: np.ndarray, offsets: np.ndarray) -> list[Plane]:
     """Planes of the levels `weights @ samples + offsets`."""
     height, width = planes[0].height, planes[0].width
-    weights = (weights * STEPS).astype(np.float32)
-    offsets = (offsets[:, None] * STEPS + 0.5).astype(np.float32)
+    weights = (weights * _STEPS).astype(np.float32)
+    offsets = (offsets[:, None] * _STEPS + 0.5).astype(np.float32)
     out = np.empty((len(weights), height, width), np.uint16)
-    rows = max(STRIP_PIXELS // 2 // width, 1)
-    for top in range(0, height, rows):
-        strip = np.stack([plane.samples[top : top + rows, :width] for plane in planes], dtype=np.float32)
+    for rows in strips(height, 2 * width):  # for its floats before and after the mix
+        strip = np.stack([plane.samples[rows, :width] for plane in planes], dtype=np.float32)
         levels = weights @ strip.reshape(len(planes), -1)
         levels += offsets
-        out[:, top : top + rows] = levels.clip(0, 65535, out=levels).reshape(len(weights), -1, width)
-    return [Plane(samples, width, 1 / STEPS) for samples in out]
+        out[:, rows] = levels.clip(0, 65535, out=levels).reshape(len(weights), -1, width)
+    return [Plane(samples, width, 1 / _STEPS) for samples in out]

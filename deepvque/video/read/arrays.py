@@ -87,13 +87,14 @@ def _frame(channels: np.ndarray, name: str, bit_depth: int | None) -> Frame:
     count, height, width = channels.shape
     check_size(name, width, height)
     family: Family = "rgb" if count == 3 else "grey"
-    pix_fmt, kind = f"{family} {channels.dtype.name}", channels.dtype.kind
-    if kind == "f":
+    pix_fmt = f"{family} {channels.dtype.name}"
+    if channels.dtype.kind == "f":
         low, high = channels.min(), channels.max()
         if not (low >= 0 and high <= 1):
             found = "NaN" if np.isnan(low) else f"values from {low:g} to {high:g}"
             raise InputError(f"{name} holds {found}; floats must lie in 0..1, so scale or clip them")
-        channels, bits = np.rint(channels.astype(np.float32) * 65535), 16
+        bits = 16
+        channels = np.rint(channels.astype(np.float32) * (2**bits - 1))
     elif channels.dtype == np.uint8:
         bits = 8
     elif _is_uint16(channels):

@@ -16,8 +16,10 @@ from typing import IO, Any
 
 from deepvque.errors import InputError
 
-HEAD_BYTES = 1024
-TAIL_BYTES = 512
+URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")  # of two letters or more, since one is a Windows drive
+HEAD_BYTES = 1024  # enough for any signature that is looked for
+_TAIL_BYTES = 512  # enough for two packets of MPEG-TS
+LARGEST_FILE_BYTES = 1 << 43  # damaged headers point further, and file systems refuse that
 _MOST_BYTES_A_READ = 1 << 20  # FFmpeg copies them, which is faster while they are in the cache
 _MOST_START_BYTES = 1 << 26  # kept of a pipe; the index of an MP4 takes a few MB an hour
 
@@ -45,8 +47,8 @@ class ByteStream:
         if self._seekable:
             file.seek(0, os.SEEK_END)
             self.size = file.tell() - self._origin
-            self.seek(max(self.size - TAIL_BYTES, 0))
-            self.tail = file.read(TAIL_BYTES)
+            self.seek(max(self.size - _TAIL_BYTES, 0))
+            self.tail = file.read(_TAIL_BYTES)
             self.seek(0)
 
     def read(self, count: int = _MOST_BYTES_A_READ) -> bytes:
@@ -57,7 +59,7 @@ class ByteStream:
             data = self.head[self._position : self._position + count] or self._file.read(count)
             if self._keeps_start and self._position == len(self._start) < _MOST_START_BYTES:
                 self._start += data
-            self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+            self.tail = (self.tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             if not data:
                 self.size = self._position
         self._position += len(data)
@@ -67,8 +69,8 @@ class ByteStream:
         return self._seekable
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self.size or 0)[whence]
-        if not 0 <= position < 1 << 43:  # damaged headers point anywhere, and file systems refuse that
+        position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self.size or 0}[whence]
+        if not 0 <= position < LARGEST_FILE_BYTES:
             return -1
         self._file.seek(self._origin + position)
         self._position = position
@@ -93,7 +95,8 @@ class ByteStream:
             self.read()
 
     def forget_start(self) -> None:
-        self._start, self._keeps_start = bytearray(self.head), False
+        self._start = bytearray(self.head)
+        self._keeps_start = False
 
 
 @contextmanager
@@ -134,7 +137,7 @@ def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
     try:
         return Path(path).open("rb", buffering=0)
     except (FileNotFoundError, ValueError):
-        if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", name):
+        if URL_SCHEME.match(name):
             raise InputError(f"{name} is a URL, and only local files are read; download it, or pipe it in") from None
         raise InputError(f"{name}: no such file; check the path") from None
 

@@ -3,8 +3,9 @@
 import re
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import islice
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -12,25 +13,26 @@ from av.stream import Disposition
 
 from deepvque.errors import InputError
 from deepvque.video.frame import Margins, check_size
-from deepvque.video.read.bytestream import ByteStream
+from deepvque.video.read.bytestream import LARGEST_FILE_BYTES, ByteStream
 
 MATROSKA_SIGNATURE = b"\x1a\x45\xdf\xa3"
 SEGMENT, CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"  # of Matroska
-_LONGEST_HEADER_BYTES = 16
+_LONGEST_HEADER_BYTES = 16  # of an MP4 box with a 64-bit length
 _MOST_BYTES_READ = 1 << 24  # the largest box that is read whole is an ICC profile
-_UNKNOWN_END = 1 << 43  # of a pipe
 
 # Its kind, the length of its header, and the length of its content, which is None if it runs to its parent's end.
 BoxHeader = tuple[bytes, int, int | None]
 
 _PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat |v=0\r?\n|(<[?!].*)?<(\w+:)?MPD)", re.DOTALL)
-_CONTAINER = re.compile(
+_CONTAINER = (
     rb"YUV4MPEG2|....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF|DKIF|\x89PNG|GIF8[79]a|FLV\x01|OggS|nut/multi"
     rb"|\xff\xd8\xff[\xe0\xe1\xfe]\x00|\x00\x00\x01[\xb3\xba]|\x00\x00\x00\x01(\x67|\x09.\x00|[\x40\x46]\x01)"
-    rb"|\x47\x40.{186}\x47\x40.{186}\x47[\x40-\x5f].[\x10-\x3f].*\xff\xff|\x47\x40.{184}\xff\xff\x47",
-    re.DOTALL,
+    rb"|\x47\x40.{186}\x47\x40.{186}\x47[\x40-\x5f].[\x10-\x3f].*\xff\xff|\x47\x40.{184}\xff\xff\x47"
 )
 TS_SYNC = 0x47
+TS_PACKET_BYTES = 188
+# Of plain, Blu-ray and error-coded MPEG-TS: the bytes from a packet's sync byte to its end, and to the next sync byte.
+_TS_LAYOUTS = (TS_PACKET_BYTES, TS_PACKET_BYTES), (TS_PACKET_BYTES, 192), (204, 204)
 _LONGEST_PAGE_BYTES = 66_000  # of Ogg, and a packet of a program stream
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
@@ -41,10 +43,10 @@ _SAMPLE_ENTRY_BYTES = 78  # of fixed fields, before a video sample entry's own b
 _TRACKS, _TRACK_TYPE, _VIDEO = b"\x16\x54\xae\x6b", b"\x83", b"\xe0"
 _PIXEL_CROPS = b"\x54\xcc", b"\x54\xbb", b"\x54\xdd", b"\x54\xaa"  # left, top, right, bottom
 _MAPPING, _MAPPING_TYPE, _MAPPING_DATA = b"\x41\xe4", b"\x41\xe7", b"\x41\xed"
+_VIDEO_TRACK_TYPE = 1
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     """A damaged box has fewer children and less content than it claims, and raises nothing."""
 
     stream: ByteStream
@@ -56,17 +58,20 @@ class Box:
 
     def children(self, skipped_bytes: int = 0) -> Iterator["Box"]:
         position = self.start + skipped_bytes
-        while position < self.end and (header := self.parse_header(self.stream.peek(position, _LONGEST_HEADER_BYTES))):
+        while position < self.end:
+            header = self.parse_header(self.stream.peek(position, _LONGEST_HEADER_BYTES))
+            if not header:
+                return
             kind, header_bytes, content_bytes = header
             start = position + header_bytes
             position = self.end if content_bytes is None else start + content_bytes
-            yield replace(self, kind=kind, start=start, end=position, is_open=content_bytes is None)
+            yield self._replace(kind=kind, start=start, end=position, is_open=content_bytes is None)
 
     def find(self, *kinds: bytes) -> "Box":
         """The first box along this path; an empty one if there is none."""
         box = self
         for kind in kinds:
-            box = next((child for child in box.children() if child.kind == kind), replace(box, end=box.start))
+            box = next((child for child in box.children() if child.kind == kind), box._replace(end=box.start))
         return box
 
     def read(self) -> bytes:
@@ -74,22 +79,24 @@ class Box:
 
 
 def mp4_file(stream: ByteStream) -> Box:
-    return Box(stream, _mp4_header, b"", 0, stream.size or _UNKNOWN_END)
+    return Box(stream, _mp4_header, b"", 0, stream.size or LARGEST_FILE_BYTES)
 
 
 def matroska_file(stream: ByteStream) -> Box:
-    return Box(stream, _matroska_header, b"", 0, stream.size or _UNKNOWN_END)
+    return Box(stream, _matroska_header, b"", 0, stream.size or LARGEST_FILE_BYTES)
 
 
 def _mp4_header(data: bytes) -> BoxHeader | None:
     if len(data) < 8:
         return None
-    length, header_bytes = int.from_bytes(data[:4]), 8
+    length, kind = struct.unpack_from(">I4s", data)
+    header_bytes = 8
     if length == 0:
-        return data[4:8], header_bytes, None
-    if length == 1:
-        length, header_bytes = int.from_bytes(data[8:16]), 16
-    return (data[4:8], header_bytes, length - header_bytes) if length >= header_bytes else None
+        return kind, header_bytes, None
+    if length == 1:  # the real one follows, in 64 bits
+        length = int.from_bytes(data[8:16])
+        header_bytes = 16
+    return (kind, header_bytes, length - header_bytes) if length >= header_bytes else None
 
 
 def _matroska_header(data: bytes) -> BoxHeader | None:
@@ -108,7 +115,7 @@ def _matroska_header(data: bytes) -> BoxHeader | None:
 
 def is_container(head: bytes) -> bool:
     """Whether the bytes begin like a common container, picture or bare stream, and so are not raw video."""
-    return bool(_CONTAINER.match(head))
+    return bool(re.match(_CONTAINER, head, re.DOTALL))
 
 
 def is_heif(stream: ByteStream) -> bool:
@@ -116,18 +123,27 @@ def is_heif(stream: ByteStream) -> bool:
     return stream.seekable() and any(box.kind == b"pitm" for box in mp4_file(stream).find(b"meta").children(4))
 
 
+def is_animated_webp(head: bytes) -> bool:
+    return head.startswith(b"RIFF") and head[8:16] == b"WEBPVP8X" and bool(int.from_bytes(head[20:21]) & 2)
+
+
 def is_playlist(head: bytes) -> bool:
     return bool(_PLAYLIST.match(head))
 
 
+def not_hls_or_dash(name: str) -> InputError:
+    return InputError(
+        f"{name} is a playlist, but not HLS or DASH given as the path of an .m3u8 or .mpd file; "
+        "join its parts into one file with ffmpeg"
+    )
+
+
 def check_head(head: bytes, name: str) -> None:
     if is_playlist(head):
-        raise InputError(
-            f"{name} is a playlist, but not HLS or DASH given as the path of an .m3u8 or .mpd file; "
-            "join its parts into one file with ffmpeg"
-        )
+        raise not_hls_or_dash(name)
     # FFmpeg calls the largest sizes merely invalid.
-    if y4m := re.match(rb"YUV4MPEG2 W(\d+) H(\d+)", head):
+    y4m = re.match(rb"YUV4MPEG2 W(\d+) H(\d+)", head)
+    if y4m:
         check_size(name, int(y4m[1]), int(y4m[2]))
     elif head.startswith(b"\x89PNG") and len(head) >= 24:
         check_size(name, int.from_bytes(head[16:20]), int.from_bytes(head[20:24]))
@@ -135,19 +151,18 @@ def check_head(head: bytes, name: str) -> None:
 
 def is_cut_short(stream: ByteStream, demuxer: str) -> bool:
     """Whether a stream of known size is shorter than its header declares, or ends inside a unit of its format."""
-    head, tail, size = stream.head, stream.tail, stream.size or 0
+    head, tail = stream.head, stream.tail
+    size = stream.size or 0
     if head.startswith(b"RIFF"):
         declared = int.from_bytes(head[4:8], "little")
         return declared != 0xFFFFFFFF and size < declared + 8
     if head.startswith(MATROSKA_SIGNATURE):
         return _is_cut_matroska(stream, size)
-    if demuxer == "asf" and (properties := head.partition(_ASF_FILE_PROPERTIES)[2][:76])[72:]:
-        is_broadcast = properties[72] & 1  # then the size means nothing
-        return not is_broadcast and size < int.from_bytes(properties[24:32], "little")
-    if demuxer == "mpegts" and len(tail) >= 2 * 204:
-        # Plain, Blu-ray and error-coded packets. A hole further up does not matter: that is packet loss.
-        layouts = ((188, 188), (188, 192), (204, 204))
-        return not any(tail[-last] == tail[-last - step] == TS_SYNC for last, step in layouts)
+    if demuxer == "asf":
+        return _is_cut_asf(head, size)
+    if demuxer == "mpegts" and len(tail) >= max(map(sum, _TS_LAYOUTS)):
+        # A hole further up does not matter: that is packet loss.
+        return not any(tail[-last] == tail[-last - step] == TS_SYNC for last, step in _TS_LAYOUTS)
     if demuxer in ("ogg", "mpeg") and stream.seekable():
         end = stream.peek(max(size - _LONGEST_PAGE_BYTES, 0), _LONGEST_PAGE_BYTES)
         return _is_cut_ogg(end) if demuxer == "ogg" else _is_cut_program_stream(end)
@@ -163,6 +178,15 @@ def is_cut_jpeg(packet: bytes) -> bool:
 def is_first_of_several_jpegs(packet: bytes) -> bool:
     """Phones and cameras append gain maps, depth maps and previews, and list them in the first one's MPF index."""
     return bool(re.search(rb"\xff\xe2..MPF\0.{10,58}(\xb0\x02\0\x07|\x02\xb0\x07\0)", packet, re.DOTALL))
+
+
+def _is_cut_asf(head: bytes, size: int) -> bool:
+    """After their ID, the file's properties have its size at byte 24, and their flags at byte 72."""
+    properties = head.partition(_ASF_FILE_PROPERTIES)[2]
+    if len(properties) <= 72:
+        return False
+    is_broadcast = properties[72] & 1  # then the size means nothing
+    return not is_broadcast and size < int.from_bytes(properties[24:32], "little")
 
 
 def _is_cut_ogg(end: bytes) -> bool:
@@ -196,13 +220,16 @@ def _is_cut_matroska(stream: ByteStream, size: int) -> bool:
     return segment.is_open and any(element.kind == CLUSTER and element.end > size for element in segment.children())
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(NamedTuple):
     video: av.VideoStream
     alpha: av.VideoStream | None = None
-    margins: Margins = Margins()  # noqa: RUF009
+    margins: Margins = Margins()
     is_dolby_vision_5: bool = False
     note: str | None = None  # on the choice, if there was one
+
+    @property
+    def streams(self) -> tuple[av.VideoStream, ...]:
+        return (self.video, self.alpha) if self.alpha else (self.video,)
 
 
 def shown_track(container: InputContainer, stream: ByteStream, name: str) -> Track:
@@ -211,9 +238,8 @@ def shown_track(container: InputContainer, stream: ByteStream, name: str) -> Tra
     if not videos or container.format.name in _TEXT_DEMUXERS:
         raise InputError(f"{name} holds no video; give a video or picture file")
     moving = [video for video in videos if video.frames != 1]
-    video = next(
-        (video for video in moving or videos if video.disposition & Disposition.default), (moving or videos)[0]
-    )
+    candidates = moving or videos
+    video = next((one for one in candidates if one.disposition & Disposition.default), candidates[0])
     track = Track(video)
     if container.format.name.startswith("mov"):
         track = _from_mp4(track, moving, stream)
@@ -222,7 +248,7 @@ def shown_track(container: InputContainer, stream: ByteStream, name: str) -> Tra
     choices = [one for one in moving if one is not track.alpha]
     if len(choices) > 1:
         kind = "default" if video.disposition & Disposition.default else "first"
-        track = replace(track, note=f"video track {choices.index(video) + 1} of {len(choices)} read, the {kind} one")
+        track = track._replace(note=f"video track {choices.index(video) + 1} of {len(choices)} read, the {kind} one")
     return track
 
 
@@ -246,9 +272,11 @@ def names_alpha(auxiliary_type: bytes) -> bool:
 def _from_mp4(track: Track, moving: list[av.VideoStream], stream: ByteStream) -> Track:
     for trak in mp4_file(stream).find(b"moov").children():
         header = trak.find(b"tkhd").read() if trak.kind == b"trak" else b""
+        if not header:
+            continue
         number = int.from_bytes(header[20:24] if header.startswith(b"\x01") else header[12:16])
-        is_auxiliary = bool(header) and int.from_bytes(trak.find(b"tref", b"auxl").read()[:4]) == track.video.id
-        if not header or not (number == track.video.id or is_auxiliary):
+        is_auxiliary = int.from_bytes(trak.find(b"tref", b"auxl").read()[:4]) == track.video.id
+        if number != track.video.id and not is_auxiliary:
             continue
         entry = next(trak.find(b"mdia", b"minf", b"stbl", b"stsd").children(skipped_bytes=8), None)
         if entry is None:
@@ -256,34 +284,31 @@ def _from_mp4(track: Track, moving: list[av.VideoStream], stream: ByteStream) ->
         for box in entry.children(_SAMPLE_ENTRY_BYTES):
             if is_auxiliary:
                 if box.kind == b"auxi" and names_alpha(box.read()):
-                    track = replace(track, alpha=next((video for video in moving if video.id == number), None))
+                    track = track._replace(alpha=next((video for video in moving if video.id == number), None))
             elif box.kind == b"clap":
                 width, height = struct.unpack_from(">2H", entry.read(), 24)
-                track = replace(track, margins=aperture_margins(box.read(), width, height))
+                track = track._replace(margins=aperture_margins(box.read(), width, height))
             elif box.kind in _DOLBY_VISION_BOXES:
-                track = replace(track, is_dolby_vision_5=_is_profile_5(box.read()))
+                track = track._replace(is_dolby_vision_5=_is_profile_5(box.read()))
     return track
 
 
 def _from_matroska(track: Track, position: int, stream: ByteStream) -> Track:
-    for number, entry in enumerate(_matroska_videos(stream)):
-        if number != position:
-            continue
-        video = entry.find(_VIDEO)
-        track = replace(track, margins=Margins(*(int.from_bytes(video.find(side).read()) for side in _PIXEL_CROPS)))
-        for mapping in entry.children():
-            if mapping.kind == _MAPPING and mapping.find(_MAPPING_TYPE).read() in _DOLBY_VISION_BOXES:
-                track = replace(track, is_dolby_vision_5=_is_profile_5(mapping.find(_MAPPING_DATA).read()))
+    """`position` counts the video tracks."""
+    entries = matroska_file(stream).find(SEGMENT, _TRACKS).children()
+    videos = (entry for entry in entries if int.from_bytes(entry.find(_TRACK_TYPE).read()) == _VIDEO_TRACK_TYPE)
+    entry = next(islice(videos, position, None), None)
+    if entry is None:
+        return track
+    track = track._replace(margins=Margins(*(int.from_bytes(entry.find(_VIDEO, side).read()) for side in _PIXEL_CROPS)))
+    for mapping in entry.children():
+        if mapping.kind == _MAPPING and mapping.find(_MAPPING_TYPE).read() in _DOLBY_VISION_BOXES:
+            track = track._replace(is_dolby_vision_5=_is_profile_5(mapping.find(_MAPPING_DATA).read()))
     return track
-
-
-def _matroska_videos(stream: ByteStream) -> Iterator[Box]:
-    for entry in matroska_file(stream).find(SEGMENT, _TRACKS).children():
-        if int.from_bytes(entry.find(_TRACK_TYPE).read()) == 1:
-            yield entry
 
 
 def _is_profile_5(configuration: bytes) -> bool:
     """Profiles 10 (AV1) and 20 (stereo) use profile 5's colours where they are compatible with nothing else."""
-    profile, compatibility = int.from_bytes(configuration[2:3]) >> 1, int.from_bytes(configuration[4:5]) >> 4
+    profile = int.from_bytes(configuration[2:3]) >> 1
+    compatibility = int.from_bytes(configuration[4:5]) >> 4
     return profile == 5 or (profile in (10, 20) and compatibility == 0)

@@ -1,4 +1,7 @@
-"""Decoding a byte stream into frames, the same on every run, and noticing damage."""
+"""Decoding a byte stream into frames, the same on every run, and noticing damage.
+
+What only rare files need is imported when they come, so that others start sooner.
+"""
 
 import heapq
 import math
@@ -14,12 +17,11 @@ from deepvque.video.frame import Frame, Header, check_size
 from deepvque.video.options import InputSettings
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.read.bytestream import ByteStream
-from deepvque.video.read.containers import check_head
+from deepvque.video.read.containers import check_head, is_animated_webp
 from deepvque.video.read.demuxing import Demuxer, open_container, undecodable
-from deepvque.video.read.picture_formats import heif_picture, is_animated_webp, webp_frames, with_inks
-from deepvque.video.read.raw import check_raw_depth, raw_demuxer_options
-from deepvque.video.read.showing import WebmAlpha, with_alpha_track, without_margins, woven
+from deepvque.video.read.raw import check_raw_depth, raw_format
 from deepvque.video.read.unpacking import SideDataReader, Unpacker
+from deepvque.video.tags import is_for_inks
 
 # With frame threads, the pixels of a damaged stream depend on timing, often with no error or flag to show it.
 # So a decoder gets more than one thread only where it can keep them to one frame at a time.
@@ -27,34 +29,44 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
-_REORDER_DEPTH = 8
-_RAW_FRAMES_CHECKED = 30
+_REORDER_DEPTH = 8  # in frames; encoders move none further between coding and display order
+_RAW_FRAMES_CHECKED = 30  # for a wrong depth: enough to get past a fade from black
+_PACKETS_REMEMBERED = 256  # far more than a decoder holds back
+_LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
 
 
 def decode(stream: ByteStream, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
     check_head(stream.head, header.name)
     if is_animated_webp(stream.head):
+        from deepvque.video.read.picture_formats import webp_frames
+
         yield from webp_frames(stream, header)
         return
-    raw_options = raw_demuxer_options(stream, header.name, settings)
-    with open_container(stream, header.name, raw_options) as container:
-        demuxer = Demuxer(container, stream, header, raw_options)
+    raw = raw_format(stream, header.name, settings)
+    with open_container(stream, header.name, raw) as container:
+        demuxer = Demuxer(container, stream, header, raw)
 
         def decode_in_step(videos: Sequence[av.VideoStream]) -> list[Iterator[Frame]]:
             decoders = [_Decoder(demuxer, video, header, settings, threads) for video in videos]
-            return list(map(_Decoder.frames, decoders, demuxer.packets(videos)))
+            return [decoder.frames(packets) for decoder, packets in zip(decoders, demuxer.packets(videos), strict=True)]
 
         if demuxer.is_heif_picture:
+            from deepvque.video.read.picture_formats import heif_picture
+
             yield heif_picture(stream, container.streams.video, decode_in_step, header)
             return
         track = demuxer.track
-        if track.alpha:
-            colours, alphas = decode_in_step([track.video, track.alpha])
-            frames = with_alpha_track(colours, alphas, header.name)
-        else:
-            (frames,) = decode_in_step([track.video])
-        frames = (without_margins(frame, track.margins, header) for frame in frames)
-        yield from woven(frames, header) if track.video.codec_context.name == "hevc" else frames
+        frames, *alphas = decode_in_step(track.streams)
+        may_hold_fields = track.video.codec_context.name == "hevc"
+        if alphas or any(track.margins) or may_hold_fields:
+            from deepvque.video.read.showing import with_alpha_track, without_margins, woven
+
+            if alphas:
+                frames = with_alpha_track(frames, alphas[0], header.name)
+            frames = (without_margins(frame, track.margins, header) for frame in frames)
+            if may_hold_fields:
+                frames = woven(frames, header)
+        yield from frames
 
 
 class _Decoder:
@@ -63,10 +75,10 @@ class _Decoder:
     ) -> None:
         self._demuxer, self._header = demuxer, header
         self._is_reference = settings.role == "reference"
-        self._tick = float(video.time_base or 0)
+        self._tick_seconds = float(video.time_base or 0)
         self._packets_in_time_order = True
         self._last_packet_pts: int | None = None
-        self._packet_times: deque[float] = deque(maxlen=256)
+        self._packet_times: deque[float] = deque(maxlen=_PACKETS_REMEMBERED)
         self._codec = codec = video.codec_context
         if codec is None:
             raise InputError(f"{header.name} uses a codec that this FFmpeg cannot decode; convert it to y4m or FFV1")
@@ -85,18 +97,22 @@ class _Decoder:
         pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
         self._side_data = SideDataReader(codec, is_dolby_vision_5=demuxer.track.is_dolby_vision_5)
         self._unpack = Unpacker(header.name, pixel_aspect, self._side_data, copy=codec.name not in _NEVER_STALE)
-        has_webm_alpha = codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1"
-        self._webm_alpha = WebmAlpha(codec.name) if has_webm_alpha else None
+        self._webm_alpha = None
+        if codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1":
+            from deepvque.video.read.showing import WebmAlpha
+
+            self._webm_alpha = WebmAlpha(codec.name)
 
     def frames(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
         """In display order. A frame counts as damaged if packets just before it gave no frame."""
-        longest_step = 1.5 / self._header.fps if self._header.fps else math.inf
+        longest_step_seconds = _LONGEST_STEP_FRAMES / self._header.fps if self._header.fps else math.inf
         last = None
         for frame in self._restamped(self._decoded(packets)):
-            if (time := frame.timestamp) is not None:
+            time = frame.timestamp
+            if time is not None:
                 if last is None:
                     self._header.starts_undecodable = any(sent < time for sent in self._packet_times)
-                elif time - last > longest_step:
+                elif time - last > longest_step_seconds:
                     frame.damaged |= any(last < sent < time for sent in self._packet_times)
                 last = time
             yield frame
@@ -122,13 +138,14 @@ class _Decoder:
             yield earliest()
 
     def _decoded(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
-        count, damaged = 0, False
+        count = 0
+        damaged = False
         for packet in chain(packets, [None]):  # which flushes the decoder
             try:
                 if packet is not None:
                     damaged |= packet.is_corrupt
                     self._see_packet(packet)
-                frames = [with_inks(self._frame(decoded), packet) for decoded in self._codec.decode(packet)]
+                frames = [self._frame(decoded, packet) for decoded in self._codec.decode(packet)]
             except av.FFmpegError as error:
                 # A recording may begin with packets that lean on a keyframe from before its start.
                 if self._is_reference and (count or (packet is not None and packet.is_keyframe)):
@@ -139,7 +156,8 @@ class _Decoder:
                 if self._header.is_raw and count < _RAW_FRAMES_CHECKED:
                     check_raw_depth(frame, self._header.name)
                 frame.damaged |= damaged
-                count, damaged = count + 1, False
+                count += 1
+                damaged = False
                 yield frame
 
     def _see_packet(self, packet: av.Packet) -> None:
@@ -149,14 +167,22 @@ class _Decoder:
             packet.pts = packet.dts
         self._last_packet_pts = packet.pts
         if packet.pts is not None and not packet.is_discard:
-            self._packet_times.append(packet.pts * self._tick)
+            self._packet_times.append(packet.pts * self._tick_seconds)
         self._side_data.see_packet(packet)
         if self._webm_alpha:
             self._webm_alpha.see_packet(packet)
 
-    def _frame(self, decoded: av.VideoFrame) -> Frame:
+    def _frame(self, decoded: av.VideoFrame, packet: av.Packet | None) -> Frame:
         frame = self._unpack(decoded)
-        frame.damaged, frame.is_key = decoded.is_corrupt, decoded.key_frame
+        frame.damaged = decoded.is_corrupt
+        frame.is_key = decoded.key_frame
         if self._demuxer.has_rate and decoded.pts is not None:
-            frame.timestamp, frame.duration = decoded.pts * self._tick, (decoded.duration or 0) * self._tick
-        return self._webm_alpha.added_to(frame) if self._webm_alpha else frame
+            frame.timestamp = decoded.pts * self._tick_seconds
+            frame.duration = (decoded.duration or 0) * self._tick_seconds
+        if self._webm_alpha:
+            return self._webm_alpha.added_to(frame)
+        if packet is not None and is_for_inks(frame.format.icc_profile or b""):
+            from deepvque.video.read.picture_formats import with_inks
+
+            return with_inks(frame, packet)
+        return frame

@@ -12,22 +12,27 @@ from deepvque.video.frame import Header
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.read.bytestream import ByteStream
 from deepvque.video.read.containers import is_cut_jpeg, is_cut_short, is_first_of_several_jpegs, is_heif, shown_track
-from deepvque.video.read.raw import count_raw_frames
+from deepvque.video.read.raw import RawFormat, count_raw_frames
 
 _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
+_LONGEST_BROADCAST_GAP_SECONDS = 10.0  # as in the ffmpeg program
+# These flag a packet as corrupt only where the end of the file cut it off.
+_DEMUXERS_THAT_FLAG_CUTS = ("mov", "ivf", "flv", "avi", "rawvideo", "mxf")
+_Y4M_FRAME_MARKER = b"FRAME\n"
 # Where PyAV has this option, a tag that is not UTF-8 is an error without it.
 _ANY_TAG_ENCODING: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
 
 
-def open_container(stream: ByteStream, name: str, raw_options: dict[str, str] | None) -> InputContainer:
+def open_container(stream: ByteStream, name: str, raw: RawFormat | None = None) -> InputContainer:
     file: Any = stream
+    raw_options = {"video_size": f"{raw.width}x{raw.height}", "pixel_format": raw.pix_fmt} if raw else {}
     try:
         return av.open(
             file,
             "r",
-            format="rawvideo" if raw_options else None,
+            format="rawvideo" if raw else None,
             # No protocol has this name, so a file can never make FFmpeg open another.
-            container_options={"protocol_whitelist": "none"} | (raw_options or {}),
+            container_options={"protocol_whitelist": "none"} | raw_options,
             options={"max_pixels": str(MAX_SIDE**2), "threads": "1"},
             buffer_size=1 << 16,
             **_ANY_TAG_ENCODING,
@@ -42,23 +47,6 @@ def open_container(stream: ByteStream, name: str, raw_options: dict[str, str] | 
         raise InputError(f"{name} is not a video or picture that FFmpeg reads; raw video needs --size") from None
 
 
-def video_bits_and_seconds(stream: ByteStream, name: str) -> tuple[int, float]:
-    """Of the video alone, without sound or container. A picture, or video without a rate, lasts 0 seconds."""
-    with open_container(stream, name, None) as container:
-        track = shown_track(container, stream, name)
-        video, alpha_bytes, packets = track.video, 0, []
-        for packet in container.demux(tuple(filter(None, (video, track.alpha)))):
-            if packet.stream is not video:
-                alpha_bytes += packet.size
-            elif packet.size:
-                packets.append((packet.size, packet.pts))
-        times = [float(pts * video.time_base) for _, pts in packets if pts is not None and video.time_base]
-        span = max(times) - min(times) if len(times) == len(packets) > 1 else 0
-        fps = (len(times) - 1) / span if span else video.guessed_rate
-    bits = 8 * (sum(size for size, _ in packets) + alpha_bytes)
-    return bits, len(packets) / float(fps) if fps and len(packets) > 1 else 0
-
-
 def undecodable(name: str, frame: int, error: av.FFmpegError) -> InputError:
     return InputError(f"{name} fails to decode near frame {frame} ({error.strerror}); use an undamaged copy")
 
@@ -70,28 +58,26 @@ def truncated(name: str) -> InputError:
 class Demuxer:
     """Chooses the track, and fills in `header` from what the container declares."""
 
-    def __init__(
-        self, container: InputContainer, stream: ByteStream, header: Header, raw_options: dict[str, str] | None
-    ) -> None:
+    def __init__(self, container: InputContainer, stream: ByteStream, header: Header, raw: RawFormat | None) -> None:
         self._container, self._stream, self._header = container, stream, header
-        self._raw_options = raw_options
+        self._raw = raw
         self.name = container.format.name
         self.track = shown_track(container, stream, header.name)
         stream.forget_start()
         video = self.track.video
         self.is_heif_picture = self.name.startswith("mov") and video.frames == 1 and is_heif(stream)
 
-        header.is_raw = raw_options is not None
+        header.is_raw = raw is not None
         header.is_picture_format = self.is_heif_picture or self.name.endswith("_pipe") or self.name.startswith("image2")
         self.has_rate = not (header.is_raw or header.is_picture_format)
         if self.has_rate and video.guessed_rate:
             header.fps = float(video.guessed_rate)
         if self.name in ("mpegts", "mpeg"):
-            header.longest_gap = 10.0  # as in the ffmpeg program
+            header.longest_gap = _LONGEST_BROADCAST_GAP_SECONDS
         if self.track.note:
             header.note(self.track.note)
-        if raw_options:
-            header.note(f"read as raw {raw_options['video_size']} {raw_options['pixel_format']}")
+        if raw:
+            header.note(f"read as raw {raw}")
         elif header.fps and container.duration:
             header.frames = round(container.duration / av.time_base * header.fps) or None
         if video.frames and self.name.startswith("mov"):
@@ -106,21 +92,23 @@ class Demuxer:
             packets = _without_appended_jpegs(packets)
         if len(videos) == 1:
             return [packets]
-        return list(map(_packets_of, videos, tee(packets, len(videos))))
+        copies = tee(packets, len(videos))
+        return [_packets_of(video, copy) for video, copy in zip(videos, copies, strict=True)]
 
     def _packets(self, videos: Sequence[av.VideoStream]) -> Iterator[av.Packet]:
-        last, count = None, 0
+        last = None
+        count = 0
         was_checked = self._stream.size is not None and self._stream.seekable()
         try:
             for packet in self._container.demux(tuple(videos)):
                 if packet.size:
-                    # These demuxers flag only a packet that the end of the file cut off.
-                    if packet.is_corrupt and self.name.startswith(("mov", "ivf", "flv", "avi", "rawvideo", "mxf")):
+                    if packet.is_corrupt and self.name.startswith(_DEMUXERS_THAT_FLAG_CUTS):
                         self._check_length(self._stream.size or self._stream.tell())
                         raise truncated(self._header.name)
                     if self.name in ("jpeg_pipe", "image2") and is_cut_jpeg(bytes(packet)):
                         raise truncated(self._header.name)
-                    last, count = packet, count + 1
+                    last = packet
+                    count += 1
                     yield packet
         except av.FFmpegError as error:
             raise undecodable(self._header.name, count // len(videos), error) from None
@@ -128,12 +116,14 @@ class Demuxer:
         size = self._stream.size or 0
         if not was_checked:
             self._check_length(size)
-        if self.name == "yuv4mpegpipe" and last is not None and size >= (last.pos or 0) + last.size + 6:
-            raise truncated(self._header.name)
+        if self.name == "yuv4mpegpipe" and last is not None:
+            unread_bytes = size - (last.pos or 0) - last.size
+            if unread_bytes >= len(_Y4M_FRAME_MARKER):
+                raise truncated(self._header.name)
 
     def _check_length(self, size: int) -> None:
-        if self._raw_options:
-            self._header.frames = count_raw_frames(size, self._header.name, self._raw_options)
+        if self._raw:
+            self._header.frames = count_raw_frames(size, self._header.name, self._raw)
             return
         index = self.track.video.index_entries
         past_the_end = self.name.startswith("mov") and len(index) and index[-1].pos + index[-1].size > size

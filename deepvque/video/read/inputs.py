@@ -14,15 +14,22 @@ from deepvque.errors import InputError
 from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings
 
-DEFAULT_FPS = 25.0
-PREVIEW_FRAMES = 6
-
 T = TypeVar("T")
 
-MAX_ITEMS = 16
-MAX_BYTES = 11 << 20
+DEFAULT_FPS = 25.0  # as in FFmpeg
+PREVIEW_FRAMES = 6  # their five steps have a median that one pause does not move
+_LEAST_CLOCK_RATE = 1000  # a declared rate from here up is the resolution of the clock
+# A declared rate is wrong if the usual step between timestamps, in its frames, is shorter than this. A longer step may
+# only be a slow start, so that counts against it only above the rates of ordinary video.
+_SHORTEST_STEP_FRAMES, _LONGEST_STEP_FRAMES = 0.7, 1.4
+_MOST_ORDINARY_FPS = 65
+_LARGEST_JITTER_FRAMES = 0.25  # more than timestamps in whole milliseconds give
+
+# A queue of decoded frames evens out slow ones. It holds about four of 1080p, and always two.
+_MOST_QUEUED_ITEMS = 16
+_MOST_QUEUED_BYTES = 11 << 20
 # A thread that waits on a stalled pipe cannot be interrupted. It is a daemon, and is left behind.
-STOP_SECONDS = 0.5
+_STOP_SECONDS = 0.5
 
 
 @dataclass
@@ -36,7 +43,9 @@ class Input:
     """One open input. It reads a few frames ahead, because headers are wrong or silent about rate and timing."""
 
     def __init__(self, frames: Iterator[Frame], header: Header, settings: InputSettings) -> None:
-        self.header, self.settings, self.name = header, settings, header.name
+        self.header = header
+        self.settings = settings
+        self.name = header.name
         self._rearrangement = Rearrangement()
         self.begin(frames)
 
@@ -67,7 +76,8 @@ class Input:
         except StopIteration:
             self._ended = True
         except InputError as failure:
-            self._ended, self._failure = True, failure
+            self._ended = True
+            self._failure = failure
         if not self.preview:
             raise self._failure or InputError(f"{self.name} holds no frame that can be decoded; check the source")
 
@@ -77,18 +87,16 @@ class Input:
         self.is_picture = self.header.is_picture_format and len(self.preview) == 1 and not self._failure
         stamps = [frame.timestamp for frame in self.preview if frame.timestamp is not None]
         steps = [later - earlier for earlier, later in pairwise(stamps)]
-        usable = bool(stamps) and (median(steps) > 0 if steps else len(self.preview) == 1)
+        usable = median(steps) > 0 if steps else len(stamps) == len(self.preview) == 1
         self.has_timestamps = usable and not self.settings.forced_fps
-        self.fps = self.header.fps if self.header.fps and self.header.fps < 1000 else None
+        self.fps = self.header.fps if self.header.fps and self.header.fps < _LEAST_CLOCK_RATE else None
         if not self.has_timestamps:
             self.fps = self.settings.forced_fps or self.settings.fallback_fps or self.fps
         elif steps:
-            # A variable rate's header may hold the clock's resolution, or the mean over long pauses.
-            step = median(steps)
-            if not self.fps or step * self.fps < 0.7 or (step * self.fps > 1.4 and self.fps > 65):
-                self.fps = 1 / step
+            self.fps = _true_fps(self.fps, median(steps))
         self.stored_fps = self.fps  # it stays when the fields are rearranged
-        self.starts_evenly = not self.has_timestamps or all(abs(step * (self.fps or 0) - 1) < 0.25 for step in steps)
+        jitters = [abs(step * (self.fps or 0) - 1) for step in steps]
+        self.starts_evenly = not self.has_timestamps or all(jitter < _LARGEST_JITTER_FRAMES for jitter in jitters)
 
     def __iter__(self) -> Iterator[Frame]:
         while self.preview:
@@ -97,6 +105,15 @@ class Input:
             raise self._failure
         if not self._ended:
             yield from self._frames
+
+
+def _true_fps(declared: float | None, step_seconds: float) -> float:
+    """A variable rate's header may hold the clock's resolution, or the mean over long pauses."""
+    if not declared:
+        return 1 / step_seconds
+    is_too_low = step_seconds * declared < _SHORTEST_STEP_FRAMES
+    is_too_high = step_seconds * declared > _LONGEST_STEP_FRAMES and declared > _MOST_ORDINARY_FPS
+    return 1 / step_seconds if is_too_low or is_too_high else declared
 
 
 def fill_previews(*inputs: Input) -> None:
@@ -156,12 +173,12 @@ class Prefetcher(Generic[T]):
     def _has_room(self) -> bool:
         longest = max((reader.queue for reader in self.readers), key=len)
         load = len(longest) / self._share
-        return len(longest) < 2 or (load < MAX_ITEMS and load * self._nbytes(longest[-1]) < MAX_BYTES)
+        return len(longest) < 2 or (load < _MOST_QUEUED_ITEMS and load * self._nbytes(longest[-1]) < _MOST_QUEUED_BYTES)
 
     def wait(self) -> None:
         """For the thread to end, if every reader has stopped."""
         if not self._listening():
-            self._thread.join(STOP_SECONDS)
+            self._thread.join(_STOP_SECONDS)
 
 
 class Prefetched(Generic[T]):

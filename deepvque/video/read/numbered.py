@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -17,24 +18,16 @@ from deepvque.video.read.own_folder import OwnFolder
 _PICTURE_SUFFIXES = re.compile(
     r"\.(png|jpe?g|tiff?|bmp|webp|avif|hei[cf]|exr|dpx|tga|p[bgpna]m|jp2|j2[ck]|qoi|gif|sgi)"
 )
-_PLACEHOLDER = re.compile(r"%(\d{0,2})d")
 _NUMBER = re.compile(r"[0-9]+")
 
 
-def is_numbered(path: Path) -> bool:
-    """A file that exists is itself, even with a % in its name."""
-    if os.path.lexists(path):
-        return os.path.isdir(path)  # noqa: PTH112
-    return bool(_PLACEHOLDER.search(path.name)) and os.path.isdir(path.parent)  # noqa: PTH112
-
-
-def folder_of(path: Path) -> Path:
+def _folder_of(path: Path) -> Path:
     return path if os.path.isdir(path) else path.parent  # noqa: PTH112
 
 
 def pictures_in(path: Path) -> list[Path]:
     """In the order of their numbers. Hidden files, such as macOS's `._0001.png`, are left out."""
-    folder = folder_of(path)
+    folder = _folder_of(path)
     files = [file for file in folder.iterdir() if not file.name.startswith(".") or path.name.startswith(".")]
     if folder == path:
         pictures = [file for file in files if _PICTURE_SUFFIXES.fullmatch(file.suffix.lower())]
@@ -46,15 +39,17 @@ def pictures_in(path: Path) -> list[Path]:
 
 
 def numbered_frames(path: Path, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
-    folder, pictures = OwnFolder(folder_of(path), header.name), pictures_in(path)
+    folder = OwnFolder(_folder_of(path), header.name)
+    pictures = pictures_in(path)
     if not pictures:
-        problem = "is a folder without numbered pictures" if path == folder_of(path) else "matches no file"
+        problem = "is a folder without numbered pictures" if path == _folder_of(path) else "matches no file"
         raise folder.error(f"{problem}; give a video, a picture, or numbered pictures such as frames/%04d.png")
     step = _step(pictures, folder)
     files = [folder.admit(picture) for picture in pictures]
-    header.frames, header.is_picture_format = len(files), True
+    header.frames = len(files)
+    header.is_picture_format = True
     if len(files) > 1:
-        in_steps = f", in steps of {step}" * (step > 1)
+        in_steps = f", in steps of {step}" if step > 1 else ""
         header.note(f"{len(files)} pictures read, {pictures[0].name!r} to {pictures[-1].name!r}{in_steps}")
     for picture, file in zip(pictures, files, strict=True):
         own_header = Header(printable(picture))
@@ -66,19 +61,20 @@ def numbered_frames(path: Path, header: Header, settings: InputSettings, threads
         header.is_raw = own_header.is_raw
         for note in own_header.notes:
             header.note(note)
-        frames[0].timestamp, frames[0].duration = None, 0
-        yield frames[0]
+        yield replace(frames[0], timestamp=None, duration=0)
 
 
 def _as_regex(pattern: str) -> re.Pattern[str]:
     """%04d means at least four digits, %d any number of them, and %% a percent sign."""
     pieces = []
-    for piece in re.split(r"(%%|%\d{0,2}d)", pattern):
-        if placeholder := _PLACEHOLDER.fullmatch(piece):
-            width = int(placeholder[1] or 0)
-            pieces.append(f"(?:[0-9]{{{width}}}|[1-9][0-9]{{{width},}})" if width else "[0-9]+")
+    for index, piece in enumerate(re.split(r"(%%|%\d{0,2}d)", pattern)):
+        if piece == "%%":
+            pieces.append("%")
+        elif index % 2:  # the split puts what it matched at odd places
+            digits = int(piece[1:-1] or 0)
+            pieces.append(f"(?:[0-9]{{{digits}}}|[1-9][0-9]{{{digits},}})" if digits else "[0-9]+")
         else:
-            pieces.append(re.escape(piece.replace("%%", "%")))
+            pieces.append(re.escape(piece))
     return re.compile("".join(pieces))
 
 
@@ -93,8 +89,9 @@ def _without_suffix(file: Path) -> str:
 def _step(pictures: list[Path], folder: OwnFolder) -> int:
     """By how much the counter rises. The pictures must be one series without a gap: ffmpeg would stop at one."""
     forms = [(_NUMBER.sub("0", _without_suffix(picture)), _NUMBER.sub("0", picture.suffix)) for picture in pictures]
-    if stray := next((picture for picture, form in zip(pictures, forms, strict=True) if form != forms[0]), None):
-        raise _several_series(pictures[0], stray, folder)
+    for picture, form in zip(pictures, forms, strict=True):
+        if form != forms[0]:
+            raise _several_series(pictures[0], picture, folder)
     # Other numbers in the names, such as a time, may change too; the counter is the first one that does.
     columns = zip(*map(_numbers, pictures), strict=True)
     counter = next((column for column in columns if len(set(column)) > 1), (0,) * len(pictures))

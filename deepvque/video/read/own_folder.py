@@ -8,7 +8,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from deepvque.errors import InputError
+from deepvque.video.read.bytestream import URL_SCHEME
 
+MOST_QUOTED_CHARACTERS = 200  # of a playlist's own text, so that a message stays a line
 _MOST_PLAYLIST_BYTES = 1 << 25  # a day of one-second segments takes 10 MB
 
 
@@ -44,8 +46,9 @@ class OwnFolder:
 
     def locate(self, address: str, base: Path) -> Path:
         """The file that a playlist in the folder `base` means. Packagers differ on whether they escape its name."""
-        if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/|//", address):
-            raise self.error(f"names the URL {address[:200]!r}, and only local files are read; download the stream")
+        if URL_SCHEME.match(address) or address.startswith("//"):
+            url = address[:MOST_QUOTED_CHARACTERS]
+            raise self.error(f"names the URL {url!r}, and only local files are read; download the stream")
         literal = base / address
         return literal if os.path.lexists(literal) else base / unquote(re.split("[?#]", address)[0])
 

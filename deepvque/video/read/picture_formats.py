@@ -1,6 +1,7 @@
 """Pictures that FFmpeg reads only in part, or not at all: HEIC and AVIF, animated WebP, and CMYK with a profile."""
 
 import io
+import math
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -11,8 +12,8 @@ import av
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.frame import Format, Frame, Header, Orientation, check_size
-from deepvque.video.icc import is_for_inks, profile_space
+from deepvque.video.frame import INKS, Format, Frame, Header, Orientation, check_size
+from deepvque.video.icc import profile_space
 from deepvque.video.picture import Plane
 from deepvque.video.read.bytestream import ByteStream
 from deepvque.video.read.containers import Box, aperture_margins, is_cut_short, mp4_file, names_alpha
@@ -23,10 +24,10 @@ _VERSION_AND_FLAGS_BYTES = 4
 # By quarter turns anticlockwise.
 _TURNS = Orientation(), Orientation(True, False, True), Orientation(False, True, True), Orientation(True, True, False)
 
-Decode = Callable[[Sequence[av.VideoStream]], list[Iterator[Frame]]]
+_DecodeInStep = Callable[[Sequence[av.VideoStream]], list[Iterator[Frame]]]
 
-_EXIF_ORIENTATION = 0x0112
-_ORIENTATIONS = {
+_EXIF_ORIENTATION_TAG = 0x0112
+_EXIF_ORIENTATIONS = {
     2: Orientation(False, True, False),
     3: Orientation(False, True, True),
     4: Orientation(False, False, True),
@@ -36,10 +37,9 @@ _ORIENTATIONS = {
     8: Orientation(True, False, True),
 }
 
-INKS = "cmyk"  # the pixel format of a frame whose four planes are amounts of ink
 
-
-def heif_picture(stream: ByteStream, videos: Sequence[av.VideoStream], decode: Decode, header: Header) -> Frame:
+def heif_picture(stream: ByteStream, videos: Sequence[av.VideoStream], decode: _DecodeInStep, header: Header) -> Frame:
+    """A HEIC or AVIF picture. FFmpeg decodes each tile, and the alpha, as a stream, and does not put them together."""
     items = _Items(mp4_file(stream).find(b"meta"))
     shown = [items.primary, *items.alphas_of(items.primary)[:1]]
     streams = {video.id: video for video in reversed(videos)}
@@ -63,14 +63,15 @@ class _Items:
     """The numbered pictures in a `meta` box, their properties, and how they refer to each other."""
 
     def __init__(self, meta: Box) -> None:
-        contents = replace(meta, start=meta.start + _VERSION_AND_FLAGS_BYTES)
+        contents = meta._replace(start=meta.start + _VERSION_AND_FLAGS_BYTES)
         self.primary = int.from_bytes(contents.find(b"pitm").read()[_VERSION_AND_FLAGS_BYTES:])
         self._references: dict[tuple[bytes, int], list[int]] = {}
         references = contents.find(b"iref")
         id_bytes = 2 if references.read().startswith(b"\0") else 4
         for box in references.children(_VERSION_AND_FLAGS_BYTES):
             fields = io.BytesIO(box.read())
-            item, count = int.from_bytes(fields.read(id_bytes)), int.from_bytes(fields.read(2))
+            item = int.from_bytes(fields.read(id_bytes))
+            count = int.from_bytes(fields.read(2))
             self._references[box.kind, item] = [int.from_bytes(fields.read(id_bytes)) for _ in range(count)]
         self._properties: dict[int, list[Box]] = defaultdict(list)
         boxes = dict(enumerate(contents.find(b"iprp", b"ipco").children(), 1))
@@ -105,7 +106,8 @@ def _joined(tiles: list[Frame], items: _Items, item: int, header: Header) -> Fra
     width, height = struct.unpack_from(">4x2I", items.property(item, b"ispe").ljust(12, b"\0"))
     check_size(header.name, width, height)
     form = tiles[0].format
-    columns, rows = -(-width // form.width), -(-height // form.height)
+    columns = math.ceil(width / form.width)
+    rows = math.ceil(height / form.height)
     kinds = {(tile.format.width, tile.format.height, tile.format.pix_fmt) for tile in tiles}
     if columns * rows != len(tiles) or len(kinds) > 1:
         raise InputError(f"{header.name} is stored in tiles that do not make a grid; convert it to PNG")
@@ -113,7 +115,7 @@ def _joined(tiles: list[Frame], items: _Items, item: int, header: Header) -> Fra
     for index, plane in enumerate(tiles[0].planes):
         pieces = [tile.planes[index].samples[:, : plane.width] for tile in tiles]
         whole = np.block([pieces[row * columns : (row + 1) * columns] for row in range(rows)])
-        whole = whole[: -(-height * plane.height // form.height), : -(-width * plane.width // form.width)]
+        whole = whole[: math.ceil(height * plane.height / form.height), : math.ceil(width * plane.width / form.width)]
         planes.append(Plane(np.ascontiguousarray(whole), whole.shape[1]))
     profile = items.property(item, b"colr", (b"prof", b"rICC"))[4:] or form.icc_profile
     form = replace(form, width=width, height=height, icc_profile=profile, orientation=_orientation(items, item))
@@ -123,24 +125,23 @@ def _joined(tiles: list[Frame], items: _Items, item: int, header: Header) -> Fra
 
 def _orientation(items: _Items, item: int) -> Orientation:
     """A picture is turned first, and mirrored then."""
-    turned, mirror = _TURNS[int.from_bytes(items.property(item, b"irot")[:1]) % 4], items.property(item, b"imir")
+    turned = _TURNS[int.from_bytes(items.property(item, b"irot")[:1]) % 4]
+    mirror = items.property(item, b"imir")
     if not mirror:
         return turned
     return turned._replace(flip_x=not turned.flip_x) if mirror[0] & 1 else turned._replace(flip_y=not turned.flip_y)
 
 
-def is_animated_webp(head: bytes) -> bool:
-    return head.startswith(b"RIFF") and head[8:16] == b"WEBPVP8X" and bool(int.from_bytes(head[20:21]) & 2)
-
-
 def webp_frames(stream: ByteStream, header: Header) -> Generator[Frame]:
-    from PIL.WebPImagePlugin import WebPImageFile  # here, to spare other inputs the import
+    """Of an animated WebP, which Pillow reads and this FFmpeg does not."""
+    from PIL.WebPImagePlugin import WebPImageFile
 
     data = _whole(stream, header.name)
     width, height = (int.from_bytes(data[start : start + 3], "little") + 1 for start in (24, 27))
     check_size(header.name, width, height)
     durations_ms = _durations_ms(data)
-    header.frames, header.is_picture_format = len(durations_ms), len(durations_ms) == 1
+    header.frames = len(durations_ms)
+    header.is_picture_format = len(durations_ms) == 1
     is_timed = len(durations_ms) > 1 and median(durations_ms) > 0
     if is_timed:
         # Durations are rounded to milliseconds, and an encoder merges equal frames into a longer one.
@@ -157,7 +158,7 @@ def webp_frames(stream: ByteStream, header: Header) -> Generator[Frame]:
             8,
             has_alpha=image.mode == "RGBA",
             icc_profile=image.info.get("icc_profile") or None,
-            orientation=_ORIENTATIONS.get(image.getexif().get(_EXIF_ORIENTATION, 1), Orientation()),
+            orientation=_EXIF_ORIENTATIONS.get(image.getexif().get(_EXIF_ORIENTATION_TAG, 1), Orientation()),
         )
         for index, duration_ms in enumerate(durations_ms):
             image.seek(index)
@@ -182,7 +183,8 @@ def _whole(stream: ByteStream, name: str) -> bytes:
 
 def _durations_ms(data: bytes) -> list[int]:
     """Pillow tells a frame's duration only after decoding it, which is too late for the rate."""
-    durations, position = [], 12
+    durations = []
+    position = 12  # after RIFF's own header
     while position < int.from_bytes(data[4:8], "little") + 8 <= len(data):
         length = int.from_bytes(data[position + 4 : position + 8], "little")
         if data[position : position + 4] == b"ANMF":
@@ -191,14 +193,16 @@ def _durations_ms(data: bytes) -> list[int]:
     return durations
 
 
-def with_inks(frame: Frame, packet: av.Packet | None) -> Frame:
-    """The frame as the inks that its packet holds, if its profile is for inks. Otherwise the frame itself."""
-    form = frame.format
-    profile = form.icc_profile
-    if packet is None or not (profile and is_for_inks(profile) and profile_space(profile)):
-        return frame
+def with_inks(frame: Frame, packet: av.Packet) -> Frame:
+    """A frame with a CMYK profile, as the inks that its packet holds. FFmpeg mixes the black one into the others.
+
+    It stays as it is if the profile is damaged, or the packet holds no inks.
+    """
     from PIL import Image
 
+    form = frame.format
+    if not profile_space(form.icc_profile):
+        return frame
     try:
         with Image.open(io.BytesIO(bytes(packet)), formats=("JPEG", "TIFF")) as image:
             if (image.mode, image.size) != ("CMYK", (form.width, form.height)):

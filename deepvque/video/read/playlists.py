@@ -6,15 +6,17 @@ FFmpeg's own HLS reader would follow any path and step over a missing segment, a
 import math
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from deepvque.errors import InputError
-from deepvque.video.read.bytestream import HEAD_BYTES
-from deepvque.video.read.containers import is_playlist
-from deepvque.video.read.own_folder import OwnFolder
+from deepvque.video.read.bytestream import URL_SCHEME
+from deepvque.video.read.containers import not_hls_or_dash
+from deepvque.video.read.own_folder import MOST_QUOTED_CHARACTERS, OwnFolder
 from deepvque.video.read.segments import Playlist, Segment
 
 _HLS_TAG = re.compile(rb"^#EXT-X-(STREAM-INF|TARGETDURATION|MEDIA-SEQUENCE):", re.MULTILINE)
@@ -24,54 +26,63 @@ _PLACEHOLDER = re.compile(r"\$(RepresentationID|Bandwidth|Number|Time|)(?:%0(\d{
 _ROUNDING_SECONDS = 0.1  # ffmpeg writes a duration in whole tenths, and sound may outlast the video by as much
 
 
-def read_playlist(path: Path, folder: OwnFolder) -> Playlist | None:
-    """None unless both the file's name and its content say that it is one."""
-    if path.suffix.lower() not in (".m3u8", ".m3u", ".mpd") or not os.path.isfile(path):  # noqa: PTH113
-        return None
-    with path.open("rb") as file:
-        if not is_playlist(file.read(HEAD_BYTES)):
-            return None
-    # Here, so that other inputs start sooner.
+def read_playlist(path: Path, name: str) -> Playlist:
+    playlist = Playlist(OwnFolder(path.parent, name))
+    _read(path, playlist)
+    return playlist
 
-    data, playlist = folder.read_playlist(path), Playlist(folder)
+
+def files_listed(path: Path) -> list[Path]:
+    """Of a faulty playlist, those before its fault."""
+    playlist = Playlist(OwnFolder(path.parent, path.name))
+    with suppress(InputError, OSError):
+        _read(path, playlist)
+    return list(playlist.folder.files)
+
+
+def _read(path: Path, playlist: Playlist) -> None:
+    folder = playlist.folder
+    data = folder.read_playlist(path)
     try:
-        if is_hls(data):
-            read_hls(data, path.parent, playlist)
+        if _is_hls(data):
+            _read_hls(data, path.parent, playlist)
         elif path.suffix.lower() == ".mpd":
-            read_dash(data, path.parent, playlist)
+            _read_dash(data, path.parent, playlist)
         else:
-            return None
-    except InputError:
+            raise not_hls_or_dash(folder.name)
+    except InputError:  # which is a ValueError too
         raise
     except KeyError as error:
         raise folder.error(f"is a faulty playlist: an attribute {error} is missing; package it again") from None
     except (ValueError, LookupError, ArithmeticError) as error:
-        raise folder.error(f"is a faulty playlist: {str(error)[:200]}; package it again") from None
-    return playlist
+        raise folder.error(f"is a faulty playlist: {str(error)[:MOST_QUOTED_CHARACTERS]}; package it again") from None
 
 
-def is_hls(data: bytes) -> bool:
+def _is_hls(data: bytes) -> bool:
     """A plain M3U list of films or songs is not."""
-    return data.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"#EXTM3U") and bool(_HLS_TAG.search(data))
+    return data.removeprefix(BOM_UTF8).lstrip().startswith(b"#EXTM3U") and bool(_HLS_TAG.search(data))
 
 
-def read_hls(data: bytes, base: Path, playlist: Playlist) -> None:
+def _read_hls(data: bytes, base: Path, playlist: Playlist) -> None:
     """Fill in `playlist` from one that lies in the folder `base`."""
-    lines, folder = _lines(data), playlist.folder
-    if variants := _variants(lines):
+    folder = playlist.folder
+    lines = _lines(data)
+    variants = _variants(lines)
+    if variants:
         best = max(variants, key=lambda address: variants[address])
         if len(variants) > 1:
             playlist.notes.append(f"{best!r} read, the largest of {len(variants)} variants")
         path = folder.locate(best, base)
-        data, base = folder.read_playlist(folder.admit(path)), path.parent
+        data = folder.read_playlist(folder.admit(path))
+        base = path.parent
         lines = _lines(data)
-        if not is_hls(data) or _variants(lines):
+        if not _is_hls(data) or _variants(lines):
             raise folder.error(f"names {best!r}, which is not a list of segments; check that file")
     _read_segments(lines, base, playlist)
 
 
 def _lines(data: bytes) -> list[str]:
-    return [os.fsdecode(line.strip()) for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
+    return [os.fsdecode(line.strip()) for line in data.removeprefix(BOM_UTF8).splitlines() if line.strip()]
 
 
 def _attributes(text: str) -> dict[str, str]:
@@ -80,7 +91,8 @@ def _attributes(text: str) -> dict[str, str]:
 
 def _variants(lines: list[str]) -> dict[str, tuple[int, int]]:
     """The address of each, with its pixels and its bandwidth."""
-    variants, rank = {}, None
+    variants = {}
+    rank = None
     for line in lines:
         tag, _, value = line.partition(":")
         if tag == "#EXT-X-STREAM-INF":
@@ -88,20 +100,26 @@ def _variants(lines: list[str]) -> dict[str, tuple[int, int]]:
             width, height = attributes.get("RESOLUTION", "0x0").lower().split("x")
             rank = int(width) * int(height), int(attributes.get("BANDWIDTH", 0))
         elif rank and not line.startswith("#"):
-            variants[line], rank = rank, None
+            variants[line] = rank
+            rank = None
     return variants
 
 
 def _read_segments(lines: list[str], base: Path, playlist: Playlist) -> None:
     folder = playlist.folder
     init: Segment | None = None
-    byte_range, next_byte, restarts_clock, is_announced = "", 0, False, False
+    next_byte = 0
+    # What the tags so far say about the next segment.
+    byte_range = ""
+    restarts_clock = is_announced = False
     for line in lines:
         tag, _, value = line.partition(":")
         if not line.startswith("#"):
             segment = playlist.segment(folder.locate(line, base), *_start_and_length(byte_range, next_byte))
             playlist.add(segment, init, restarts_clock=restarts_clock)
-            byte_range, next_byte, restarts_clock, is_announced = "", segment.start + segment.length, False, False
+            next_byte = segment.start + segment.length
+            byte_range = ""
+            restarts_clock = is_announced = False
         elif tag == "#EXTINF":
             playlist.seconds += float(value.partition(",")[0])
             is_announced = True
@@ -133,7 +151,7 @@ def _start_and_length(byte_range: str, next_byte: int) -> tuple[int, int | None]
     return int(start or next_byte), int(length)
 
 
-def read_dash(data: bytes, base: Path, playlist: Playlist) -> None:
+def _read_dash(data: bytes, base: Path, playlist: Playlist) -> None:
     """Fill in `playlist` from a manifest that lies in the folder `base`."""
     if b"<!ENTITY" in data:  # no packager writes these, and they can expand without bound
         raise ValueError("it declares XML entities")
@@ -141,7 +159,8 @@ def read_dash(data: bytes, base: Path, playlist: Playlist) -> None:
         manifest = fromstring(data)
     except ParseError as error:
         raise ValueError(str(error)) from None
-    periods, start = manifest.findall("{*}Period"), 0.0
+    periods = manifest.findall("{*}Period")
+    start = 0.0
     for period, following in zip(periods, [*periods[1:], None], strict=False):
         start = _seconds(period.get("start")) or start
         end = _seconds(manifest.get("mediaPresentationDuration") if following is None else following.get("start"))
@@ -208,15 +227,17 @@ class _Representation:
 
     def _initialization(self, elements: list[Element]) -> Segment | None:
         for element in reversed(elements):
-            if template := element.get("initialization"):
-                return self._segment(self._filled(template), None)
-            if (child := element.find("{*}Initialization")) is not None:
+            if element.get("initialization"):
+                return self._segment(self._filled(element.attrib["initialization"]), None)
+            child = element.find("{*}Initialization")
+            if child is not None:
                 return self._segment(child.get("sourceURL", ""), child.get("range"))
         return None
 
     def _templated(self, templates: list[Element], seconds: float | None) -> Iterator[Path]:
         facts = {name: value for template in templates for name, value in template.items()}
-        ticks_a_second, origin = int(facts.get("timescale", 1)), int(facts.get("presentationTimeOffset", 0))
+        ticks_a_second = int(facts.get("timescale", 1))
+        origin = int(facts.get("presentationTimeOffset", 0))
         numbers = count(int(facts.get("startNumber", 1)))
         timelines = [found for template in templates for found in template.iterfind("{*}SegmentTimeline")]
         if timelines:
@@ -244,7 +265,7 @@ class _Representation:
 
     def _address(self, url: str) -> str:
         """Relative to the manifest. An absolute one stays so, to be refused or found inside the folder."""
-        if not url or re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/|/", url):
+        if not url or URL_SCHEME.match(url) or url.startswith("/"):
             return url or self._base_url
         return self._base_url[: self._base_url.rfind("/") + 1] + url
 
@@ -258,9 +279,12 @@ class _Representation:
 
 def _times(timeline: Element, end: int | None) -> Iterator[int]:
     """When each segment starts. A negative count of repeats runs until the next entry, or else to the end."""
-    entries, time = timeline.findall("{*}S"), 0
+    entries = timeline.findall("{*}S")
+    time = 0
     for entry, following in zip(entries, [*entries[1:], None], strict=False):
-        time, ticks, repeats = int(entry.get("t", time)), int(entry.attrib["d"]), int(entry.get("r", 0))
+        time = int(entry.get("t", time))
+        ticks = int(entry.attrib["d"])
+        repeats = int(entry.get("r", 0))
         if repeats < 0:
             until = end if following is None else int(following.attrib["t"])
             if until is None:

@@ -10,13 +10,10 @@ from deepvque.errors import InputError
 from deepvque.video.frame import Header
 from deepvque.video.options import parse_options
 from deepvque.video.read.bytestream import ByteStream, open_bytes
-from deepvque.video.read.demuxing import video_bits_and_seconds
-from deepvque.video.read.numbered import is_numbered, pictures_in
-from deepvque.video.read.own_folder import OwnFolder
-from deepvque.video.read.picture_formats import is_animated_webp, webp_bits_and_seconds
-from deepvque.video.read.playlists import read_playlist
+from deepvque.video.read.containers import is_animated_webp, shown_track
+from deepvque.video.read.demuxing import open_container
 from deepvque.video.read.raw import RAW_SUFFIXES
-from deepvque.video.read.sources import Source, name_of, path_of, read_frames
+from deepvque.video.read.sources import Source, is_numbered, is_playlist_file, name_of, path_of, read_frames
 
 
 def regular_file(source: Source) -> Path | None:
@@ -43,12 +40,16 @@ def files_behind(*sources: Source) -> list[Path]:
 
 
 def _files_behind(path: Path) -> list[Path]:
-    folder = OwnFolder(path.parent, path.name)
-    with suppress(InputError, OSError):
+    with suppress(OSError):
         if is_numbered(path):
+            from deepvque.video.read.numbered import pictures_in
+
             return pictures_in(path) or [path]
-        read_playlist(path, folder)
-    return [path, *folder.files]
+        if is_playlist_file(path):
+            from deepvque.video.read.playlists import files_listed
+
+            return [path, *files_listed(path)]
+    return [path]
 
 
 def declared_frames(source: Source) -> int:
@@ -64,16 +65,37 @@ def bitrate(path: Path) -> float | None:
     """Bits a second of the whole video stream. None without a rate, as for pictures and raw video."""
     if is_raw(path):
         return None
-    with suppress(InputError, OSError, av.FFmpegError):
-        if playlist := read_playlist(path, OwnFolder(path.parent, path.name)):
-            parts = [_bits_and_seconds(stream, path.name) for stream in playlist.streams()]
+    try:
+        if is_playlist_file(path):
+            from deepvque.video.read.playlists import read_playlist
+
+            parts = [_bits_and_seconds(stream, path.name) for stream in read_playlist(path, path.name).streams()]
         else:
             with open_bytes(path, path.name) as stream:
                 parts = [_bits_and_seconds(stream, path.name)]
-        if seconds := sum(seconds for _, seconds in parts):
-            return sum(bits for bits, _ in parts) / seconds
-    return None
+    except (InputError, OSError, av.FFmpegError):
+        return None
+    total_seconds = sum(seconds for _, seconds in parts)
+    return sum(bits for bits, _ in parts) / total_seconds if total_seconds else None
 
 
 def _bits_and_seconds(stream: ByteStream, name: str) -> tuple[int, float]:
-    return (webp_bits_and_seconds if is_animated_webp(stream.head) else video_bits_and_seconds)(stream, name)
+    """Of the video alone, without sound or container. A picture, or video without a rate, lasts 0 seconds."""
+    if is_animated_webp(stream.head):
+        from deepvque.video.read.picture_formats import webp_bits_and_seconds
+
+        return webp_bits_and_seconds(stream, name)
+    with open_container(stream, name) as container:
+        track = shown_track(container, stream, name)
+        video = track.video
+        total_bytes = frames = 0
+        times = []
+        for packet in container.demux(track.streams):
+            total_bytes += packet.size
+            if packet.stream is video and packet.size:
+                frames += 1
+                if packet.pts is not None and video.time_base:
+                    times.append(float(packet.pts * video.time_base))
+        span_seconds = max(times) - min(times) if len(times) == frames > 1 else 0
+        fps = (frames - 1) / span_seconds if span_seconds else video.guessed_rate
+    return 8 * total_bytes, frames / float(fps) if fps and frames > 1 else 0

@@ -1,6 +1,7 @@
 """Raw video, which has no header: the user's description is checked as far as the bytes allow."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -11,7 +12,7 @@ from deepvque.video.options import InputSettings, VideoOptions
 from deepvque.video.read.bytestream import ByteStream
 from deepvque.video.read.containers import is_container
 
-DEFAULT_PIX_FMT = "yuv420p"
+_DEFAULT_PIX_FMT = "yuv420p"
 _SUFFIX_PIX_FMTS = {
     **{f".{name}": name for name in ("nv12", "nv21", "gray", "rgba", "bgra")},
     ".i420": "yuv420p",
@@ -25,10 +26,21 @@ _SUFFIX_PIX_FMTS = {
     ".uyvy": "uyvy422",
 }
 RAW_SUFFIXES = (".yuv", ".raw", *_SUFFIX_PIX_FMTS)
+_NEUTRAL_SUFFIXES = ("", ".bin", ".dat", ".fifo", ".pipe")  # raw only if a size is given
+_HIGH_BYTE_LIMIT = 16  # the high byte of a sample of up to 12 bits lies below it, and 8-bit black does not
+
+
+class RawFormat(NamedTuple):
+    width: int
+    height: int
+    pix_fmt: str
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} {self.pix_fmt}"
 
 
 def raw_pix_fmt(suffix: str, settings: InputSettings) -> str:
-    return settings.raw_pix_fmt or _SUFFIX_PIX_FMTS.get(suffix.lower(), DEFAULT_PIX_FMT)
+    return settings.raw_pix_fmt or _SUFFIX_PIX_FMTS.get(suffix.lower(), _DEFAULT_PIX_FMT)
 
 
 def with_own_pix_fmt(options: VideoOptions, reference_name: str, distorted_name: str) -> VideoOptions:
@@ -42,36 +54,39 @@ def with_own_pix_fmt(options: VideoOptions, reference_name: str, distorted_name:
     return options | {"distorted_pix_fmt": _SUFFIX_PIX_FMTS[distorted]}
 
 
-def raw_demuxer_options(stream: ByteStream, name: str, settings: InputSettings) -> dict[str, str] | None:
-    """The options of FFmpeg's rawvideo demuxer, or None if the stream is not raw."""
-    described = settings.raw_size is not None and stream.suffix in ("", ".bin", ".dat", ".fifo", ".pipe")
-    if not (described or stream.suffix in RAW_SUFFIXES) or is_container(stream.head):
+def raw_format(stream: ByteStream, name: str, settings: InputSettings) -> RawFormat | None:
+    """None if the stream is not raw."""
+    is_described = settings.raw_size is not None and stream.suffix in _NEUTRAL_SUFFIXES
+    if not (is_described or stream.suffix in RAW_SUFFIXES) or is_container(stream.head):
         return None
     if settings.raw_size is None:
         raise InputError(f"{name} is raw video, which does not state its size; give --size, --pix-fmt and --fps")
-    width, height = settings.raw_size
-    check_size(name, width, height)
-    return {"video_size": f"{width}x{height}", "pixel_format": raw_pix_fmt(stream.suffix, settings)}
+    check_size(name, *settings.raw_size)
+    return RawFormat(*settings.raw_size, raw_pix_fmt(stream.suffix, settings))
 
 
-def count_raw_frames(size: int, name: str, options: dict[str, str]) -> int:
-    width, height = map(int, options["video_size"].split("x"))
+def count_raw_frames(file_bytes: int, name: str, raw: RawFormat) -> int:
     encoder = av.CodecContext.create("rawvideo", "w")
     assert isinstance(encoder, av.VideoCodecContext)
-    encoder.width, encoder.height, encoder.pix_fmt = width, height, options["pixel_format"]
-    frame_bytes = encoder.encode(av.VideoFrame(width, height, options["pixel_format"]))[0].size
-    if size % frame_bytes:
+    encoder.width, encoder.height, encoder.pix_fmt = raw
+    frame_bytes = encoder.encode(av.VideoFrame(*raw))[0].size
+    if file_bytes % frame_bytes:
         raise InputError(
-            f"{name} holds {size / frame_bytes:.3f} frames of {width}x{height} {options['pixel_format']} "
-            f"({size} bytes, {frame_bytes} a frame): it is truncated, or --size or --pix-fmt is wrong"
+            f"{name} holds {file_bytes / frame_bytes:.3f} frames of {raw} "
+            f"({file_bytes} bytes, {frame_bytes} a frame): it is truncated, or --size or --pix-fmt is wrong"
         )
-    return size // frame_bytes
+    return file_bytes // frame_bytes
 
 
 def check_raw_depth(frame: Frame, name: str) -> None:
     """Refuse a wrong bit depth, which the file's length cannot show."""
-    form, samples = frame.format, frame.planes[0].samples[:, : frame.planes[0].width]
+    form = frame.format
+    samples = frame.planes[0].samples[:, : frame.planes[0].width]
     if 8 < form.bits < 16 and samples.max() >> form.bits:
         raise InputError(f"{name} has samples too large for {form.pix_fmt}; check --pix-fmt")
-    if form.bits == 8 and form.width % 2 == 0 and samples[:, 1::2].max() < 16 <= np.median(samples[:, ::2]):
+    if (
+        form.bits == 8
+        and form.width % 2 == 0
+        and samples[:, 1::2].max() < _HIGH_BYTE_LIMIT <= np.median(samples[:, ::2])
+    ):
         raise InputError(f"{name} has two bytes a sample, unlike {form.pix_fmt}; try --pix-fmt yuv420p10le")

@@ -1,35 +1,43 @@
 """The segments that a playlist lists, joined into the files that they were cut from."""
 
 import io
+import math
 import os
 import re
 from bisect import bisect_right
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 
 from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings
 from deepvque.video.read.bytestream import ByteStream
-from deepvque.video.read.containers import CLUSTER, MATROSKA_SIGNATURE, TS_SYNC, is_cut_short, matroska_file, mp4_file
+from deepvque.video.read.containers import (
+    CLUSTER,
+    MATROSKA_SIGNATURE,
+    TS_PACKET_BYTES,
+    TS_SYNC,
+    is_cut_short,
+    matroska_file,
+    mp4_file,
+)
 from deepvque.video.read.decoding import decode
 from deepvque.video.read.own_folder import OwnFolder
 
-MOST_SEGMENTS = 100_000  # 27 hours of one-second segments
-_TS_PACKET_BYTES = 188
+_MOST_SEGMENTS = 100_000  # 27 hours of one-second segments
 
 
 class Segment(NamedTuple):
     path: Path
-    start: int
+    start: int  # in bytes
     length: int
 
 
 @dataclass
-class Run:
+class _SegmentRun:
     """Segments on one clock, which make one file when joined."""
 
     init: Segment | None
@@ -39,7 +47,7 @@ class Run:
 @dataclass
 class Playlist:
     folder: OwnFolder
-    runs: list[Run] = field(default_factory=list)
+    runs: list[_SegmentRun] = field(default_factory=list)
     seconds: float = 0  # as declared
     notes: list[str] = field(default_factory=list)
     count: int = 0  # of segments
@@ -54,10 +62,10 @@ class Playlist:
 
     def add(self, segment: Segment, init: Segment | None, *, restarts_clock: bool) -> None:
         self.count += 1
-        if self.count > MOST_SEGMENTS:
-            raise self.folder.error(f"is over the limit of {MOST_SEGMENTS} segments; split it")
+        if self.count > _MOST_SEGMENTS:
+            raise self.folder.error(f"is over the limit of {_MOST_SEGMENTS} segments; split it")
         if restarts_clock or not self.runs or self.runs[-1].init != init:
-            self.runs.append(Run(init))
+            self.runs.append(_SegmentRun(init))
         self.runs[-1].segments.append(segment)
 
     def streams(self) -> Generator[ByteStream]:
@@ -69,12 +77,39 @@ class Playlist:
             with _Joined(segments) as joined:
                 yield ByteStream(joined, "")  # type: ignore[arg-type]
 
-    def _files_of(self, run: Run) -> list[list[Segment]]:
+    def frames(self, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+        """Each run's clock is set to go on where the last one stopped."""
+        header.note("joined from 1 segment" if self.count == 1 else f"joined from {self.count} segments")
+        for note in self.notes:
+            header.note(note)
+        end_seconds: float | None = None
+        with closing(self.streams()) as streams:
+            for number, stream in enumerate(streams):
+                own_header = Header(header.name) if number else header
+                with closing(decode(stream, own_header, settings, threads)) as frames:
+                    first = next(frames, None)
+                    if first is None:
+                        raise self.folder.error("has a segment in which no frame can be decoded; check the source")
+                    if number:
+                        first.damaged |= own_header.starts_undecodable
+                    else:
+                        header.frames = round(self.seconds * (header.fps or 0)) or header.frames
+                    shift_seconds = 0.0
+                    if end_seconds is not None and first.timestamp is not None:
+                        shift_seconds = end_seconds - first.timestamp
+                    for frame in chain([first], frames):
+                        if frame.timestamp is not None:
+                            frame.timestamp += shift_seconds
+                            end_seconds = frame.timestamp + (frame.duration or 1 / (own_header.fps or math.inf))
+                        yield frame
+
+    def _files_of(self, run: _SegmentRun) -> list[list[Segment]]:
         files = [[run.init]] if run.init else []
         for segment in run.segments:
             with _Joined([segment]) as joined:
                 stream = ByteStream(joined, "")  # type: ignore[arg-type]
-                if problem := _problem(stream):
+                problem = _problem(stream)
+                if problem:
                     raise self.folder.error(f"needs {str(segment.path)!r}, which {problem}; copy that file again")
                 is_whole_mp4 = stream.head[4:8] == b"ftyp" and bool(mp4_file(stream).find(b"moov", b"mvhd").read())
             if not files or is_whole_mp4:  # of several in a row, FFmpeg would read only the first
@@ -83,36 +118,10 @@ class Playlist:
         return [file for file in files if file != [run.init]]
 
 
-def playlist_frames(playlist: Playlist, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
-    """Each run's clock is set to go on where the last one stopped."""
-    header.note(f"joined from {playlist.count} segment{'s' * (playlist.count != 1)}")
-    for note in playlist.notes:
-        header.note(note)
-    end: float | None = None
-    with closing(playlist.streams()) as streams:
-        for number, stream in enumerate(streams):
-            own_header = Header(header.name) if number else header
-            shift, is_empty = 0.0, True
-            with closing(decode(stream, own_header, settings, threads)) as frames:
-                for frame in frames:
-                    if is_empty and not number:
-                        header.frames = round(playlist.seconds * (header.fps or 0)) or header.frames
-                    if frame.timestamp is not None:
-                        if is_empty and end is not None:
-                            shift = end - frame.timestamp
-                        frame.timestamp += shift
-                        end = frame.timestamp + (frame.duration or 1 / (own_header.fps or float("inf")))
-                    frame.damaged |= is_empty and bool(number) and own_header.starts_undecodable
-                    is_empty = False
-                    yield frame
-            if is_empty:
-                raise playlist.folder.error("has a segment in which no frame can be decoded; check the source")
-
-
 def _problem(segment: ByteStream) -> str | None:
     """A segment is MPEG-TS, MP4 or WebM."""
     if segment.head[0] == TS_SYNC:
-        is_whole = (segment.size or 0) % _TS_PACKET_BYTES == 0 or not is_cut_short(segment, "mpegts")
+        is_whole = (segment.size or 0) % TS_PACKET_BYTES == 0 or not is_cut_short(segment, "mpegts")
         return None if is_whole else "is truncated"
     if segment.head.startswith((MATROSKA_SIGNATURE, CLUSTER)):
         ends = [element.end for element in matroska_file(segment).children()]
@@ -136,14 +145,15 @@ class _Joined(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._starts[-1])[whence]
+        self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._starts[-1]}[whence]
         return self._position
 
     def read(self, count: int = -1) -> bytes:
         data = b""
         while len(data) < count and self._position < self._starts[-1]:
             index = bisect_right(self._starts, self._position) - 1
-            segment, within = self._segments[index], self._position - self._starts[index]
+            segment = self._segments[index]
+            within = self._position - self._starts[index]
             with segment.path.open("rb", buffering=0) as file:
                 file.seek(segment.start + within)
                 more = file.read(min(count - len(data), segment.length - within))

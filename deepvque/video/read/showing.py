@@ -9,7 +9,7 @@ import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.video.frame import Frame, Header, Margins, check_size
-from deepvque.video.geometry import crop_plane, plane_view
+from deepvque.video.geometry import crop_plane, plane_view, subsampling
 from deepvque.video.options import Crop
 from deepvque.video.picture import MAX_SIDE, Plane
 
@@ -20,18 +20,22 @@ _WIDEST_FRAME = 1.85
 _MOST_FRAMES_A_SECOND = 40
 _USUAL_FIELDS_A_SECOND = 50
 _LEAST_LINE_CONTRAST = 0.5  # how much worse than in place a picture must fit a line up or down, to show its position
+_LEAST_FIELD_OFFSET_LINES = 0.25  # halfway between a frame's 0 and a field's 0.5
+_LONGEST_STEP_FIELDS = 2.5  # between mates; after two lost fields it is 3
 
 
 def without_margins(frame: Frame, margins: Margins, header: Header) -> Frame:
     """As ffmpeg does it, which moves each edge up or left to a whole chroma sample."""
     if not any(margins):
         return frame
-    form, luma = frame.format, frame.planes[0]
-    across = max(round(luma.width / plane.width) for plane in frame.planes)
-    down = max(round(luma.height / plane.height) for plane in frame.planes)
-    width, height = form.width - margins.left - margins.right, form.height - margins.top - margins.bottom
+    form = frame.format
+    luma = frame.planes[0]
+    across, down = max(subsampling(plane, luma) for plane in frame.planes)
+    width = form.width - margins.left - margins.right
+    height = form.height - margins.top - margins.bottom
     if not header.is_picture_format:  # a picture's encoder uses the crop to give 4:2:0 an odd size
-        width, height = width - width % across, height - height % down
+        width -= width % across
+        height -= height % down
     check_size(f"{header.name}, as its container crops it,", max(width, 0), max(height, 0))
     crop = Crop(width, height, margins.left - margins.left % across, margins.top - margins.top % down)
     header.note(f"cropped from {form.width}x{form.height} to {crop}, as its container asks")
@@ -46,7 +50,8 @@ def with_alpha_track(frames: Iterator[Frame], alphas: Iterator[Frame], name: str
         alpha = next(alphas, None)
         if alpha is None or (alpha.format.width, alpha.format.height) != (frame.format.width, frame.format.height):
             raise InputError(f"{name} is damaged: its transparency does not fit its pictures; encode it again")
-        bits, opaque = alpha.format.bits, 2**frame.format.bits - 1
+        bits = alpha.format.bits
+        opaque = 2**frame.format.bits - 1
         clear, solid = (16 << bits - 8, 235 << bits - 8) if alpha.format.range == "limited" else (0, 2**bits - 1)
         plane = alpha.planes[0]
         if (clear, solid) != (0, opaque):
@@ -73,8 +78,9 @@ class WebmAlpha:
                 self._plane = Plane(plane.samples.copy(), plane.width)
 
     def added_to(self, frame: Frame) -> Frame:
-        fits = self._plane and (self._plane.width, self._plane.height) == (frame.format.width, frame.format.height)
-        return _with_alpha(frame, self._plane) if self._plane and fits else frame
+        if self._plane and (self._plane.width, self._plane.height) == (frame.format.width, frame.format.height):
+            return _with_alpha(frame, self._plane)
+        return frame
 
 
 def _with_alpha(frame: Frame, alpha: Plane) -> Frame:
@@ -82,7 +88,10 @@ def _with_alpha(frame: Frame, alpha: Plane) -> Frame:
 
 
 def woven(pictures: Iterator[Frame], header: Header) -> Iterator[Frame]:
-    """Progressive pictures pass through. The first field sets the order, and a field without its mate is doubled."""
+    """Interlaced HEVC codes each field as a picture of its own. This weaves them into frames.
+
+    Progressive pictures pass through. The first field sets the order, and a field without its mate is doubled.
+    """
     for picture in pictures:
         if picture.format.interlaced:
             break
@@ -116,7 +125,7 @@ def _are_fields(pictures: list[Frame], pictures_a_second: float | None) -> bool:
     if curvature <= _LEAST_LINE_CONTRAST * level:
         return is_wide
     offset_lines = abs(up - down) / (2 * curvature)
-    return bool(offset_lines > 0.25)
+    return bool(offset_lines > _LEAST_FIELD_OFFSET_LINES)
 
 
 def _in_pairs(pictures: Iterator[Frame], field_seconds: float, *, top_first: bool) -> Iterator[Frame]:
@@ -143,7 +152,7 @@ def _in_pairs(pictures: Iterator[Frame], field_seconds: float, *, top_first: boo
 def _are_mates(first: Frame, second: Frame, field_seconds: float) -> bool:
     is_next = True
     if first.timestamp is not None and second.timestamp is not None:
-        is_next = second.timestamp - first.timestamp < 2.5 * field_seconds  # after two lost fields it is 3
+        is_next = second.timestamp - first.timestamp < _LONGEST_STEP_FIELDS * field_seconds
     return is_next and second.format == replace(first.format, top_field_first=not first.format.top_field_first)
 
 
@@ -152,9 +161,11 @@ def _weave(first: Frame, second: Frame, top_first: bool) -> Frame:
     planes = []
     for upper, lower in zip(top.planes, bottom.planes, strict=True):
         samples = np.empty((2 * upper.height, upper.width), upper.samples.dtype)
-        samples[::2], samples[1::2] = upper.samples[:, : upper.width], lower.samples[:, : lower.width]
+        samples[::2] = upper.samples[:, : upper.width]
+        samples[1::2] = lower.samples[:, : lower.width]
         planes.append(Plane(samples, upper.width))
-    form, aspect = first.format, first.format.pixel_aspect
+    form = first.format
+    aspect = form.pixel_aspect
     # The standard's tag is of the frame's pixels, but some tools tag the field's, which are twice as tall.
     if aspect and aspect != 1 and form.width / form.height * aspect <= _WIDEST_FRAME:
         aspect *= 2

@@ -1,6 +1,7 @@
-"""Any source as a stream of frames."""
+"""Any source as a stream of frames. The readers of rare kinds are imported when needed, so that others start sooner."""
 
 import os
+import re
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import IO
@@ -11,13 +12,9 @@ import numpy as np
 from deepvque.errors import InputError
 from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings
-from deepvque.video.read.arrays import array_frames
-from deepvque.video.read.bytestream import open_bytes, printable
+from deepvque.video.read.bytestream import HEAD_BYTES, open_bytes, printable
+from deepvque.video.read.containers import is_playlist
 from deepvque.video.read.decoding import decode
-from deepvque.video.read.numbered import is_numbered, numbered_frames
-from deepvque.video.read.own_folder import OwnFolder
-from deepvque.video.read.playlists import read_playlist
-from deepvque.video.read.segments import playlist_frames
 
 Source = str | os.PathLike[str] | IO[bytes] | np.ndarray | Iterable[np.ndarray]
 
@@ -36,6 +33,21 @@ def path_of(source: Source) -> Path | None:
     return Path(source) if isinstance(source, str | os.PathLike) and source not in ("-", "") else None
 
 
+def is_numbered(path: Path) -> bool:
+    """A folder of pictures, or a pattern such as %04d.png. A file that exists is itself, even with a % in its name."""
+    if os.path.lexists(path):
+        return os.path.isdir(path)  # noqa: PTH112
+    return bool(re.search(r"%\d{0,2}d", path.name)) and os.path.isdir(path.parent)  # noqa: PTH112
+
+
+def is_playlist_file(path: Path) -> bool:
+    """Both its name and its content must say so."""
+    if path.suffix.lower() not in (".m3u8", ".m3u", ".mpd") or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    with path.open("rb") as file:
+        return is_playlist(file.read(HEAD_BYTES))
+
+
 def read_frames(source: Source, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         try:
@@ -43,6 +55,8 @@ def read_frames(source: Source, header: Header, settings: InputSettings, threads
         except (OSError, av.FFmpegError) as error:
             raise InputError(f"cannot read {header.name} ({error.strerror or error}); check the file") from error
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
+        from deepvque.video.read.arrays import array_frames
+
         yield from array_frames(source, header, settings)
     else:
         kind = type(source).__name__
@@ -52,9 +66,13 @@ def read_frames(source: Source, header: Header, settings: InputSettings, threads
 def _stored_frames(source: Source, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
     path = path_of(source)
     if path and is_numbered(path):
+        from deepvque.video.read.numbered import numbered_frames
+
         yield from numbered_frames(path, header, settings, threads)
-    elif path and (playlist := read_playlist(path, OwnFolder(path.parent, header.name))):
-        yield from playlist_frames(playlist, header, settings, threads)
+    elif path and is_playlist_file(path):
+        from deepvque.video.read.playlists import read_playlist
+
+        yield from read_playlist(path, header.name).frames(header, settings, threads)
     else:
         with open_bytes(source, header.name) as stream:
             yield from decode(stream, header, settings, threads)
