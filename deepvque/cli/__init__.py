@@ -17,15 +17,17 @@ _EXTRA_OF = dict.fromkeys(("torch", "sklearn", "platformdirs"), "train")
 _EXTRA_OF["torchvision"] = "backbones"
 _EXTRA_OF["distributed"] = _EXTRA_OF["dask"] = "cluster"
 
+_EXIT_INTERRUPTED, _EXIT_BROKEN_PIPE = 130, 141  # as a shell reports a process that the signal killed
+_OBJECTS_A_COLLECTION = 100_000  # with Python's default, collections during the imports cost a tenth of a second
 _TIDYING_SECONDS = 2.0  # `timeout` and impatient people send a second signal at once; a later one means "now"
 
 
 def main() -> NoReturn:
     """Run a command. Whatever a user can cause ends as one line on stderr and a non-zero exit."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that decoding needs
-    gc.set_threshold(100_000)  # collections during the imports cost a tenth of a second
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # with no writable home it warns, and works all the same
-    with ending_on_interruption():
+    with _ending_on_interruption():
         code = _run()
     gc.freeze()
     sys.exit(code)
@@ -56,7 +58,7 @@ def _run() -> int:
             f'this needs {error.name}: install the {extra} extra, with pip install ".[{extra}]" in the repository'
         )
     except BrokenPipeError:
-        os._exit(141)  # the reader, such as head, has all that it wants
+        os._exit(_EXIT_BROKEN_PIPE)  # the reader, such as head, has all that it wants
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     return 0
@@ -68,8 +70,11 @@ def _fail(message: str, code: int = 1) -> int:
 
 
 @contextmanager
-def ending_on_interruption() -> Iterator[None]:
-    """For all the work of the process: after the block, the two signals simply end it."""
+def _ending_on_interruption() -> Iterator[None]:
+    """On Ctrl-C or SIGTERM, a command tidies up, says one line and exits.
+
+    It is for all the work of the process: after the block, the two signals simply end it.
+    """
     interrupted_at: float | None = None
 
     def interrupt(_number: int, _frame: FrameType | None) -> None:
@@ -105,4 +110,4 @@ def _exit_now() -> NoReturn:
     """Without waiting for threads, one of which may be seconds from the end of a compilation."""
     with suppress(OSError):
         os.write(2, b"deepvque: interrupted\n")
-    os._exit(130)
+    os._exit(_EXIT_INTERRUPTED)

@@ -64,9 +64,10 @@ def score(
         ladder_plot.check_plot_name(plot)
     loaded = load_model(model)
     higher_is_better = loaded.description.scale.higher_is_better
-    if (fail_above if higher_is_better else fail_below) is not None:
-        better, gate = ("higher", "--fail-below") if higher_is_better else ("lower", "--fail-above")
-        raise click.UsageError(f"{better} is better for the model {model}, so its gate is {gate}")
+    if higher_is_better and fail_above is not None:
+        raise click.UsageError(f"higher is better for the model {model}, so its gate is --fail-below")
+    if not higher_is_better and fail_below is not None:
+        raise click.UsageError(f"lower is better for the model {model}, so its gate is --fail-above")
     with progress_bar("frames") as progress:
         rungs = ladder.score_ladder(reference, distorted, model=loaded, progress=progress, **options.given(**chosen))
     _report_problems(rungs, plot)
@@ -100,9 +101,16 @@ def _report_problems(rungs: list["Rung"], plot: Path | None) -> None:
 
 
 def _passes_gate(rungs: list["Rung"], below: float | None, above: float | None) -> bool:
-    side, limit, sign = ("above", above, -1) if below is None else ("below", below, 1)
-    scores = [(rung.name, rung.result.score) for rung in rungs if rung.result]
-    failed = [(name, value) for name, value in scores if limit is not None and sign * value < sign * limit]
-    for name, value in failed:
-        warn(f"the score {value:.4f}{f' of {name}' * (len(rungs) > 1)} is {side} {limit:g}")
-    return not failed
+    failures = []
+    for rung in rungs:
+        if not rung.result:
+            continue
+        value = rung.result.score
+        subject = f"the score {value:.4f} of {rung.name}" if len(rungs) > 1 else f"the score {value:.4f}"
+        if below is not None and value < below:
+            failures.append(f"{subject} is below {below:g}")
+        if above is not None and value > above:
+            failures.append(f"{subject} is above {above:g}")
+    for failure in failures:
+        warn(failure)
+    return not failures

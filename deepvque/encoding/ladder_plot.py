@@ -27,7 +27,8 @@ def plot_bytes(rungs: Sequence["Rung"], path: Path) -> bytes:
     """In the format that `path` names. It shows the rungs that have both a score and a bitrate."""
     from matplotlib import rc_context
 
-    is_page, picture = path.suffix.lower() == ".html", io.BytesIO()
+    is_page = path.suffix.lower() == ".html"
+    picture = io.BytesIO()
     # File names are not formulas, and may have letters that the font lacks.
     with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
         _figure(rungs).savefig(picture, format="svg" if is_page else path.suffix[1:].lower(), dpi=150)
@@ -35,17 +36,20 @@ def plot_bytes(rungs: Sequence["Rung"], path: Path) -> bytes:
         return picture.getvalue()
     from deepvque.pages import render_page
 
-    template, svg = Path(__file__).with_suffix(".html"), base64.b64encode(picture.getvalue()).decode()
+    template = Path(__file__).with_suffix(".html")
+    svg = base64.b64encode(picture.getvalue()).decode()
     return render_page(template, title="Score against bitrate", data=None, charts=False, svg=svg).encode()
 
 
 def _figure(rungs: Sequence["Rung"]) -> "Figure":
     from matplotlib.figure import Figure
 
-    axes = (figure := Figure((8, 5), layout="constrained")).subplots()
+    figure = Figure((8, 5), layout="constrained")
+    axes = figure.subplots()
     curves = defaultdict(list)
     for rung in rungs:
-        if (result := rung.result) and rung.bitrate:
+        result = rung.result
+        if result and rung.bitrate:
             point = rung.bitrate / 1000, result.score
             curves[result.distorted.height, result.distorted.width].append(point)
             axes.annotate(Path(rung.name).name, point, (6, -12), textcoords="offset points", fontsize=8)

@@ -7,10 +7,13 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from msgspec import Meta, Struct
 
+from deepvque.video.picture import MIN_SIDE
+
 Size = tuple[int, int]  # rows, columns
 Backbone = Literal["c3d", "r3d-18"]
 _Extent = Annotated[int, Meta(ge=1, le=32)]
 _Triple = tuple[_Extent, _Extent, _Extent]  # frames, rows, columns
+_LONGEST_ASPECT = 4  # bounds the work on a thin strip, which no screen shows at full height anyway
 
 
 class Layer(Struct, frozen=True, forbid_unknown_fields=True):
@@ -127,10 +130,10 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
             raise ValueError("a texture's source must be the tap of a layer")
 
     def viewing_size(self, height: int, width: int) -> Size:
-        # The cap bounds the work on a thin strip, which no screen shows at full height anyway.
-        zoom = min(self.lines / min(height, width), 4 * self.lines / max(height, width))
-        zoom = zoom if self.enlarge else min(zoom, 1.0)
-        return max(round(height * zoom), 16), max(round(width * zoom), 16)
+        zoom = min(self.lines / min(height, width), _LONGEST_ASPECT * self.lines / max(height, width))
+        if not self.enlarge:
+            zoom = min(zoom, 1.0)
+        return max(round(height * zoom), MIN_SIDE), max(round(width * zoom), MIN_SIDE)
 
     def taps(self) -> list[Tap]:
         """The features that are compared."""

@@ -19,18 +19,26 @@ from deepvque.video.options import Crop
 if TYPE_CHECKING:
     from deepvque.localisation.heatmap import Heatmap
 
-BACKGROUND, INK, MUTED, MARK = (20, 22, 27), (236, 239, 244), (160, 168, 180), (80, 225, 255)
+BACKGROUND = 20, 22, 27
+_INK = 236, 239, 244
+_MUTED = 160, 168, 180
+_MARK = 80, 225, 255
 _MOST_COVER = 0.85  # the picture always shows through a little
 _CLEAR_UP_TO, _COVERED_FROM = 0.05, 0.45  # of the scale
 
-_WIDTH, _HEIGHT = 512, 288  # of a panel
-_MARGIN, _GAP, _HEADER, _CAPTION = 20, 8, 84, 40
-_LONGEST_NAME = 60
+# The sheet's layout, in pixels.
+_PANEL_WIDTH, _PANEL_HEIGHT = 512, 288  # of a panel
+_MARGIN = 20
+_GAP = 8
+_HEADER = 84
+_CAPTION = 40
+_LONGEST_NAME = 60  # in characters, so that three names fit on a line
 
 
 def _palette() -> np.ndarray:
     """(256, 4) of RGBA, from no distortion to the colour limit."""
-    stops, places = np.array([hex_to_rgb(colour) for colour in sequential.Inferno]), np.linspace(0, 1, 256)
+    stops = np.array([hex_to_rgb(colour) for colour in sequential.Inferno])
+    places = np.linspace(0, 1, 256)
     channels = [np.interp(places, np.linspace(0, 1, len(stops)), channel) for channel in stops.T]
     cover = 255 * _MOST_COVER * np.sin(np.pi / 2 * np.interp(places, (_CLEAR_UP_TO, _COVERED_FROM), (0, 1))) ** 2
     return np.column_stack([*channels, cover]).round().astype(np.uint8)
@@ -78,12 +86,14 @@ def colour_bar(width: int, height: int) -> Image.Image:
 
 def draw_legend(image: Image.Image, right: int, middle: int, size: int, limit: float) -> None:
     """On one line of text of that size."""
-    draw, gap = ImageDraw.Draw(image), size // 2
-    top_label, bar = f"{limit:g} or more", colour_bar(10 * size, size)
+    draw = ImageDraw.Draw(image)
+    gap = size // 2
+    top_label = f"{limit:g} or more"
+    bar = colour_bar(10 * size, size)
     left = round(right - draw.textlength(top_label, font(size))) - gap - bar.width
-    draw.text((right, middle), top_label, INK, font(size), anchor="rm")
+    draw.text((right, middle), top_label, _INK, font(size), anchor="rm")
     image.paste(bar, (left, middle - size // 2))
-    draw.text((left - gap, middle), "Distortion  0", INK, font(size), anchor="rm")
+    draw.text((left - gap, middle), "Distortion  0", _INK, font(size), anchor="rm")
 
 
 @lru_cache
@@ -92,39 +102,44 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def draw_sheet(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]) -> Image.Image:
-    result, row_height = heatmap.result, _CAPTION + _HEIGHT
-    size = 3 * _WIDTH + 2 * (_GAP + _MARGIN), _HEADER + (len(snapshots) * row_height or _CAPTION) + _MARGIN
-    sheet = Image.new("RGB", size, BACKGROUND)
+    """Each of the worst moments has a row: the map of its frame, then reference and distorted close up."""
+    result = heatmap.result
+    row_height = _CAPTION + _PANEL_HEIGHT
+    width = 3 * _PANEL_WIDTH + 2 * (_GAP + _MARGIN)
+    height = _HEADER + (len(snapshots) * row_height or _CAPTION) + _MARGIN
+    sheet = Image.new("RGB", (width, height), BACKGROUND)
     draw = ImageDraw.Draw(sheet)
-    draw.text((_MARGIN, _MARGIN), f"Score {result.score:.1f} {result.scale.meaning(result.score)}", INK, font(26))
+    draw.text((_MARGIN, _MARGIN), f"Score {result.score:.1f} {result.scale.meaning(result.score)}", _INK, font(26))
     names = f"{_short(result.distorted.name)} against {_short(result.reference.name)}"
-    draw.text((_MARGIN, _MARGIN + 36), f"{names}, model {_short(result.model.name)}", MUTED, font(17))
+    draw.text((_MARGIN, _MARGIN + 36), f"{names}, model {_short(result.model.name)}", _MUTED, font(17))
     draw_legend(sheet, sheet.width - _MARGIN, _MARGIN + 16, 18, heatmap.colour_limit)
     if not snapshots:
-        draw.text((_MARGIN, _HEADER + 12), "The model finds no difference.", INK, font(18))
+        draw.text((_MARGIN, _HEADER + 12), "The model finds no difference.", _INK, font(18))
     for rank, (region, snapshot) in enumerate(zip(heatmap.regions, snapshots, strict=True)):
-        top, peak = _HEADER + rank * row_height + _CAPTION, region.peak
+        top = _HEADER + rank * row_height + _CAPTION
+        peak = region.peak
         caption = f"{rank + 1}.  Frame {peak.frame} ({peak.time:.2f} s), x {peak.x}, y {peak.y}: {peak.distortion:.3g}"
-        draw.text((_MARGIN, top - 9), caption, INK, font(18), anchor="ls")
-        draw.text((sheet.width - _MARGIN, top - 9), f"{region.where()}, {region.when()}", MUTED, font(17), anchor="rs")
+        draw.text((_MARGIN, top - 9), caption, _INK, font(18), anchor="ls")
+        draw.text((sheet.width - _MARGIN, top - 9), f"{region.where()}, {region.when()}", _MUTED, font(17), anchor="rs")
         for column, (label, panel) in enumerate(_panels(snapshot, grid, heatmap.colour_limit).items()):
-            left = _MARGIN + column * (_WIDTH + _GAP)
-            sheet.paste(panel, (left + (_WIDTH - panel.width) // 2, top + (_HEIGHT - panel.height) // 2))
+            left = _MARGIN + column * (_PANEL_WIDTH + _GAP)
+            sheet.paste(panel, (left + (_PANEL_WIDTH - panel.width) // 2, top + (_PANEL_HEIGHT - panel.height) // 2))
             draw.rectangle((left, top, left + draw.textlength(label, font(15)) + 12, top + 23), BACKGROUND)
-            draw.text((left + 4, top + 12), label, INK, font(15), anchor="lm")
+            draw.text((left + 4, top + 12), label, _INK, font(15), anchor="lm")
     return sheet
 
 
 def _panels(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, Image.Image]:
-    pair, size = snapshot.pair, fitted(grid.whole, _WIDTH, _HEIGHT)
+    pair = snapshot.pair
+    size = fitted(grid.whole, _PANEL_WIDTH, _PANEL_HEIGHT)
     colours = tint(snapshot.cells, grid, grid.whole, size, limit)
     whole = overlaid(photo(pair.distorted, grid.whole, size), colours)
     left, top, width, height = box_within(snapshot.patch, grid.whole)
     corners = left * size[0], top * size[1], (left + width) * size[0], (top + height) * size[1]
-    ImageDraw.Draw(whole).rectangle(corners, outline=MARK, width=2)
+    ImageDraw.Draw(whole).rectangle(corners, outline=_MARK, width=2)
     # Small regions are doubled, pixel for pixel, so that their artefacts can be seen.
-    zoom = 2 if snapshot.patch.width <= _WIDTH // 2 and snapshot.patch.height <= _HEIGHT // 2 else 1
-    area = grid.around(snapshot.row, snapshot.column, _WIDTH // zoom, _HEIGHT // zoom)
+    zoom = 2 if snapshot.patch.width <= _PANEL_WIDTH // 2 and snapshot.patch.height <= _PANEL_HEIGHT // 2 else 1
+    area = grid.around(snapshot.row, snapshot.column, _PANEL_WIDTH // zoom, _PANEL_HEIGHT // zoom)
     panels = {"Map": whole}
     for label, picture in (("Reference", pair.reference), ("Distorted", pair.distorted)):
         detail = photo(picture, area, (area.width, area.height))

@@ -1,5 +1,6 @@
 """The windows of a map: where they lie in the picture, and a model's feature distance in each."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -13,8 +14,12 @@ from deepvque.model.store import shipped_names
 from deepvque.scoring.score import regressor_of, viewing_gains
 from deepvque.video.options import Crop
 
-PAPER_OVERLAP = 70 / 96  # of a window's side
-_SMALLEST_STEP = 2
+_PAPER_OVERLAP = 70 / 96  # of a window's side: the paper's 70 pixels, on the volumes of our model `paper`
+_SMALLEST_STEP = 2  # in pixels, between windows: one chroma sample
+_WINDOW_CELLS = 2  # of the first layer, a side: about one cell of the second, and of the first chroma layer
+# A masked distance may grow faster than the error does, which would leave only a defect's sharpest point.
+_STEEPEST_MASKED_POWER = 0.5
+_CHROMA_STEP = 4  # in pixels; the coarsest sampling of chroma that the reader keeps
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,10 @@ class Axis:
 
     def averaging(self, viewing_size: int, cell: int) -> np.ndarray:
         """(windows, cells): averages an encoder's cells, each `cell` pixels at the viewing size, over each window."""
-        if (side := cell * self.size / viewing_size) > self.window:  # its squares would look like a codec's blocks
-            return _linear((np.arange(-(-viewing_size // cell)) + 0.5) * side, self.centres)
+        cell_pixels = cell * self.size / viewing_size
+        if cell_pixels > self.window:  # its squares would look like a codec's blocks
+            cell_centres = (np.arange(math.ceil(viewing_size / cell)) + 0.5) * cell_pixels
+            return _linear(cell_centres, self.centres)
         # In this unit, pixels of both sizes are whole numbers.
         shared = coverage(
             self.size * viewing_size, cell * self.size, self.window * viewing_size, self.step * viewing_size
@@ -73,7 +80,7 @@ class WindowGrid:
         width, height = min(width, self.x.size), min(height, self.y.size)
         left = np.clip(self.x.centres[column] - width / 2, 0, self.x.size - width)
         top = np.clip(self.y.centres[row] - height / 2, 0, self.y.size - height)
-        return Crop(width, height, int(left) // 4 * 4, int(top) // 4 * 4)
+        return Crop(width, height, int(left) // _CHROMA_STEP * _CHROMA_STEP, int(top) // _CHROMA_STEP * _CHROMA_STEP)
 
     def interpolated(self, cells: np.ndarray, area: Crop, width: int, height: int) -> np.ndarray:
         """The map over `area`, as a picture of that size."""
@@ -96,7 +103,7 @@ class LocalDistance:
     """`window` and `overlap` are in pixels of the reference. None leaves the choice to the model."""
 
     def __init__(self, model: Model, viewing_distance: float, window: int | None, overlap: int | None) -> None:
-        self._architecture = architecture = model.description.architecture
+        architecture = model.description.architecture
         if architecture.backbone:
             raise ModelError(
                 f"the model {model.description.name} uses {architecture.backbone}, which sees too coarsely to locate "
@@ -106,23 +113,27 @@ class LocalDistance:
             raise InputError(f"the window must be {_SMALLEST_STEP} pixels or more, not {window}")
         if overlap is not None and overlap < 0:
             raise InputError(f"the overlap must be 0 pixels or more, not {overlap}")
-        self._model, self._window, self._overlap = model, window, overlap
+        self._model = model
+        self._architecture = architecture
+        self._window = window
+        self._overlap = overlap
         self._taps = architecture.taps()
         self._gains = np.broadcast_to(viewing_gains(model, viewing_distance), 1 + len(self._taps))[1:]
         self._scored_powers = _scored_powers(model)
-        # A masked distance may grow faster than the error does, which would leave only a defect's sharpest point.
-        steepest = 0.5 if architecture.distance == "masked" else 1.0
+        steepest = _STEEPEST_MASKED_POWER if architecture.distance == "masked" else 1.0
         self._powers = {tap: min(power, steepest) for tap, power in self._scored_powers.items()}
         self._averaging: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def lay_out(self, area: Crop, viewing_size: Size) -> WindowGrid:
         """Fix the windows, once the size of the scored picture is known."""
         if self._architecture.distance == "masked":
-            # Two cells of the first layer: about one of the second, and of the first chroma layer.
             zoom = area.height / viewing_size[0]
-            window, share = max(round(2 * self._architecture.streams[0].cell(0)[1] * zoom), _SMALLEST_STEP), 0.0
+            _, cell_rows, _ = self._architecture.streams[0].cell(0)
+            window = max(round(_WINDOW_CELLS * cell_rows * zoom), _SMALLEST_STEP)
+            share = 0.0
         else:
-            window, share = self._architecture.volume_side, PAPER_OVERLAP
+            window = self._architecture.volume_side
+            share = _PAPER_OVERLAP
         window = self._window or window
         overlap = int(window * share + 0.5) if self._overlap is None else self._overlap
         if self._overlap is not None and overlap > window - _SMALLEST_STEP:
@@ -170,7 +181,7 @@ def _scored_powers(model: Model) -> dict[int, float]:
     if architecture.distance != "masked":
         return dict.fromkeys(range(len(taps)), {"l1": 1.0, "l2": 0.5}[architecture.distance])
     return {
-        index: float(model.weights[f"distance.{tap.name}.exponent"][0]) / 2
+        index: model.tap_exponent(tap) / 2
         for index, tap in enumerate(taps)
         if not tap.name.startswith(FINE_TAP)  # it skips most rows
     }

@@ -31,7 +31,7 @@ from deepvque.video.read.probing import files_behind
 if TYPE_CHECKING:
     from deepvque.localisation.overlay_video import OverlayVideo
 
-KINDS = (".npz", ".mp4", ".png", ".html")
+_SUFFIXES = (".npz", ".mp4", ".png", ".html")
 Output = str | os.PathLike[str]
 
 
@@ -57,7 +57,8 @@ class Heatmap:
     def to_json(self) -> str:
         """One line: the result's fields, and all of these but the arrays."""
         own = {"window": self.window, "overlap": self.overlap, "colour_limit": self.colour_limit}
-        return json.dumps(json.loads(self.result.to_json()) | own | {"regions": [*map(asdict, self.regions)]})
+        regions = [asdict(region) for region in self.regions]
+        return json.dumps(self.result.to_builtins() | own | {"regions": regions}, allow_nan=False)
 
     def __repr__(self) -> str:
         return f"Heatmap(shape={self.distortion.shape}, regions={len(self.regions)}, score={self.result.score:.2f})"
@@ -114,12 +115,13 @@ def heatmap(
         )
         for video in videos:
             video.finish()
-        grid, worst = mapper.grid, mapper.finder.worst()
-        volume = np.arange(len(mapper.lengths)).repeat(mapper.lengths)
+        grid = mapper.grid
+        worst = mapper.finder.worst()
+        volume_of_pair = np.arange(len(mapper.lengths)).repeat(mapper.lengths)
         found = Heatmap(
             distortion=map_file.array(),
-            frame=np.bincount(volume, features.frame) / np.bincount(volume),
-            time=np.bincount(volume, features.time) / np.bincount(volume),
+            frame=np.bincount(volume_of_pair, features.frame) / mapper.lengths,
+            time=np.bincount(volume_of_pair, features.time) / mapper.lengths,
             y=grid.y.coordinates,
             x=grid.x.coordinates,
             window=grid.x.window,
@@ -135,8 +137,8 @@ def heatmap(
 
 def _check_request(paths: list[Path], side_by_side: bool, colour_limit: float | None) -> None:
     for path in paths:
-        if path.suffix.lower() not in KINDS:
-            raise InputError(f"cannot tell what to write to {path}: end its name in one of {', '.join(KINDS)}")
+        if path.suffix.lower() not in _SUFFIXES:
+            raise InputError(f"cannot tell what to write to {path}: end its name in one of {', '.join(_SUFFIXES)}")
     if side_by_side and not any(path.suffix.lower() == ".mp4" for path in paths):
         raise InputError("--side-by-side is for video: add an output that ends in .mp4")
     if colour_limit is not None and not 0 < colour_limit < math.inf:
@@ -166,11 +168,13 @@ class _Mapper:
     finder: RegionFinder
 
     def __init__(self, distance: LocalDistance, map_file: "_MapFile", videos: list["OverlayVideo"]) -> None:
-        self._distance, self._map_file, self._videos = distance, map_file, videos
+        self._distance = distance
+        self._map_file = map_file
+        self._videos = videos
         self.lengths: list[int] = []  # of the volumes
 
     def __call__(self, volume: Volume, measurement: Measurement) -> None:
-        if not hasattr(self, "grid"):
+        if not self.lengths:
             area = Crop(volume[0].reference.width, volume[0].reference.height, *volume[0].origin)
             self.grid = self._distance.lay_out(area, measurement.viewing_size)
             self.finder = RegionFinder(self.grid)
@@ -183,6 +187,8 @@ class _Mapper:
 
 
 class _MapFile:
+    """The map on disk, because an hour of it is a gigabyte."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._shape = 0, 0, 0
@@ -200,9 +206,8 @@ class _MapFile:
         """As `np.savez`, which would bring the whole map into memory."""
         with zipfile.ZipFile(path, "w") as archive:
             with archive.open("distortion.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(
-                    member, np.lib.format.header_data_from_array_1_0(heatmap.distortion)
-                )
+                header = np.lib.format.header_data_from_array_1_0(heatmap.distortion)
+                np.lib.format.write_array_header_1_0(member, header)
                 self._file.seek(0)
                 shutil.copyfileobj(self._file, member)
             for name in ("frame", "time", "y", "x"):

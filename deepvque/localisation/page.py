@@ -20,15 +20,18 @@ if TYPE_CHECKING:
 
 _PICTURE_CHARACTERS = 9_000_000  # plotly.js takes nearly 5 MB more
 _WHOLE_SHARE = 1 / 3  # of a moment's budget; the rest is for its lossless detail
-_WHOLE_BOUNDS, _DETAIL_SIZE = (1152, 720), (576, 324)
+_WHOLE_BOUNDS = 1152, 720
+_DETAIL_SIZE = 576, 324
+_SHRINK_MARGIN = 0.95  # bytes do not quite follow area, and each try costs an encoding
 _MAP_BOUNDS = 320, 320  # the map is smooth, so the browser can enlarge it
-_CHART_STRETCHES = 1000
+_CHART_STRETCHES = 1000  # about one for each pixel of the chart's width
 _View = dict[str, Any]
 
 
 def heatmap_page(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]) -> str:
     result = heatmap.result
-    frames, scores = result.per_frame["frame"], result.per_frame["score"]
+    frames = result.per_frame["frame"]
+    scores = result.per_frame["score"]
     shown = _extremes(scores)
     moments = [
         {
@@ -58,7 +61,8 @@ def _extremes(scores: np.ndarray) -> np.ndarray:
 
 def _views(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, _View]:
     def view(area: Crop, size: tuple[int, int], kind: str, **settings: int) -> _View:
-        pair, map_size = snapshot.pair, drawing.fitted(area, *_MAP_BOUNDS)
+        pair = snapshot.pair
+        map_size = drawing.fitted(area, *_MAP_BOUNDS)
         return {
             "reference": _address(drawing.photo(pair.reference, area, size), kind, **settings),
             "distorted": _address(drawing.photo(pair.distorted, area, size), kind, **settings),
@@ -69,7 +73,8 @@ def _views(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, _Vie
         }
 
     def whole(shrink: float) -> _View:
-        width, height = (round(min(sides) * shrink) for sides in zip(_WHOLE_BOUNDS, grid.whole[:2], strict=True))
+        width = round(min(_WHOLE_BOUNDS[0], grid.whole.width) * shrink)
+        height = round(min(_WHOLE_BOUNDS[1], grid.whole.height) * shrink)
         return view(grid.whole, drawing.fitted(grid.whole, width, height), "jpeg", quality=88)
 
     def detail(shrink: float) -> _View:
@@ -83,9 +88,12 @@ def _views(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, _Vie
 def _within(budget: float, make: Callable[[float], _View]) -> _View:
     """The view, made smaller until it fits."""
     shrink = 1.0
-    while (length := len(str(view := make(shrink)))) > budget:
-        shrink *= 0.95 * (budget / length) ** 0.5
-    return view
+    while True:
+        view = make(shrink)
+        characters = len(str(view))
+        if characters <= budget:
+            return view
+        shrink *= _SHRINK_MARGIN * (budget / characters) ** 0.5
 
 
 def _address(image: Image.Image, kind: str, **settings: int) -> str:

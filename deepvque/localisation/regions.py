@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -15,10 +16,11 @@ from deepvque.video.options import Crop
 
 LISTED = 6
 _KEPT = LISTED + 2  # some may yet merge
-_PATCHES_IN_A_VOLUME = 4
+_PATCHES_IN_A_VOLUME = 4  # each costs a pass over the map, and weaker ones seldom make the list
 _RIM = 1 / 3  # a patch ends this far up from the picture's median to its own peak
 _SAME_STRENGTH = 2.5  # a patch continues an event whose peak is within this factor of its own
-_LONGEST_GAP = 12  # frames for which an event may fade and still go on
+_LONGEST_GAP_FRAMES = 12  # about half a second, for which an event may fade and still go on
+_LEAST_COMPARED_SIDE = 64  # in pixels; enough to take in the damage that a small window is only part of
 _Block = tuple[slice, slice]  # rows and columns of cells
 
 
@@ -65,12 +67,17 @@ class Snapshot:
     column: int
 
 
+class _FrameTime(NamedTuple):
+    frame: int
+    seconds: float
+
+
 @dataclass(eq=False)
-class Event:
+class _Event:
     block: _Block  # around all its patches
     latest: _Block
-    first: tuple[int, float]  # frame and seconds
-    last: tuple[int, float]
+    first: _FrameTime
+    last: _FrameTime
     strength: float = 0.0
     snapshot: Snapshot | None = None  # while it is among the worst
 
@@ -78,28 +85,23 @@ class Event:
 class RegionFinder:
     def __init__(self, grid: WindowGrid) -> None:
         self._grid = grid
-        self._going_on: list[Event] = []
-        self._worst: list[Event] = []
+        self._going_on: list[_Event] = []
+        self._worst: list[_Event] = []
         self._strongest_dropped = 0.0
 
     def add(self, volume: Volume, cells: np.ndarray) -> None:
-        first, last = ((pair.index, pair.seconds) for pair in (volume[0], volume[-1]))
-        self._going_on = [event for event in self._going_on if first[0] - event.last[0] <= _LONGEST_GAP]
+        first = _FrameTime(volume[0].index, volume[0].seconds)
+        last = _FrameTime(volume[-1].index, volume[-1].seconds)
+        self._going_on = [event for event in self._going_on if first.frame - event.last.frame <= _LONGEST_GAP_FRAMES]
         for block, row, column in _patches(cells):
             strength = float(cells[row, column])
-            continued = [
-                event
-                for event in self._going_on
-                if _touch(block, event.latest) and 1 / _SAME_STRENGTH < strength / event.strength < _SAME_STRENGTH
-            ]
-            event = max(continued, key=lambda event: event.strength, default=Event(block, block, first, last))
-            if not continued:
+            event = self._continued_event(block, strength)
+            if event is None:
+                event = _Event(block, block, first, last)
                 self._going_on.append(event)
-            for other in continued:
-                if other is not event:
-                    self._absorb(event, other)
             event.latest = _joined(event.latest, block) if event.last == last else block
-            event.block, event.last = _joined(event.block, block), last
+            event.block = _joined(event.block, block)
+            event.last = last
             if strength > event.strength:
                 event.strength = strength
                 if self._rank(event):
@@ -111,25 +113,42 @@ class RegionFinder:
         certain = [event for event in self._worst[:LISTED] if event.strength >= self._strongest_dropped]
         return [(self._region(event, event.snapshot), event.snapshot) for event in certain if event.snapshot]
 
-    def _absorb(self, event: Event, weaker: Event) -> None:
-        event.block, event.first = _joined(event.block, weaker.block), min(event.first, weaker.first)
+    def _continued_event(self, block: _Block, strength: float) -> _Event | None:
+        """If a patch continues several, the strongest takes in the others."""
+        continued = [
+            event
+            for event in self._going_on
+            if _touch(block, event.latest) and 1 / _SAME_STRENGTH < strength / event.strength < _SAME_STRENGTH
+        ]
+        if not continued:
+            return None
+        strongest = max(continued, key=lambda event: event.strength)
+        for other in continued:
+            if other is not strongest:
+                self._absorb(strongest, other)
+        return strongest
+
+    def _absorb(self, event: _Event, weaker: _Event) -> None:
+        event.block = _joined(event.block, weaker.block)
+        event.first = min(event.first, weaker.first)
         self._going_on.remove(weaker)
         if weaker in self._worst:
             self._worst.remove(weaker)
 
-    def _rank(self, event: Event) -> bool:
+    def _rank(self, event: _Event) -> bool:
         """Whether it is now among the worst. One that it displaces lets go of its frames."""
         if event not in self._worst:
             self._worst.append(event)
         self._worst.sort(key=lambda event: -event.strength)
         if len(self._worst) > _KEPT:
             dropped = self._worst.pop()
-            dropped.snapshot, self._strongest_dropped = None, max(self._strongest_dropped, dropped.strength)
+            dropped.snapshot = None
+            self._strongest_dropped = max(self._strongest_dropped, dropped.strength)
         return event in self._worst
 
     def _most_changed(self, volume: Volume, row: int, column: int) -> FramePair:
         """A volume's frames share one map, and the damage may be in only one of them."""
-        side = max(self._grid.x.window, 64)
+        side = max(self._grid.x.window, _LEAST_COMPARED_SIDE)
         area = self._grid.around(row, column, side, side)
 
         def change(pair: FramePair) -> float:
@@ -138,26 +157,27 @@ class RegionFinder:
 
         return max(volume, key=change)
 
-    def _region(self, event: Event, worst: Snapshot) -> Region:
-        x, y, area = self._grid.x, self._grid.y, self._grid.area(*event.block)
+    def _region(self, event: _Event, worst: Snapshot) -> Region:
+        x, y = self._grid.x, self._grid.y
+        area = self._grid.area(*event.block)
         place = int(x.coordinates[worst.column]), int(y.coordinates[worst.row])
-        frames, seconds = zip(event.first, event.last, strict=True)
         return Region(
             x=area.left + x.origin,
             y=area.top + y.origin,
             width=area.width,
             height=area.height,
-            first_frame=int(frames[0]),
-            last_frame=int(frames[1]),
-            start_time=seconds[0],
-            end_time=seconds[1],
+            first_frame=int(event.first.frame),
+            last_frame=int(event.last.frame),
+            start_time=event.first.seconds,
+            end_time=event.last.seconds,
             peak=Peak(event.strength, worst.pair.index, worst.pair.seconds, *place),
         )
 
 
 def _patches(cells: np.ndarray) -> Iterator[tuple[_Block, int, int]]:
     """The highest separate hills of one volume's map: the block around each, and its top."""
-    unclaimed, ground = cells.copy(), float(np.median(cells))
+    unclaimed = cells.copy()
+    ground = float(np.median(cells))
     blocks: list[_Block] = []
     for _ in range(_PATCHES_IN_A_VOLUME):
         row, column = divmod(int(unclaimed.argmax()), cells.shape[1])

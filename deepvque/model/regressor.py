@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 _Positive = Annotated[float, Meta(gt=0)]
 
+# The lowest score of each band, and its words.
 _BANDS = (
     (90, "excellent: hard to tell from the source"),
     (80, "good: visible differences, not annoying"),

@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 
 from deepvque import resources
 from deepvque.errors import ModelError
-from deepvque.features.architecture import Architecture
+from deepvque.features.architecture import Architecture, Tap
 from deepvque.files import checksum, naming_failures, staged, taking_turns
 from deepvque.model.regressor import QUALITY_SCALE, Regressor, Scale
 from deepvque.video.weights import weighted_mean
@@ -26,6 +26,7 @@ DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 _WAITING_FILE = "{name}.{checksum}.new"  # while a model is being saved
 _CHECKSUMS_KEY = "checksums"
 _FREE_KEYS = ("name", "training", _CHECKSUMS_KEY)  # they decide no score, and may be edited
+_HASH_DIGITS = 16  # 64 bits tell models apart, and still fit in a line of a report
 _MAX_NESTING = 50  # ours has 7 levels; a few hundred could be read, but not sent to a worker
 
 
@@ -61,14 +62,18 @@ class Model:
         digest = hashlib.sha256(msgspec.json.encode(architecture))
         for name in sorted(self.weights if architecture.backbone else architecture.weight_shapes()):
             digest.update(self.weights[name].astype("<f4").tobytes())
-        return digest.hexdigest()[:16]
+        return digest.hexdigest()[:_HASH_DIGITS]
 
     @cached_property
     def hash(self) -> str:
         """Of everything that decides a score."""
         description = self.description
         parts = self.encoder_hash, description.regressor, description.scale, description.viewing_exponents
-        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
+        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:_HASH_DIGITS]
+
+    def tap_exponent(self, tap: Tap) -> float:
+        """A masked distance is the tap's error to this power."""
+        return float(self.weights[f"distance.{tap.name}.exponent"][0])
 
     def average(self, inputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """From the regressor's inputs for each frame, and its time on screen, to those for the whole video."""
@@ -76,8 +81,8 @@ class Model:
         architecture = self.description.architecture
         if not architecture.time_norm:
             return weighted_mean(inputs, weights)
-        # A tap's distance is its error to the power of its exponent. MS-SSIM's loss is already a squared error.
-        exponents = [2.0, *(float(self.weights[f"distance.{tap.name}.exponent"][0]) for tap in architecture.taps())]
+        # MS-SSIM's loss is already a squared error.
+        exponents = [2.0, *map(self.tap_exponent, architecture.taps())]
         norms = np.maximum(architecture.time_norm / np.array(exponents), 1)
         return weighted_mean(inputs**norms, weights) ** (1 / norms)
 
@@ -104,7 +109,8 @@ def load_model(model: str | os.PathLike[str] | Model) -> Model:
 
 def _read(folder: Path) -> Model:
     text = (folder / DESCRIPTION_FILE).read_bytes()
-    if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
+    version = msgspec.json.decode(text, type=_Version).format
+    if version != FORMAT:
         raise ModelError(f"{folder} has model format {version} and this release reads {FORMAT}: upgrade deepvque")
     document = msgspec.json.decode(text)
     _check_nesting(document)
@@ -151,7 +157,8 @@ def _compare(name: str, found: str, stored: str) -> None:
 
 def _check(model: Model) -> None:
     """The kernels check no bounds, so nothing that disagrees with the description may reach them."""
-    architecture, regressor = model.description.architecture, model.description.regressor
+    architecture = model.description.architecture
+    regressor = model.description.regressor
     for name, shape in architecture.weight_shapes().items():
         array = model.weights.get(name)
         if array is None or array.shape != shape or not np.isfinite(array).all():

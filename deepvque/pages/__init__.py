@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -66,6 +67,17 @@ def _policy(scripts: list[str]) -> str:
 
 def _embedded(data: Any) -> Markup:
     """JSON without a "<", so that no text in it can end its script element."""
-    text = json.dumps(msgspec.to_builtins(data, enc_hook=lambda array: array.tolist()))
-    strict = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
-    return Markup(strict.replace("<", "\\u003c"))
+    plain = msgspec.to_builtins(data, enc_hook=lambda array: array.tolist())
+    text = json.dumps(_finite(plain), separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _finite(value: Any) -> Any:
+    """With None for NaN and infinity, which JSON lacks."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_finite(part) for part in value]
+    if isinstance(value, dict):
+        return {key: _finite(part) for key, part in value.items()}
+    return value

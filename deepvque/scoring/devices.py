@@ -100,10 +100,11 @@ def extractor_of(model: Model, device: str) -> Extractor:
     """The latest few are kept, by hash, because a worker receives a new copy of the model with every task."""
     key = model.encoder_hash, device
     with _building:
-        _extractors[key] = _extractors.pop(key) if key in _extractors else _new_extractor(model, device)
+        extractor = _extractors.pop(key, None) or _new_extractor(model, device)
+        _extractors[key] = extractor  # the latest is last
         if len(_extractors) > _KEPT_EXTRACTORS:
             del _extractors[next(iter(_extractors))]
-        return _extractors[key]
+        return extractor
 
 
 def _new_extractor(model: Model, device: str) -> Extractor:

@@ -1,7 +1,5 @@
 """Scoring several encodes of one source, which is decoded and encoded once for all of them."""
 
-import csv
-import io
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +12,7 @@ from deepvque.errors import InputError
 from deepvque.model import Model, load_model
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure_encodes
-from deepvque.scoring.result import Result
+from deepvque.scoring.result import Result, csv_text
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import as_text_cell
 from deepvque.video import Source, VideoOptions
@@ -45,11 +43,14 @@ class Rung:
 
 def frames_csv(rungs: Sequence[Rung]) -> str:
     """A row for each frame of each encode that has a result, with the encode's name first."""
-    tables = [(rung.name, [*csv.reader(rung.result.to_csv().splitlines())]) for rung in rungs if rung.result]
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerows(["distorted", *rows[0]] for _, rows in tables[:1])
-    writer.writerows([as_text_cell(name), *row] for name, rows in tables for row in rows[1:])
-    return text.getvalue()
+    rows: list[tuple[object, ...]] = []
+    for rung in rungs:
+        if rung.result:
+            if not rows:
+                rows.append(("distorted", *rung.result.per_frame))
+            name = as_text_cell(rung.name)
+            rows += ((name, *row) for row in rung.result.frame_rows())
+    return csv_text(rows)
 
 
 def score_ladder(
@@ -75,7 +76,8 @@ def score_ladder(
 
 
 def _rung(encode: Source, outcome: Features | InputError, to_result: Callable[[Features], Result]) -> Rung:
-    name, file = name_of(encode, "distorted"), regular_file(encode)
+    name = name_of(encode, "distorted")
+    file = regular_file(encode)
     if isinstance(outcome, InputError):
         return Rung(name, None, str(outcome), file)
     try:

@@ -13,6 +13,8 @@ from deepvque.errors import InputError
 from deepvque.scoring import pooling_formulas as formulas
 
 _LARGEST = 1e12  # of a parameter or a frame rate, so that their product stays finite
+_SMALLEST_EXPONENT = 0.001  # a power mean divides by it, and so magnifies rounding
+_RATE_TOLERANCE = 0.01  # timestamps in whole milliseconds move the mean rate of a few frames by about this share
 _SUMMARY_PERCENTILES = (1, 5, 10, 90, 95, 99)
 
 
@@ -65,7 +67,9 @@ def _duration(default: float, *grid: float) -> Parameter:
 
 def _exponent(*sizes: float) -> Parameter:
     grid = tuple(sorted(sign * size for size in sizes for sign in (-1, 1)))
-    return Parameter(2, grid, "at least 0.001 away from 0", lambda value: abs(value) >= 0.001)
+    return Parameter(
+        2, grid, f"at least {_SMALLEST_EXPONENT} away from 0", lambda value: abs(value) >= _SMALLEST_EXPONENT
+    )
 
 
 _ALPHA = Parameter(0.8, (0, 0.2, 0.4, 0.6, 0.8, 1), "from 0 to 1", lambda value: 0 <= value <= 1)
@@ -149,10 +153,14 @@ def pool_each(
 def parse_rule(text: str, parameters: Mapping[str, float] | None = None) -> Setting:
     """Read "name" or "name:key=value,key=value"."""
     name, *pairs = (part.strip() for part in text.replace(",", ":").split(":"))
-    if (rule := RULES.get(name.lower().replace("-", "_"))) is None:
+    rule = RULES.get(name.lower().replace("-", "_"))
+    if rule is None:
         raise InputError(f"no pooling rule is called {name!r}; choose from {', '.join(RULES)}")
     given: dict[str, float] = {}
-    written: list[tuple[str, str | float]] = [pair.partition("=")[::2] for pair in pairs]
+    written: list[tuple[str, str | float]] = []
+    for pair in pairs:
+        key, _, number = pair.partition("=")
+        written.append((key, number))
     for key, value in written + list((parameters or {}).items()):
         key = key.strip()
         if key not in rule.parameters:
@@ -186,7 +194,7 @@ def frame_rate(seconds: np.ndarray, stated: float | None) -> float:
     if span <= 0:
         return stated or 1.0
     measured = (len(seconds) - 1) / span
-    return stated if stated and math.isclose(stated, measured, rel_tol=0.01) else measured
+    return stated if stated and math.isclose(stated, measured, rel_tol=_RATE_TOLERANCE) else measured
 
 
 def _checked(trace: ArrayLike, psnr: bool) -> np.ndarray:

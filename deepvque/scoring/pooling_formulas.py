@@ -7,6 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _SORTED_AT_ONCE = 1 << 15  # values; keeps a block of windows in the cache
+_ROUNDING_DIGITS = 9  # hide the error of a float, so that a whole number of frames does not round up
+_GAUSSIAN_SIGMAS = 12  # hysteresis's Gaussian, before it is halved, is this many of its deviations wide
 
 
 class Trace:
@@ -56,12 +58,13 @@ def median(trace: Trace) -> float:
 def kth_percentile(trace: Trace, k: float) -> float:
     # As numpy.percentile, which would sort again for every k.
     position = k * (len(trace.quality) - 1) / 100
-    below, above = trace.worst_first[math.floor(position)], trace.worst_first[math.ceil(position)]
+    below = trace.worst_first[math.floor(position)]
+    above = trace.worst_first[math.ceil(position)]
     return below + (above - below) * (position % 1)
 
 
 def percentile(trace: Trace, p: float) -> float:
-    count = math.ceil(round(p * len(trace.quality) / 100, 9))  # a whole number must not round up
+    count = math.ceil(round(p * len(trace.quality) / 100, _ROUNDING_DIGITS))
     return trace.worst_first[: max(count, 1)].mean()
 
 
@@ -74,8 +77,10 @@ def minkowski(trace: Trace, p: float) -> float:
 
 
 def exp_weighted_minkowski(trace: Trace, p: float, tau_ms: float) -> float:
-    count, tau = len(trace.quality), frames_in(tau_ms, trace.fps)
-    return _power_mean(trace, p, np.arange(1 - count, 1) / tau, math.expm1(-count / tau) / math.expm1(-1 / tau))
+    count = len(trace.quality)
+    tau_frames = frames_in(tau_ms, trace.fps)
+    total_weight = math.expm1(-count / tau_frames) / math.expm1(-1 / tau_frames)  # of a geometric series
+    return _power_mean(trace, p, np.arange(1 - count, 1) / tau_frames, total_weight)
 
 
 def _power_mean(trace: Trace, p: float, log_weights: np.ndarray | float, total_weight: float) -> float:
@@ -96,7 +101,9 @@ def worst_window(trace: Trace, duration_ms: float) -> float:
 
 
 def cumulative_quality(trace: Trace) -> float:
-    short, long = trace.moving_means(50_000), trace.moving_means(60_000)
+    """The windows and weights are those of Tran and others, 2021."""
+    short = trace.moving_means(duration_ms=50_000)
+    long = trace.moving_means(duration_ms=60_000)
     return 0.280 * short[-1] + 0.426 * long.mean() + 0.280 * short.min() + 0.014 * short.max()
 
 
@@ -110,19 +117,24 @@ def hysteresis(trace: Trace, tau_ms: float, alpha: float) -> float:
 
 def _mean_memory(quality: np.ndarray, reach: int) -> float:
     """Of the worst among the `reach` frames before each frame. Each pass doubles the span of a running minimum."""
-    worst, span = np.concatenate([np.full(reach, quality[0]), quality[:-1]]), 1
+    worst = np.concatenate([np.full(reach, quality[0]), quality[:-1]])
+    span = 1
     while span < reach:
         step = min(span, reach - span)
-        worst, span = np.minimum(worst[:-step], worst[step:]), span + step
+        worst = np.minimum(worst[:-step], worst[step:])
+        span += step
     return worst.mean()
 
 
 def _mean_current(quality: np.ndarray, reach: int) -> float:
     """Of each frame and the `reach` after it, sorted worst first and weighted by half a Gaussian."""
-    count, width = len(quality), reach + 1
+    count = len(quality)
+    width = reach + 1
     # The padding sorts last, where the shorter windows at the end have no weight.
     windows = sliding_window_view(np.concatenate([quality, np.full(reach, quality.max())]), width)
-    full, step, total = count - reach, max(_SORTED_AT_ONCE // width, 1), 0.0
+    full = count - reach  # windows that the end does not cut short
+    step = max(_SORTED_AT_ONCE // width, 1)
+    total = 0.0
     weights = _rank_weights(np.array([width]), width)[0]
     for start in range(0, full, step):
         total += (np.sort(windows[start : min(start + step, full)]) @ weights).sum()
@@ -133,8 +145,9 @@ def _mean_current(quality: np.ndarray, reach: int) -> float:
 
 
 def _rank_weights(lengths: np.ndarray, width: int) -> np.ndarray:
-    ranks, lengths = np.arange(width), lengths[:, None]
-    exponents = -0.5 * (ranks * 12 / (2 * lengths - 1)) ** 2
+    ranks = np.arange(width)
+    lengths = lengths[:, None]
+    exponents = -0.5 * (ranks * _GAUSSIAN_SIGMAS / (2 * lengths - 1)) ** 2
     weights = np.exp(exponents, where=ranks < lengths, out=np.zeros_like(exponents))
     return weights / weights.sum(axis=1, keepdims=True)
 

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,7 +23,7 @@ class ModelInfo:
 @dataclass(frozen=True)
 class WorstFrame:
     frame: int
-    time: float
+    time: float  # in seconds
     score: float
 
 
@@ -54,20 +56,30 @@ class Result:
     per_frame: dict[str, np.ndarray]
     shown: dict[str, np.ndarray]
 
+    def to_builtins(self) -> dict[str, Any]:
+        """As dictionaries, lists and numbers, with the attributes' names."""
+        return msgspec.to_builtins(self, enc_hook=np.ndarray.tolist)
+
     def to_json(self) -> str:
         """One line of strict JSON, with the attributes' names."""
-        return json.dumps(msgspec.to_builtins(self, enc_hook=np.ndarray.tolist), allow_nan=False)
+        return json.dumps(self.to_builtins(), allow_nan=False)
+
+    def frame_rows(self) -> Iterator[tuple[float, ...]]:
+        """The columns of `per_frame`, a frame at a time."""
+        return zip(*(column.tolist() for column in self.per_frame.values()), strict=True)
 
     def to_csv(self) -> str:
         """A row for each frame."""
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(self.per_frame)
-        writer.writerows(zip(*(column.tolist() for column in self.per_frame.values()), strict=True))
-        return text.getvalue()
+        return csv_text([tuple(self.per_frame), *self.frame_rows()])
 
     def __repr__(self) -> str:
         return (
             f"Result(score={self.score:.2f}, ms_ssim={self.ms_ssim:.5f}, feature_distance={self.feature_distance:.5f}, "
             f"frames={self.frames}, model={self.model.name!r})"
         )
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()

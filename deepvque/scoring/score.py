@@ -11,13 +11,13 @@ from deepvque.errors import InputError, ModelError
 from deepvque.model import Model, Regressor, load_model
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure
-from deepvque.scoring.pooling import Setting, frame_rate, parse_rule, pool_each, summarise
+from deepvque.scoring.pooling import Setting, parse_rule, pool_each, summarise
 from deepvque.scoring.result import ModelInfo, Result, WorstFrame
 from deepvque.video import Source, VideoOptions
 from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
 
 STANDARD_DISTANCE = 3.0  # picture heights
-_NEAREST, _FARTHEST = 1.0, 12.0
+_NEAREST_HEIGHTS, _FARTHEST_HEIGHTS = 1.0, 12.0  # from a cinema's front row to a phone at arm's length
 
 
 def score(
@@ -53,8 +53,8 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
     viewing_gains(model, viewing_distance)
 
     def to_result(features: Features) -> Result:
-        result = result_of(features, model, regressor, viewing_distance)
-        return _pooled(result, setting, _frame_weights(features)) if setting else result
+        result = _result_of(features, model, regressor, viewing_distance)
+        return _pooled(result, setting, features) if setting else result
 
     return to_result
 
@@ -63,9 +63,10 @@ def _frame_weights(features: Features) -> np.ndarray:
     return np.add.reduceat(features.weight, first_pairs(features.frame))
 
 
-def _pooled(result: Result, setting: Setting, weights: np.ndarray) -> Result:
+def _pooled(result: Result, setting: Setting, features: Features) -> Result:
+    weights = _frame_weights(features)
     scores = evenly_timed(result.per_frame["score"], weights)
-    fps = frame_rate(result.per_frame["time"], result.reference.fps)
+    fps = features.fps
     if not are_even(weights):
         fps = len(scores) / result.shown["duration"].sum()
     (value,) = pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)
@@ -84,18 +85,24 @@ def viewing_gains(model: Model, distance: float) -> np.ndarray | float:
         return 1.0
     if not model.description.viewing_exponents:
         raise InputError(f"the model {model.description.name} knows one viewing distance only: leave that option out")
-    if not _NEAREST <= distance <= _FARTHEST:
-        raise InputError(f"the viewing distance must be {_NEAREST:g} to {_FARTHEST:g} picture heights, not {distance}")
+    if not _NEAREST_HEIGHTS <= distance <= _FARTHEST_HEIGHTS:
+        allowed = f"{_NEAREST_HEIGHTS:g} to {_FARTHEST_HEIGHTS:g}"
+        raise InputError(f"the viewing distance must be {allowed} picture heights, not {distance}")
     return (STANDARD_DISTANCE / distance) ** np.array(model.description.viewing_exponents)
 
 
-def result_of(features: Features, model: Model, regressor: Regressor, viewing_distance: float) -> Result:
-    report, scale, gains = features.report, model.description.scale, viewing_gains(model, viewing_distance)
-    first, weights = first_pairs(features.frame), _frame_weights(features)
-    frames, times = features.frame[first], features.time[first]
+def _result_of(features: Features, model: Model, regressor: Regressor, viewing_distance: float) -> Result:
+    report = features.report
+    scale = model.description.scale
+    gains = viewing_gains(model, viewing_distance)
+    weights = _frame_weights(features)
+    first = first_pairs(features.frame)
+    frames = features.frame[first]
+    times = features.time[first]
     scores = regressor.predict(by_frame(features.inputs, features.frame, features.weight, model.average) * gains)
     inputs = by_frame(features.inputs, features.frame, features.weight)
-    ms_ssim, distances = 1 - inputs[:, 0], inputs[:, 1:].sum(axis=1)
+    ms_ssim = 1 - inputs[:, 0]
+    distances = inputs[:, 1:].sum(axis=1)
     worst = scores.argmin() if scale.higher_is_better else scores.argmax()
     return Result(
         score=float(regressor.predict(model.average(features.inputs * gains, features.weight))),

@@ -49,7 +49,8 @@ class MaskedDistance:
     def errors(self, tap: int, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
         """From features (frames, rows, columns, channels) to the squared visible error of each cell."""
         head = self._heads[tap]
-        errors, activity = np.empty(reference.shape[:3], np.float32), np.zeros(reference.shape[3])
+        errors = np.empty(reference.shape[:3], np.float32)
+        activity = np.zeros(reference.shape[3])
         vectors = head["floor"], head["lost"], head["added"], head["threshold"]
         _masked_errors(reference, distorted, self._masking[tap], *vectors, errors, activity)
         errors *= np.float32(volume_gain(activity / errors.size, head) ** 2)
@@ -57,18 +58,14 @@ class MaskedDistance:
 
     def pooled(self, errors: list[np.ndarray], size: Size) -> np.ndarray:
         """One distance for each tap: a norm over the picture. Cells cut short by an edge count by their area."""
+        rows, columns = size
         distances = []
         for error, tap, head in zip(errors, self._taps, self._heads, strict=True):
             norm = float(head["norm"][0])
-            (down,), (across,) = (
-                coverage(side, cell, side, side) for side, cell in zip(size, tap.cell[1:], strict=True)
-            )
-            mean = (
-                np.einsum("yx,x->y", (error ** (norm / 2)).mean(0), across.astype(np.float32))
-                @ down
-                / size[0]
-                / size[1]
-            )
+            (down,) = coverage(rows, tap.cell[1], window=rows, step=rows)
+            (across,) = coverage(columns, tap.cell[2], window=columns, step=columns)
+            powers = (error ** (norm / 2)).mean(0)
+            mean = np.einsum("yx,x->y", powers, across.astype(np.float32)) @ down / rows / columns
             distances.append(mean ** (float(head["exponent"][0]) / norm))
         return np.array(distances)
 

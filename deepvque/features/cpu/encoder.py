@@ -49,7 +49,8 @@ class Encoder:
     def __call__(self, volume: Sequence[Picture], workspace: Workspace, role: str) -> Encoded:
         """The arrays live in the workspace, until this thread next encodes for the same role."""
         size = self._architecture.viewing_size(volume[0].height, volume[0].width)
-        signals, features = [], {}
+        signals = []
+        features = {}
         for stream, convolutions in self._streams.items():
             signals.append(stream_signal(volume, stream, size, workspace, role))
             cells = signals[-1][..., None]
@@ -65,7 +66,7 @@ class Encoder:
 
 
 def in_blocks(matrix: np.ndarray) -> np.ndarray:
-    """Lay out (outputs, taps) weights as `dot_tile` reads them: (outputs / LANES, taps, LANES)."""
+    """Lay out (outputs, inputs) weights as `dot_tile` reads them: (outputs / LANES, inputs, LANES)."""
     blocks = aligned_zeros((len(matrix) // LANES, matrix.shape[1], LANES))
     blocks[...] = matrix.reshape(-1, LANES, matrix.shape[1]).transpose(0, 2, 1)
     return blocks
@@ -120,8 +121,11 @@ def _convolve(
     kernel_x, stride_x, before = horizontal
     _, height, width, depth = images.shape
     rows, columns, channels = out.shape
-    run, taps = kernel_x * depth, weights.shape[1]
-    offsets, in_order, patches = np.empty(taps, np.int64), np.arange(taps), np.empty(TILE * taps, np.float32)
+    run = kernel_x * depth  # values that lie side by side in a row of an image
+    reads = weights.shape[1]  # for one cell
+    offsets = np.empty(reads, np.int64)
+    in_order = np.arange(reads)
+    patches = np.empty(TILE * reads, np.float32)
     for y in range(rows):
         for line in range(len(chosen) * kernel_y):
             row = min(max(y * stride_y - above + line % kernel_y, 0), height - 1)
@@ -138,7 +142,7 @@ def _convolve(
                 if is_inside:
                     sums = dot_tile(images, left * depth, stride_x * depth, offsets, weights, block, initial)
                 else:
-                    sums = dot_tile(patches, 0, taps, in_order, weights, block, initial)
+                    sums = dot_tile(patches, 0, reads, in_order, weights, block, initial)
                 for p in range(TILE):
                     if x + p < columns:
                         activated = maximum(sums[p], sums[p] * splat(negative_slope))
@@ -179,7 +183,8 @@ def _add_squares(features: np.ndarray, window: tuple[int, int, int], squares: np
     frames, rows, columns, channels = features.shape
     for t in range(len(squares) * window[0]):
         for y in range(squares.shape[1] * window[1]):
-            row, sums = features[min(t, frames - 1), min(y, rows - 1)], squares[t // window[0], y // window[1]]
+            row = features[min(t, frames - 1), min(y, rows - 1)]
+            sums = squares[t // window[0], y // window[1]]
             for region in range(len(sums)):
                 for channel in range(0, channels, LANES):
                     running = load(sums, region * channels + channel)

@@ -77,9 +77,11 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def load_one(_typing: Any, array: Any, index: Any) -> Any:
     """One element, in every lane."""
-    return _lanes(array, types.intp), lambda c, builder, s, a: _spread(
-        builder, builder.load(_address(c, builder, s, a))
-    )
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _spread(builder, builder.load(_address(context, builder, signature, arguments)))
+
+    return _lanes(array, types.intp), emit
 
 
 @intrinsic
@@ -125,7 +127,13 @@ def _binary(emit: Callable[..., Any]) -> Any:
 
 def _define_operator(symbol: Any, emit: Callable[..., Any]) -> None:
     operation = _binary(emit)
-    overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if a == b == _lanes else None)
+
+    def apply(a: Any, b: Any) -> Any:
+        return operation(a, b)
+
+    @overload(symbol)
+    def implementation_for(a: Any, b: Any) -> Any:
+        return apply if a == b == _lanes else None
 
 
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

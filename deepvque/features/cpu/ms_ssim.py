@@ -1,5 +1,6 @@
 """MS-SSIM (Wang, Simoncelli and Bovik, 2003) of two signal planes, on the CPU."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from deepvque.features.cpu.lanes import LANES, inlined, kernel, load, multiply_a
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, halve
 from deepvque.features.cpu.workspace import Workspace
 
+# The window, the two constants and the scales' weights are the paper's.
 WINDOW = 11
-_bell = np.exp(-((np.arange(WINDOW) - WINDOW // 2) ** 2) / (2 * 1.5**2))
+_SIGMA = 1.5
+_bell = np.exp(-((np.arange(WINDOW) - WINDOW // 2) ** 2) / (2 * _SIGMA**2))
 GAUSSIAN = (_bell / _bell.sum()).astype(np.float32)
 C1 = (0.01 * 255 / LEVELS_PER_UNIT) ** 2
 C2 = (0.03 * 255 / LEVELS_PER_UNIT) ** 2
@@ -23,7 +26,8 @@ _MOMENTS = 4
 
 def scale_weights(height: int, width: int) -> list[float]:
     """The exponent of each scale. Under 161 pixels a side, the scales that still hold a window share the total."""
-    kept = [weight for scale, weight in enumerate(_SCALE_WEIGHTS) if -(-min(height, width) >> scale) >= WINDOW]
+    side = min(height, width)
+    kept = [weight for scale, weight in enumerate(_SCALE_WEIGHTS) if math.ceil(side / 2**scale) >= WINDOW]
     return [weight * sum(_SCALE_WEIGHTS) / sum(kept) for weight in kept]
 
 

@@ -34,7 +34,8 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
             return out
         half = workspace.array(("half", width), (len(samples) + 1) // 2, (width + 1) // 2)
         halve(samples, width, gain, offset, half)
-        samples, width, gain, offset = half, half.shape[1], 1.0, 0.0
+        samples, width = half, half.shape[1]
+        gain, offset = 1.0, 0.0  # they have been applied
     rows, row_weights = bicubic_taps(len(samples), extent_y, out.shape[0])
     _resize(samples, width, gain, offset, rows, row_weights, *_column_bands(width, extent_x, out.shape[1]), out)
     return out
@@ -97,7 +98,9 @@ def halve(samples: np.ndarray, width: int, gain: float, offset: float, out: np.n
     """2x2 means, times `gain` and plus `offset`."""
     scale, shift = np.float32(gain / 4), np.float32(offset)
     for y in range(out.shape[0]):
-        upper, lower, row = samples[2 * y], samples[min(2 * y + 1, len(samples) - 1)], out[y]
+        upper = samples[2 * y]
+        lower = samples[min(2 * y + 1, len(samples) - 1)]
+        row = out[y]
         for x in range(width // 2):
             row[x] = np.float32((upper[2 * x] + lower[2 * x]) + (upper[2 * x + 1] + lower[2 * x + 1])) * scale + shift
         if width % 2:
@@ -126,7 +129,8 @@ def _resize(
             for x in range(width):
                 row[x] = 0
             for tap in range(rows.shape[1]):
-                source, weight = samples[rows[top + y, tap]], row_weights[top + y, tap] * np.float32(gain)
+                source = samples[rows[top + y, tap]]
+                weight = row_weights[top + y, tap] * np.float32(gain)
                 for x in range(width):
                     row[x] += np.float32(source[x]) * weight
         for block in range(len(starts)):

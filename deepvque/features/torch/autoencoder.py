@@ -45,13 +45,13 @@ class StreamAutoencoder(nn.Module):
 
     def forward(self, volume: Tensor) -> Tensor:
         """The volume rebuilt from its bottleneck alone."""
-        *inputs, rebuilt = volume, *self.encode(volume)
+        inputs = [volume, *self.encode(volume)]  # of each layer
+        rebuilt = inputs.pop()
         for depth in reversed(range(len(self.layers))):
             rebuilt = self.decoder[depth](rebuilt)
             for axis in range(3):
-                rebuilt = rebuilt.narrow(
-                    2 + axis, self.layers[depth].padding_before(axis), inputs[depth].shape[2 + axis]
-                )
+                start = self.layers[depth].padding_before(axis)
+                rebuilt = rebuilt.narrow(2 + axis, start, inputs[depth].shape[2 + axis])
             if depth:
                 rebuilt = _activated(rebuilt, self.layers[depth - 1])
         return rebuilt

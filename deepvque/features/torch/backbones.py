@@ -20,7 +20,7 @@ from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.picture import FramePair, Picture
 
-FRAMES, ROWS, COLUMNS = 16, 128, 171
+FRAMES, ROWS, COLUMNS = 16, 128, 171  # C3D's input, which both networks get
 
 # The mean and spread that each network expects of RGB in 0..1. PyTorch ports of C3D take plain 0..255.
 _NORMALISATION = {
@@ -59,7 +59,8 @@ def _c3d() -> nn.Module:
     inputs = 3
     for stage, convolutions in enumerate(_C3D_STAGES, 1):
         for name, channels in convolutions.items():
-            layers[f"conv{name}"], layers[f"relu{name}"] = nn.Conv3d(inputs, channels, 3, padding=1), nn.ReLU(True)
+            layers[f"conv{name}"] = nn.Conv3d(inputs, channels, 3, padding=1)
+            layers[f"relu{name}"] = nn.ReLU(inplace=True)
             inputs = channels
         layers[f"pool{stage}"] = nn.MaxPool3d((2 if stage > 1 else 1, 2, 2), ceil_mode=True)
     return nn.Sequential(layers)
@@ -94,7 +95,8 @@ def _check(network: nn.Module, weights: Mapping[str, np.ndarray], failure: str) 
             raise ModelError(f"{failure}: {name} is missing")
         if weights[name].shape != shape or not np.isfinite(weights[name]).all():
             raise ModelError(f"{failure}: {name} should be finite numbers of shape {shape}")
-    if unexpected := sorted(weights.keys() - network.state_dict().keys()):
+    unexpected = sorted(weights.keys() - network.state_dict().keys())
+    if unexpected:
         raise ModelError(f"{failure}: {unexpected[0]} is not part of that network")
 
 
@@ -119,7 +121,8 @@ class BackboneExtractor(Extractor):
         distorted = self._features([pair.distorted for pair in volume])
         errors = (abs(reference - distorted) ** self._power).mean(axis=0)
         distance = errors.mean(dtype=float) ** (1 / self._power)
-        return Measurement(np.array([*map(self._ms_ssim, volume)]), np.array([distance]), [errors], (ROWS, COLUMNS))
+        similarities = np.array([self._ms_ssim(pair) for pair in volume])
+        return Measurement(similarities, np.array([distance]), [errors], (ROWS, COLUMNS))
 
     def _ms_ssim(self, pair: FramePair) -> float:
         return ms_ssim(*native_lumas(pair.reference, pair.distorted, self._workspace), self._workspace)

@@ -9,6 +9,8 @@ from deepvque.features.cpu.distance import UNDER_THRESHOLD
 from deepvque.features.cpu.ms_ssim import C1, C2, GAUSSIAN, LEVEL_ZERO, scale_weights
 from deepvque.features.torch.autoencoder import padded
 
+_LEAST_SIMILARITY = 1e-30  # keeps the gradient finite where a term is cut to zero
+
 
 def masked_errors(reference: Tensor, distorted: Tensor, head: dict[str, Tensor]) -> Tensor:
     """From features (..., channels) to each cell's squared error, before the volume's gain."""
@@ -33,8 +35,7 @@ def ms_ssim(reference: Tensor, distorted: Tensor, *, coarse: bool = False) -> Te
         is_last = scale == len(weights) - 1
         if scale or is_last or not coarse:
             similarity = _similarity(planes, with_luminance=is_last)
-            # The clamp keeps the gradient finite where the term is cut to zero.
-            product = product * similarity.clamp(min=1e-30) ** weight * (similarity > 0)
+            product = product * similarity.clamp(min=_LEAST_SIMILARITY) ** weight * (similarity > 0)
         odd = planes.shape[-2] % 2, planes.shape[-1] % 2
         planes = functional.avg_pool2d(planes - floor, 2, padding=odd) + floor
     return product

@@ -25,7 +25,7 @@ class TorchExtractor(Extractor):
     """Each thread has a CUDA stream, so one's upload overlaps another's arithmetic."""
 
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray], device: str) -> None:
-        self.architecture = architecture
+        self._architecture = architecture
         self._device = torch.device(device)
         if self._device.type == "cuda":
             torch.backends.cudnn.allow_tf32 = False  # ten bits of mantissa are too few for MS-SSIM's variances
@@ -45,8 +45,10 @@ class TorchExtractor(Extractor):
 
     def measure(self, volumes: Sequence[Volume], reference_form: Hashable = None) -> list[Measurement]:
         measured: list[Measurement] = []
-        while waiting := volumes[len(measured) :]:
-            batch = list(next(groupby(waiting, len))[1])[: self._most_volumes]
+        while len(measured) < len(volumes):
+            waiting = volumes[len(measured) :]
+            _, of_one_length = next(groupby(waiting, len))
+            batch = list(of_one_length)[: self._most_volumes]
             try:
                 with torch.inference_mode(), self._own_stream():
                     measured += self._measure_batch(batch)
@@ -64,19 +66,16 @@ class TorchExtractor(Extractor):
         return torch.cuda.stream(self._threads.stream)
 
     def _measure_batch(self, volumes: Sequence[Volume]) -> list[Measurement]:
-        pairs, count = [pair for volume in volumes for pair in volume], len(volumes)
-        size = self.architecture.viewing_size(pairs[0].reference.height, pairs[0].reference.width)
+        pairs = [pair for volume in volumes for pair in volume]
+        count = len(volumes)
+        size = self._architecture.viewing_size(pairs[0].reference.height, pairs[0].reference.width)
         reference_luma, reference = self._encode([pair.reference for pair in pairs], count, size)
         distorted_luma, distorted = self._encode([pair.distorted for pair in pairs], count, size)
         on_device = [
-            self._errors(tap.name, reference[tap.name], distorted[tap.name]) for tap in self.architecture.taps()
+            self._errors(tap.name, reference[tap.name], distorted[tap.name]) for tap in self._architecture.taps()
         ]
-        similarities = (
-            ms_ssim(reference_luma, distorted_luma, coarse=self.architecture.coarse_ms_ssim)
-            .reshape(count, -1)
-            .cpu()
-            .numpy()
-        )
+        by_frame = ms_ssim(reference_luma, distorted_luma, coarse=self._architecture.coarse_ms_ssim)
+        similarities = by_frame.reshape(count, -1).cpu().numpy()
         by_volume = map(list, zip(*(errors.cpu().numpy() for errors in on_device), strict=True))
         return [
             Measurement(similarity, self._distance.pooled(errors, size), errors, size)
@@ -85,10 +84,11 @@ class TorchExtractor(Extractor):
 
     def _encode(self, pictures: list[Picture], volumes: int, size: Size) -> tuple[Tensor, dict[str, Tensor]]:
         """The luma that MS-SSIM reads, and every layer's features as (volumes, channels, frames, rows, columns)."""
-        architecture, signals = self.architecture, []
+        architecture = self._architecture
+        signals = []
         features: dict[str, Tensor] = {}
         names = {name for stream in architecture.streams for name in stream.planes}
-        planes = {name: Uploaded([getattr(picture, name) for picture in pictures], self._device) for name in names}
+        planes = {name: _Uploaded([getattr(picture, name) for picture in pictures], self._device) for name in names}
         for stream in architecture.streams:
             resampled = [
                 planes[name].resampled(stream.size(size)).unflatten(0, (volumes, -1)) for name in stream.planes
@@ -105,19 +105,19 @@ class TorchExtractor(Extractor):
         return signals[0].flatten(0, 2), features
 
     def _first_layer(self, volume: Tensor) -> Tensor:
-        luma = self._network.stream(self.architecture.streams[0])
+        luma = self._network.stream(self._architecture.streams[0])
         return functional.leaky_relu(luma.encoder[0](padded(volume, luma.layers[0])), luma.layers[0].negative_slope)
 
     def _errors(self, tap: str, reference: Tensor, distorted: Tensor) -> Tensor:
         """(volumes, frames, rows, columns) of cells."""
         if not self._heads:
-            return (reference - distorted).abs().pow(1 if self.architecture.distance == "l1" else 2).mean(1)
+            return (reference - distorted).abs().pow(1 if self._architecture.distance == "l1" else 2).mean(1)
         gains = volume_gain(reference.abs().mean((2, 3, 4)), self._heads[tap])
         errors = masked_errors(reference.movedim(1, -1), distorted.movedim(1, -1), self._heads[tap])
         return errors * gains.square()[:, None, None, None]
 
 
-class Uploaded:
+class _Uploaded:
     """One plane of many frames. Samples go up as they were decoded, and become floats on the device."""
 
     def __init__(self, planes: Sequence[Plane], device: torch.device) -> None:
