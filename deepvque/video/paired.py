@@ -3,15 +3,15 @@
 import os
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, Unpack
+from typing import NamedTuple, Self, Unpack
 
 from deepvque.errors import InputError
 from deepvque.video.align.fields.matching import match_fields
 from deepvque.video.align.matched_inputs import MatchedInputs
-from deepvque.video.align.time.between import source_between
+from deepvque.video.align.pipes import side_by_side
+from deepvque.video.align.time.frame_pairs import FramePairs
 from deepvque.video.align.time.pairing import Pairing
 from deepvque.video.align.time.screen import Match
 from deepvque.video.align.time.timeline import Timeline
@@ -30,7 +30,7 @@ from deepvque.video.read.inputs import (
 )
 from deepvque.video.read.raw import with_own_pix_fmt
 from deepvque.video.read.sources import Source, name_of, read_frames
-from deepvque.video.report import NO_SOURCE, Alignment, FrameList, InputInfo, Notes, PairReport, Shown
+from deepvque.video.report import Alignment, InputInfo, Notes, PairReport
 
 
 class SharedReference(NamedTuple):
@@ -77,15 +77,13 @@ class PairedVideos:
         self._headers = reference_header, Header(name_of(distorted, "distorted"))
         self._threads = max(threads, 1)
         self._notes = Notes()
-        self._damaged = FrameList(), FrameList()
-        self._shown, self._last_noted = Shown(), -1
         self._pairing: Pairing | None = None
         self._cleanup = ExitStack()
         if _is_one_stream(reference, distorted):
             raise InputError(f"{self._headers[0].name} can be read only once, so it cannot be both inputs; use a file")
 
     def __enter__(self) -> Self:
-        self._inputs = []
+        self._decoded = []
         sides = self._settings.reference, self._settings.distorted
         for source, header, settings in zip(self._sources, self._headers, sides, strict=True):
             if self._shared and settings.role == "reference":
@@ -96,11 +94,13 @@ class PairedVideos:
                     source, header, settings, self._threads, share=0.25 if self._shared else 1
                 ).readers
             self._cleanup.callback(decoded.producer.wait)
-            self._inputs.append((decoded, Input(decoded, header, settings)))
+            self._decoded.append(decoded)
+        frames = side_by_side(*self._decoded) if all(map(_is_piped, self._sources)) else self._decoded
+        self._inputs = list(map(Input, frames, self._headers, sides))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for decoded, _ in self._inputs:
+        for decoded in self._decoded:
             decoded.stop()
         self._cleanup.close()
 
@@ -117,7 +117,7 @@ class PairedVideos:
         return self._normalisers[0].form
 
     def __iter__(self) -> Iterator[FramePair]:
-        inputs = [source for _, source in self._inputs]
+        inputs = self._inputs
         inspect_inputs(*inputs)
         if not (self._shared and self._shared.any_encode_is_raw):
             refuse_unused_raw_options(*inputs)
@@ -131,23 +131,23 @@ class PairedVideos:
             self._cleanup.enter_context(closing(Timeline(normaliser, 1 / rate)))
             for normaliser, rate in zip(self._normalisers, rates, strict=True)
         )
-        self._timelines, self._matched = (reference, distorted), matched
+        self._matched = matched
+        self._pairs = FramePairs(reference, distorted, matched, self._colours)
         if inputs[0].is_picture or inputs[1].is_picture:
             matches = _against_a_picture(reference, distorted)
         else:
-            if all(map(_is_piped, self._sources)):
-                reference.partner, distorted.partner = distorted, reference
             self._pairing = Pairing(reference, distorted, self._settings, self._notes)
             matches = self._pairing.matches()
-        yield from self._pairs(self._in_range(matches))
+        yield from self._pairs.of(self._in_range(matches))
 
     def _in_range(self, matches: Iterator[Match]) -> Iterator[Match]:
         """Apply --start and --frames, which count reference frames, unless the reference is a picture."""
-        start, wanted, name = self._settings.start, self._settings.frames, self._headers[self._numbered].name
+        start, wanted, numbered = self._settings.start, self._settings.frames, self._pairs.numbered
+        name = self._headers[numbered].name
         count, index = 0, None
         for match in matches:
-            is_new = match[self._numbered].index != index
-            index = match[self._numbered].index
+            is_new = match[numbered].index != index
+            index = match[numbered].index
             if index < (start or 0):
                 continue
             if not count and start is not None and index > start and not self._settings.shortest:
@@ -164,62 +164,10 @@ class PairedVideos:
         if wanted and not self._settings.shortest:
             raise InputError(f"--frames {wanted} is too many: {name} has {count} to compare; --shortest scores those")
 
-    def _pairs(self, matches: Iterator[Match]) -> Iterator[FramePair]:
-        """Matches of the very same two pictures become one pair, so that doubling every frame changes nothing."""
-        waiting: tuple[Match, FramePair] | None = None
-        for match in matches:
-            self._note(match)
-            if waiting and self._pairing and _are_one_pair(waiting[0], match):
-                earlier, pair = waiting
-                weight = pair.weight + match.duration / self._timelines[0].interval
-                pair = pair if earlier.reference is match.reference else self._pair_of(match)
-                waiting = match, replace(pair, weight=weight)
-                continue
-            if waiting:
-                yield waiting[1]
-            waiting = match, self._pair_of(match)
-        if waiting:
-            yield waiting[1]
-
-    def _pair_of(self, match: Match) -> FramePair:
-        reference, distorted = self._timelines
-        source = reference.picture(match.compared)
-        shown = self._matched.finish(source, self._colours.match(source, distorted.picture(match.distorted)))
-        if match.leads_to:
-            source = source_between(source, reference.picture(match.leads_to), shown)
-        numbered, crop = match[self._numbered], self._normalisers[0].crop
-        return FramePair(
-            reference=source,
-            distorted=shown,
-            index=numbered.index,
-            seconds=numbered.seconds + match.later_by,
-            distorted_index=match.distorted.number,
-            source_index=match.source.index if match.source else None,
-            weight=match.duration / self._timelines[self._numbered].interval,
-            stalled=match.stalled,
-            reference_key=None if match.leads_to else match.compared.index,
-            origin=(crop.left, crop.top) if crop else (0, 0),
-        )
-
-    def _note(self, match: Match) -> None:
-        frame, index = match.distorted, match[self._numbered].index
-        source = match.source.index if match.source else NO_SOURCE
-        self._shown.add(frame.number, frame.picture_key, source, self._timelines[1].played_at(frame), match.duration)
-        if match.reference.damaged:
-            self._damaged[0].add(index)
-        if frame.damaged and frame.number != self._last_noted:
-            self._damaged[1].add(index)
-        self._last_noted = frame.number
-
-    @property
-    def _numbered(self) -> Literal[0, 1]:
-        """The input whose frames the pairs are numbered by."""
-        return 1 if self._timelines[0].source.is_picture else 0
-
     @property
     def report(self) -> PairReport:
         infos, warnings = [], [*self._notes.warnings, *self._colours.warnings()]
-        for normaliser, damaged in zip(self._normalisers, self._damaged, strict=True):
+        for normaliser, damaged in zip(self._normalisers, self._pairs.damaged, strict=True):
             source = normaliser.source
             fps = None if source.is_picture else source.stored_fps
             infos.append(InputInfo(source.name, *normaliser.shape.size, fps, source.format.pix_fmt, damaged.count))
@@ -240,7 +188,7 @@ class PairedVideos:
             both_pictures = all(normaliser.source.is_picture for normaliser in self._normalisers)
             alignment = Alignment("order" if both_pictures else "picture")
         conversions = (*self._notes.conversions, *self._colours.conversions())
-        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), self._shown)
+        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), self._pairs.shown)
 
 
 def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[Picture]:
@@ -269,18 +217,11 @@ def _against_a_picture(reference: Timeline, distorted: Timeline) -> Iterator[Mat
         raise video.failure
 
 
-def _are_one_pair(earlier: Match, later: Match) -> bool:
-    is_extra = earlier.reference is later.reference or earlier.compared is not earlier.reference
-    has_one_reference = earlier.compared is later.compared and earlier.leads_to is later.leads_to
-    is_one_moment = is_extra and has_one_reference and earlier.is_stalled == later.is_stalled
-    return is_one_moment and earlier.distorted.picture_key == later.distorted.picture_key
-
-
 def _is_piped(source: Source) -> bool:
     """Whether reading it may have to wait until the other input has been read."""
     if isinstance(source, str | os.PathLike):
         return source == "-" or Path(source).is_fifo()
-    return hasattr(source, "read") or isinstance(source, Iterator)
+    return hasattr(source, "read") and not (hasattr(source, "seekable") and source.seekable())
 
 
 def _is_one_stream(reference: Source, distorted: Source) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import deepvque
 from deepvque.errors import InputError
@@ -37,7 +38,7 @@ def with_gap(count, frame, seconds):
     return np.arange(count) / 25 + seconds * (np.arange(count) >= frame)
 
 
-@given(at=st.integers(6, 90), length=st.sampled_from([1, 2, 7, 25, 40, 90]), noise=st.integers(0, 8))
+@given(at=st.integers(1, 90), length=st.sampled_from([1, 2, 7, 25, 40, 90]), noise=st.integers(0, 8))
 def test_inserted_frames_are_seen_and_the_rest_meet_their_own_source(frames, at, length, noise):
     distorted = np.concatenate([frames[:at], BLACK.repeat(length, 0), frames[at:]])
     read = read_pair(frames, add_noise(distorted, noise))
@@ -141,8 +142,6 @@ def test_a_stall_between_two_pipes_that_one_process_writes(frames, tmp_path):
                 other.write(frame.tobytes())
                 if index < 200:
                     one.write(videos[0][index].tobytes())
-                else:
-                    one.close()
 
     threading.Thread(target=write, daemon=True).start()
     read = read_pair(*paths, size="96x64", pix_fmt="rgb24")
@@ -172,6 +171,7 @@ def test_black_between_the_reference_frames_scores_as_at_the_higher_rate(frames)
     flashing[1::2] = 0
     result = deepvque.score(frames[:20], flashing, reference_fps=30, distorted_fps=60)
     assert result.score == pytest.approx(deepvque.score(doubled, flashing).score, abs=1)
+    assert "hardly resembles the reference in 20 frames" in result.warnings[0]
     assert result.shown["source_frame"].tolist() == [source for index in range(20) for source in (index, -1)]
     assert (result.frames, result.per_frame["frame"].tolist()) == (20, list(range(20)))
 
@@ -244,3 +244,31 @@ def test_a_ladder_and_a_heatmap_follow_stalls_and_extra_frames(frames, clip, tmp
         found = deepvque.heatmap(clip, rung.file)
         assert rung.result.score == found.result.score
         assert len(found.frame) == len(found.distortion)
+
+
+def test_a_black_frame_after_the_last_is_seen(frames):
+    read = read_pair(frames[:20], np.concatenate([frames[:20], BLACK]))
+    assert np.flatnonzero(read.errors[:, 0]).tolist() == [19]
+    assert "left out" not in read.warnings
+
+
+def test_an_animation_that_holds_its_last_frame_meets_untimed_frames(frames, tmp_path):
+    held = frames[stalled(12, (12, 20))]
+    first, *rest = map(Image.fromarray, held)
+    first.save(path := tmp_path / "a.webp", save_all=True, append_images=rest, duration=40, lossless=True)
+    for pair in (path, held), (held, path):
+        read = read_pair(*pair)
+        assert (sum(pair.weight for pair in read.pairs), read.errors.max(), read.warnings) == (pytest.approx(32), 0, "")
+
+
+@pytest.mark.parametrize("left", [3, 8, 15])
+def test_a_stall_just_before_the_end(frames, clip, tmp_path, left):
+    distorted = write_clip(tmp_path / "a.mp4", frames[stalled(100, (100 - left, 75))], crf=30)
+    assert read_pair(clip, distorted).report.alignment.slips == (Slip(100 - left, 75),)
+
+
+def test_a_caption_that_the_reference_alone_gains_is_no_freeze():
+    distorted = moving_frames(30, 96, 64, speed=1) // 4
+    reference = distorted.copy()
+    reference[10:, 50:60, 10:80] = 255
+    assert len(read_pair(reference, distorted).report.shown.time) >= 29

@@ -201,6 +201,11 @@ class Prefetched(Generic[T]):
             self.producer.changed.notify_all()
             return self.queue.popleft()
 
+    def has_arrived(self, seconds: float) -> bool:
+        """Whether the next item, or the end, is there after waiting at most this long."""
+        with self.producer.changed:
+            return bool(self.producer.changed.wait_for(lambda: self.queue or self.producer.end, seconds))
+
     def stop(self) -> None:
         with self.producer.changed:
             self.stopped = True

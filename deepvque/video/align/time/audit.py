@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from deepvque.video.align.time.evidence import REACH_SECONDS, Rates
-from deepvque.video.align.time.motion import FEWEST_FRAMES, Fit, Place, best_place, meet_their_best
-from deepvque.video.align.time.timeline import HISTORY_FRAMES, Moment, Timeline, are_unlike, distance
+from deepvque.video.align.time.evidence import REACH_SECONDS
+from deepvque.video.align.time.motion import FEWEST_FRAMES, VISIBLE_MOTION, Fit, Place, best_place, meet_their_best
+from deepvque.video.align.time.timeline import HISTORY_FRAMES, Intervals, TimedFrame, Timeline, are_unlike, distance
 
 _CHECKED_FRAMES = 100  # at a time
 _FEWEST_CHECKED = 2 * FEWEST_FRAMES
@@ -23,16 +23,16 @@ class Delay(NamedTuple):
 
 
 class Audit:
-    def __init__(self, reference: Timeline, distorted: Timeline, rates: Rates) -> None:
-        self._reference, self._distorted, self._rates = reference, distorted, rates
+    def __init__(self, reference: Timeline, distorted: Timeline, intervals: Intervals) -> None:
+        self._reference, self._distorted, self._intervals = reference, distorted, intervals
         self._agreed_until: float | None = None
-        self._pairs: list[tuple[Moment, Moment]] = []
+        self._pairs: list[tuple[TimedFrame, TimedFrame]] = []
         # Until some pairs agree, the first frames that move are sought in all that follows of the other video.
-        self._first_reference: list[list[Moment]] = []
-        self._first_distorted: list[list[Moment]] = []
+        self._first_reference: list[list[TimedFrame]] = []
+        self._first_distorted: list[list[TimedFrame]] = []
         self._is_apart = self._is_another_moment = False
 
-    def see(self, reference: Moment, distorted: Moment) -> Delay | None:
+    def see(self, reference: TimedFrame, distorted: TimedFrame) -> Delay | None:
         """Give it each picture once, as it appears."""
         self._pairs.append((reference, distorted))
         return self._check() if len(self._pairs) == _CHECKED_FRAMES else None
@@ -43,8 +43,8 @@ class Audit:
         if delay or self.has_agreed or not self._is_apart:
             return delay
         lines = self._reference, self._distorted
-        farthest = max(line.moments[-1].time for line in lines) + _FARTHEST_SECONDS
-        while not delay and (going := [line for line in lines if not line.ended and line.moments[-1].time < farthest]):
+        farthest = max(line.frames[-1].time for line in lines) + _FARTHEST_SECONDS
+        while not delay and (going := [line for line in lines if not line.ended and line.frames[-1].time < farthest]):
             for _ in range(HISTORY_FRAMES - 2 * _SOUGHT_FRAMES):
                 for line in going:  # in turn, since one process may be writing both pipes
                     line.skip(1)
@@ -79,13 +79,13 @@ class Audit:
                 return delay
         if self.has_agreed:
             return None
-        if not self._first_distorted and fit.motions[0] > 1:
+        if not self._first_distorted and fit.motions[0] > VISIBLE_MOTION:
             self._first_distorted = [*_stretches(distorted)]
-        if not self._first_reference and fit.motions[1] > 1:
+        if not self._first_reference and fit.motions[1] > VISIBLE_MOTION:
             self._first_reference = [*_stretches(reference)]
         return self._seek_first_frames()
 
-    def _delay_of(self, stretch: list[Moment]) -> Delay | None:
+    def _delay_of(self, stretch: list[TimedFrame]) -> Delay | None:
         place = self._far_place(stretch, self._reference)
         if not place:
             return None
@@ -101,17 +101,21 @@ class Audit:
                 return Delay(-place.seconds)
         return None
 
-    def _far_place(self, stretch: list[Moment], line: Timeline) -> Place | None:
-        place = best_place(stretch, line.moments[: 2 * HISTORY_FRAMES], line.interval / 2)
-        if not place or abs(place.seconds) <= REACH_SECONDS + self._rates.tolerance or not place.fit.is_certain:
+    def _far_place(self, stretch: list[TimedFrame], line: Timeline) -> Place | None:
+        place = best_place(stretch, line.frames[: 2 * HISTORY_FRAMES], line.interval / 2)
+        if (
+            not place
+            or abs(place.seconds) <= REACH_SECONDS + self._intervals.tolerance_seconds
+            or not place.fit.is_certain
+        ):
             return None
         return place if self._meet_their_best(stretch, line, place.seconds) else None
 
-    def _meet_their_best(self, frames: list[Moment], line: Timeline, seconds: float) -> bool:
-        slack = _LAG_FRAMES * self._rates.slower
-        return meet_their_best(frames, line.moments[: 2 * HISTORY_FRAMES], seconds, slack) is not False
+    def _meet_their_best(self, frames: list[TimedFrame], line: Timeline, seconds: float) -> bool:
+        slack = _LAG_FRAMES * self._intervals.longer
+        return meet_their_best(frames, line.frames[: 2 * HISTORY_FRAMES], seconds, slack) is not False
 
 
-def _stretches(frames: list[Moment]) -> Iterator[list[Moment]]:
+def _stretches(frames: list[TimedFrame]) -> Iterator[list[TimedFrame]]:
     for start in range(0, len(frames) - _FEWEST_CHECKED + 1, _SOUGHT_FRAMES):
         yield frames[start : start + _SOUGHT_FRAMES]

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from deepvque.video.align.time.timeline import Moment, are_unlike
+from deepvque.video.align.time.timeline import Intervals, TimedFrame, are_unlike
 
 REACH_SECONDS = 1.0  # the largest shift that a search is sure to find
 STILL = 0.02  # a mean squared change, in 8-bit levels, that is too small to go by
@@ -18,90 +18,69 @@ NOISE = 0.05  # a difference of misfit that chance explains
 LAG_BIAS = 0.1  # one that a codec explains: it trails slow motion, and that must not add up to a move
 COST_OF_A_MOVE = 2.5  # in votes, of which one frame casts at most one
 CLEAR_CORRELATION = 0.6  # the wrong stretch of a quiet shot does not keep this up
-_CLOSE_RATES = 0.01
-_CHECKED_AHEAD = 8  # frames
+_CONFIRMING_CORRELATION = 0.35  # twice what unrelated changes reach in a small thumbnail
+_MATCHING_VOTES = 0.8  # against a move, from the frames before it: nearly one frame that is sure
+_FEWEST_FOR_BLAS = 2000  # products; for fewer, waking its threads costs more than they save
+_RELUCTANCE = 1e-3  # in votes a frame, so that a move comes after a freeze, never before it
+_LEAST_OVERLAP = 1 / 3  # of a run's frames, for another shift to be compared with it
+_EQUAL_FIT = 0.03  # a share of the misfit
+_LONGEST_BLEND_FRAMES = 8  # more than temporal denoisers and `tmix` are given
+_SHARED_CORRELATION = 0.6  # of that at the shift: a blend keeps more than this with the current frame
+# A faint shift must fit this share of the frames better, and this many, and lower the difference to this ratio.
+_FAINT_SHARE, _FAINT_FRAMES, _FAINT_RATIO = 0.7, 12, 0.93
 
 
-@dataclass(frozen=True)
-class Rates:
-    """The nominal frame intervals on the shared clock."""
+class _Distances:
+    """Mean squared differences between thumbnails, all from one table of products."""
 
-    reference: float
-    distorted: float
-
-    @property
-    def are_close(self) -> bool:
-        return abs(self.reference / self.distorted - 1) < _CLOSE_RATES
-
-    @property
-    def slower(self) -> float:
-        return max(self.reference, self.distorted)
-
-    @property
-    def faster(self) -> float:
-        return self.reference if self.are_close else min(self.reference, self.distorted)
-
-    @property
-    def neighbour(self) -> int:
-        """The smallest shift, in reference frames, that rounding cannot explain."""
-        return round(self.slower / self.reference + 0.4)
-
-    @property
-    def longest_lag(self) -> int:
-        """The reference frames by which `ffmpeg -r` may fall behind in its first frames."""
-        return 2 * self.neighbour
-
-    @property
-    def ahead(self) -> float:
-        """How far ahead of the pairing frames are checked, in batches of half as long."""
-        return max(_CHECKED_AHEAD * self.faster, 3 * self.slower)
-
-    @property
-    def window(self) -> float:
-        """The seconds that one search settles: half a second, or more at a low rate."""
-        return max(min(max(0.5, 6 * self.slower), 1.5), 1.5 * self.ahead)
-
-    @property
-    def tolerance(self) -> float:
-        """How far rounding may have moved a timestamp."""
-        return self.slower / 2 + self.faster / 10
+    def __init__(self, frames: list[TimedFrame], reference: list[TimedFrame]) -> None:
+        count = len(frames)
+        thumbnails = [frame.thumbnail for frame in frames] + [frame.previous_thumbnail for frame in frames]
+        points = np.array(thumbnails + [frame.thumbnail for frame in reference])
+        points -= reference[0].thumbnail  # keeps float32 products accurate
+        now, before, sources = slice(count), slice(count, 2 * count), slice(2 * count, None)
+        energy = np.vecdot(points, points)
+        products = _products(points, points[sources])
+        to_sources = np.maximum(energy[:, None] + energy[sources] - 2 * products, 0)
+        # Each of these four has a column for each reference frame.
+        self.of_frames = to_sources[now]
+        self.of_previous_frames = to_sources[before]
+        self.within_reference = to_sources[sources]
+        self.along_change = products[now] - products[before]
+        self.change = energy[now] + energy[before] - 2 * np.vecdot(points[now], points[before])
 
 
 class Evidence:
     """Measures of each distorted frame (rows) at each shift (columns). Shifts are in reference frames."""
 
-    def __init__(self, frames: list[Moment], reference: list[Moment], steps: range, rates: Rates) -> None:
-        self.frames, self.reference, self.steps, self.rates = frames, reference, np.array(steps), rates
-        self.current = steps.index(0)
-        self._reference_times = np.array([moment.time for moment in reference])
-        count, rows = len(frames), np.arange(len(frames))[:, None]
-        thumbnails = np.array(
-            [frame.thumbnail for frame in frames]
-            + [frame.previous_thumbnail for frame in frames]
-            + [moment.thumbnail for moment in reference]
-        )
-        thumbnails -= reference[0].thumbnail  # keeps float32 products accurate
-        energy = np.vecdot(thumbnails, thumbnails)
-        products = _products(thumbnails, thumbnails[2 * count :])
-        self._costs = np.maximum(energy[:, None] + energy[2 * count :] - 2 * products, 0)
+    def __init__(
+        self, frames: list[TimedFrame], reference: list[TimedFrame], steps: range, intervals: Intervals
+    ) -> None:
+        self.frames = frames
+        self.reference = reference
+        self.steps = np.array(steps)
+        self.intervals = intervals
+        self.current = steps.index(0)  # the column of no shift
+        self._rows = np.arange(len(frames))[:, None]
+        self._reference_times = np.array([frame.time for frame in reference])
+        self._distances = _Distances(frames, reference)
+        self.change = self._distances.change
 
-        times = np.array([frame.time for frame in frames])[:, None] + self.steps * rates.reference
-        earlier = times - np.array([frame.step for frame in frames])[:, None]
-        self.shown = self._best_shown(times, rows)
-        self.known = (earlier > reference[0].time - rates.tolerance) & (times < reference[-1].time + rates.tolerance)
-        self.cost = np.where(self.known, self._costs[rows, self.shown], np.inf)
-
-        self.change = energy[:count] + energy[count : 2 * count]
-        self.change -= 2 * np.vecdot(thumbnails[:count], thumbnails[count : 2 * count])
-        self._along_change = products[:count] - products[count : 2 * count]
-        self.correlation = self.correlation_over(self._best_shown(earlier, rows + count), self.shown) * self.known
+        times = np.array([frame.time for frame in frames])[:, None] + self.steps * intervals.reference
+        previous_times = times - np.array([frame.step for frame in frames])[:, None]
+        self.shown = self._best_shown(times, self._distances.of_frames)
+        shown_before = self._best_shown(previous_times, self._distances.of_previous_frames)
+        has_begun = previous_times > reference[0].time - intervals.tolerance_seconds
+        self.known = has_begun & (times < reference[-1].time + intervals.tolerance_seconds)
+        self.cost = np.where(self.known, self._distances.of_frames[self._rows, self.shown], np.inf)
+        self.correlation = self.correlation_over(shown_before, self.shown) * self.known
         self.misfit = misfit(self.correlation)
 
     def correlation_over(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Of each frame's change with the reference's change between two of its frames."""
-        rows = np.arange(len(self.frames))[:, None]
-        product = self._along_change[rows, end] - self._along_change[rows, start]
-        reference_change = self._costs[2 * len(self.frames) + start, end]
+        along_change = self._distances.along_change
+        product = along_change[self._rows, end] - along_change[self._rows, start]
+        reference_change = self._distances.within_reference[start, end]
         return np.clip(product / np.sqrt((np.abs(self.change[:, None]) + STILL) * (reference_change + STILL)), -1, 1)
 
     def votes(self) -> np.ndarray:
@@ -114,21 +93,21 @@ class Evidence:
     def confirmations(self) -> np.ndarray:
         """For each frame, whether it clearly fits where it is, and nowhere else better."""
         here = self.misfit[:, self.current]
-        neighbours = self.misfit[:, np.abs(self.steps) == self.rates.neighbour].min(axis=1)
+        neighbours = self.misfit[:, np.abs(self.steps) == self.intervals.neighbour_steps].min(axis=1)
         stands_out = (here < neighbours - 1.5 * LAG_BIAS) & (here < self.misfit.min(axis=1) + LAG_BIAS)
-        return stands_out & (self.correlation[:, self.current] > 0.35)
+        return stands_out & (self.correlation[:, self.current] > _CONFIRMING_CORRELATION)
 
     def _on_screen(self, times: np.ndarray) -> np.ndarray:
         return np.maximum(np.searchsorted(self._reference_times, times) - 1, 0)
 
-    def _best_shown(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _best_shown(self, times: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """The reference frame that each frame resembles most, of those that rounding lets it show."""
-        rates = self.rates
-        best = first = self._on_screen(times + rates.reference - rates.tolerance)
-        last = self._on_screen(times + rates.tolerance)
+        intervals = self.intervals
+        best = first = self._on_screen(times + intervals.reference - intervals.tolerance_seconds)
+        last = self._on_screen(times + intervals.tolerance_seconds)
         for later in range(1, int((last - first).max()) + 1):
             other = np.minimum(first + later, last)
-            best = np.where(self._costs[rows, other] < self._costs[rows, best], other, best)
+            best = np.where(costs[self._rows, other] < costs[self._rows, best], other, best)
         return best
 
 
@@ -138,14 +117,14 @@ def misfit(correlation: np.ndarray) -> np.ndarray:
 
 
 def _products(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    if len(rows) * len(columns) > 2000:
+    if len(rows) * len(columns) > _FEWEST_FOR_BLAS:
         return rows @ columns.T
-    return np.vecdot(rows[:, None], columns)  # a matrix product would wake BLAS threads, which then spin
+    return np.vecdot(rows[:, None], columns)
 
 
 @dataclass(frozen=True)
 class Move:
-    first: Moment  # the first distorted frame to shift
+    first: TimedFrame  # the first distorted frame to shift
     steps: int  # reference frames by which it is to come later
     votes: float
     cost: float  # the mean difference after the move
@@ -171,7 +150,7 @@ def _move_of(evidence: Evidence, votes: np.ndarray, run: slice, column: int) -> 
     column = _plainest_equivalent(evidence, run, column)
     both = evidence.known[run, column] & evidence.known[run, current]
     # A video at a lower rate may lie between two reference frames for good, nearer now to one and now to the other.
-    needed = 0.5 if abs(evidence.steps[column]) < evidence.rates.neighbour else 1
+    needed = 0.5 if abs(evidence.steps[column]) < evidence.intervals.neighbour_steps else 1
     if both.any() and evidence.cost[run, column][both].sum() >= needed * evidence.cost[run, current][both].sum():
         return None
     pairs = zip(evidence.frames[run], evidence.shown[run, column], evidence.known[run, column], strict=True)
@@ -187,14 +166,14 @@ def _move_of(evidence: Evidence, votes: np.ndarray, run: slice, column: int) -> 
         int(evidence.steps[column]),
         float(votes[run, column].sum()),
         float(cost[run, column][evidence.known[run, column]].mean()),
-        bool(votes[:first, column].sum() <= -0.8) or _began_in_step(evidence, first, column),
+        bool(votes[:first, column].sum() <= -_MATCHING_VOTES) or _began_in_step(evidence, first, column),
         float(evidence.correlation[run, column][evidence.known[run, column]].mean()),
     )
 
 
 def _began_in_step(evidence: Evidence, first: int, column: int) -> bool:
     """Whether frames fit well that a move would put before the reference's start, where they can cast no vote."""
-    if abs(evidence.steps[column]) <= evidence.rates.longest_lag:
+    if abs(evidence.steps[column]) <= evidence.intervals.longest_lag_steps:
         return False
     fit_well = evidence.confirmations() & (evidence.correlation[:, evidence.current] > CLEAR_CORRELATION)
     return int((fit_well & ~evidence.known[:, column])[:first].sum()) >= 2
@@ -207,16 +186,17 @@ def find_faint_move(evidence: Evidence) -> Move | None:
     cost, cost_here = np.where(shared, evidence.cost, 0), np.where(shared, evidence.cost[:, here], 0)
     wins = ((cost < cost_here) & (evidence.misfit < evidence.misfit[:, here])).sum(axis=0)
     ratio = (cost.sum(axis=0) + STILL) / (cost_here.sum(axis=0) + STILL)
-    ratio[(wins < max(0.7 * len(evidence.frames), 12)) | (np.abs(evidence.steps) < evidence.rates.neighbour)] = 1
+    ratio[wins < max(_FAINT_SHARE * len(evidence.frames), _FAINT_FRAMES)] = 1
+    ratio[np.abs(evidence.steps) < evidence.intervals.neighbour_steps] = 1
     column = int(ratio.argmin())
-    if ratio[column] > 0.93:
+    if ratio[column] > _FAINT_RATIO:
         return None
     return Move(evidence.frames[0], int(evidence.steps[column]), 0.0, 0.0, False)
 
 
 def _best_path(votes: np.ndarray, current: int) -> np.ndarray:
     """The shift of each frame that gathers the most votes, less the cost of each move (Viterbi)."""
-    reluctance = np.full(votes.shape[1], 1e-3)  # so that a move comes after a freeze, never before it
+    reluctance = np.full(votes.shape[1], _RELUCTANCE)
     reluctance[current] = 0
     totals = np.where(reluctance, -np.inf, 0.0)
     leaders, stayed = [], []
@@ -236,17 +216,17 @@ def _plainest_equivalent(evidence: Evidence, run: slice, column: int) -> int:
     shared = evidence.known[run] & evidence.known[run, [column]]
     counts = shared.sum(axis=0)
     worse_by = ((evidence.misfit[run] - evidence.misfit[run, [column]]) * shared).sum(axis=0) / np.maximum(counts, 1)
-    worse_by[(counts < counts[column] / 3) | (evidence.steps == 0)] = np.inf
-    equivalent = np.flatnonzero(worse_by <= worse_by.min() - 0.03 * evidence.misfit[run, column].mean())
+    worse_by[(counts < _LEAST_OVERLAP * counts[column]) | (evidence.steps == 0)] = np.inf
+    equivalent = np.flatnonzero(worse_by <= worse_by.min() - _EQUAL_FIT * evidence.misfit[run, column].mean())
     steps = evidence.steps[equivalent]
-    near = equivalent[np.abs(steps - steps[np.abs(steps).argmin()]) <= evidence.rates.neighbour]
+    near = equivalent[np.abs(steps - steps[np.abs(steps).argmin()]) <= evidence.intervals.neighbour_steps]
     return int(near[worse_by[near].argmin()])
 
 
 def _is_blend(evidence: Evidence, run: slice, column: int) -> bool:
     """Whether each frame averages the current reference frame with earlier ones, which only looks like a delay."""
     lag = -int(evidence.steps[column])
-    if not 0 < lag <= 8 or not evidence.rates.are_close:
+    if not 0 < lag <= _LONGEST_BLEND_FRAMES or not evidence.intervals.are_close:
         return False
     now = evidence.shown[:, [evidence.current]]
     # The mean of n frames changes by the difference between frames n apart.
@@ -254,4 +234,4 @@ def _is_blend(evidence: Evidence, run: slice, column: int) -> bool:
     blended = evidence.correlation_over(np.maximum(now - spans, 0), now)[run].mean(axis=0).max()
     here, there = evidence.correlation[run][:, [evidence.current, column]].mean(axis=0)
     # Blur on a pan also resembles a blend, but less, and with one frame standing out.
-    return bool(misfit(there) - misfit(blended) > (2 if here > 0.6 * there else 4) * LAG_BIAS)
+    return bool(misfit(there) - misfit(blended) > (2 if here > _SHARED_CORRELATION * there else 4) * LAG_BIAS)

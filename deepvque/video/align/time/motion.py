@@ -1,4 +1,4 @@
-"""Whether a stretch of frames moves as a stretch of the other video does, and where in that video it belongs."""
+"""Whether frames move as those of the other video do or stand still, and where in that video they belong."""
 
 import math
 from collections.abc import Sequence
@@ -8,16 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from deepvque.video.align.time.evidence import STILL
-from deepvque.video.align.time.timeline import Moment
+from deepvque.video.align.time.timeline import TimedFrame, distance
 
 FEWEST_FRAMES = 8  # that say anything about motion
-_VISIBLE_MOTION = 1.0  # in squared 8-bit levels; below it, two encodes of a still picture wander as much
+VISIBLE_MOTION = 1.0  # in squared 8-bit levels; below it, two encodes of a still picture wander as much
 _LIKE_AMOUNTS = 3.0  # a ratio of motion; a hard encode keeps less than a third, and then proves nothing
 _NEARLY_AS_GOOD = 1.15  # a ratio of differences that coding noise explains
 _MOST_COMPARED = 24
 # On quiet shots, the best of the wrong stretches reach these. Encodes that keep the motion lie above them.
 _CHANCE_AGREEMENT = 0.65
 _CHANCE_CORRELATION = 0.45
+FEW_CHANGES = 0.1  # the share of the source's change that a codec's touching up of a held picture can feign
+# In `way_along`, 0.5 is halfway, where blur and grain put a frame. These are clearly to one side of that.
+NEARER_THE_START = 0.4
+AT_THE_START = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Fit:
     motions: tuple[float, float]
 
     @classmethod
-    def of(cls, frames: Sequence[Moment], counterparts: Sequence[Moment]) -> "Fit":
+    def of(cls, frames: Sequence[TimedFrame], counterparts: Sequence[TimedFrame]) -> "Fit":
         one, other = (np.array([moment.thumbnail for moment in side]) for side in (frames, counterparts))
         cost = _mean_product(one - other, one - other)
         one -= one.mean(axis=0)
@@ -47,7 +51,7 @@ class Fit:
 
     @property
     def agrees(self) -> bool:
-        return min(self.motions) > _VISIBLE_MOTION and self.agreement > _CHANCE_AGREEMENT
+        return min(self.motions) > VISIBLE_MOTION and self.agreement > _CHANCE_AGREEMENT
 
     @property
     def is_certain(self) -> bool:
@@ -55,7 +59,7 @@ class Fit:
 
     @property
     def moves_as_much(self) -> bool:
-        return min(self.motions) > _VISIBLE_MOTION and max(self.motions) < _LIKE_AMOUNTS * min(self.motions)
+        return min(self.motions) > VISIBLE_MOTION and max(self.motions) < _LIKE_AMOUNTS * min(self.motions)
 
     @property
     def is_apart(self) -> bool:
@@ -68,7 +72,7 @@ class Place(NamedTuple):
     fit: Fit
 
 
-def best_place(frames: Sequence[Moment], among: Sequence[Moment], tolerance: float) -> Place | None:
+def best_place(frames: Sequence[TimedFrame], among: Sequence[TimedFrame], tolerance: float) -> Place | None:
     """Where the frames differ least from those that they meet; of equal places, the nearest.
 
     Their end may overhang. `tolerance` is how far rounding may have moved a timestamp.
@@ -96,14 +100,16 @@ def best_place(frames: Sequence[Moment], among: Sequence[Moment], tolerance: flo
     return max(map(place, rows), key=lambda place: place.fit.correlation)
 
 
-def meet_their_best(frames: Sequence[Moment], among: Sequence[Moment], seconds: float, slack: float) -> bool | None:
+def meet_their_best(
+    frames: Sequence[TimedFrame], among: Sequence[TimedFrame], seconds: float, slack: float
+) -> bool | None:
     """Whether, moved by `seconds`, most frames come within `slack` seconds of the one that they resemble most.
 
     Motion as simple as a nod fits many places roughly, but then other frames fit better. None if too few frames move.
     """
     places = np.array([moment.time for moment in among])
     met = [frame for frame in frames if places[0] - slack < frame.time + seconds < places[-1] + slack]
-    moving = [frame for frame in met if np.square(frame.thumbnail - frame.previous_thumbnail).sum() > STILL]
+    moving = [frame for frame in met if frame.change > STILL]
     if len(moving) < 3:
         return None
     moving = moving[:: math.ceil(len(moving) / _MOST_COMPARED)]
@@ -114,7 +120,7 @@ def meet_their_best(frames: Sequence[Moment], among: Sequence[Moment], seconds: 
     return bool(is_best.mean() > 0.5)
 
 
-def _costs(frames: Sequence[Moment], among: Sequence[Moment]) -> np.ndarray:
+def _costs(frames: Sequence[TimedFrame], among: Sequence[TimedFrame]) -> np.ndarray:
     origin = frames[0].thumbnail  # keeps float32 products accurate
     one, other = (np.array([moment.thumbnail for moment in side]) - origin for side in (frames, among))
     return np.maximum(np.vecdot(one, one)[:, None] + np.vecdot(other, other) - 2 * np.vecdot(one[:, None], other), 0)
@@ -122,3 +128,21 @@ def _costs(frames: Sequence[Moment], among: Sequence[Moment]) -> np.ndarray:
 
 def _mean_product(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.vecdot(one, other).mean())
+
+
+def share_followed(before: TimedFrame, after: TimedFrame, source_before: TimedFrame, source_after: TimedFrame) -> float:
+    """How much of the source's change the frames have too. A spinner, which lies elsewhere, adds little."""
+    source_change = np.square(source_after.thumbnail - source_before.thumbnail)
+    change = np.square(after.thumbnail - before.thumbnail)
+    return float(np.minimum(change, source_change).sum() + STILL / 2) / float(source_change.sum() + STILL / 2)
+
+
+def changes_alike(frame: TimedFrame, source: TimedFrame) -> bool:
+    """Since the frame before each."""
+    product = (frame.thumbnail - frame.previous_thumbnail) @ (source.thumbnail - source.previous_thumbnail)
+    return bool(product > _CHANCE_CORRELATION * math.sqrt((frame.change + STILL) * (source.change + STILL)))
+
+
+def way_along(frame: TimedFrame, start: TimedFrame, end: TimedFrame) -> float:
+    """0 for a copy of `start`, and 1 for a copy of `end`. It is 0.5 if those two are alike."""
+    return 0.5 + (distance(frame, start) - distance(frame, end)) / (2 * distance(start, end) + STILL)

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from deepvque.errors import InputError
-from deepvque.video.align.time.evidence import Rates
+from deepvque.video.align.time.evidence import STILL
 from deepvque.video.align.time.judge import order_fits_better
 from deepvque.video.align.time.screen import Match, Screen
 from deepvque.video.align.time.shifts import Shifts
-from deepvque.video.align.time.timeline import Moment, Timeline, are_unlike, distance
+from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, are_unlike, distance
 from deepvque.video.align.time.watch import Watch
 from deepvque.video.options import Settings
 from deepvque.video.read.inputs import PREVIEW_FRAMES
 from deepvque.video.report import Alignment, FrameList, Notes, frames
 
 _MILLISECOND_ROUNDING = 0.0021  # of a step between timestamps, in two files
+_FASTEST_DRIFT = 0.012  # of a step: just over what close rates may differ by
+_HALF = 0.49  # of an interval; a frame that lies just halfway belongs to the later reference frame
 
 
 class Pairing:
@@ -27,13 +29,13 @@ class Pairing:
             distorted.count_frames(reference.interval)
         self._shifts = Shifts(reference, distorted, settings.offset, notes)
         self._watch = Watch(reference, distorted, self._shifts)
-        self._rates = Rates(reference.interval, distorted.interval)
-        self.screen = Screen(reference, distorted, self._rates)
-        self._in_step = self._rates.are_close
+        self._intervals = Intervals(reference.interval, distorted.interval)
+        self.screen = Screen(reference, distorted, self._intervals)
+        self._in_step = self._intervals.are_close
         self._drifted = 0.0  # seconds by which keeping in step has moved the distorted video
-        self._shown: Moment | None = None  # the latest distorted frame whose time has come
-        self._previous: Moment | None = None  # the one before that
-        self._paired: Moment | None = None  # the distorted frame that the latest reference frame began with
+        self._shown: TimedFrame | None = None  # the latest distorted frame whose time has come
+        self._previous: TimedFrame | None = None  # the one before that
+        self._paired: TimedFrame | None = None  # the distorted frame that the latest reference frame began with
         self._unseen = 0  # the index of the first distorted frame that has had no match
         self._held = self._skipped = 0
         self._lost = FrameList()
@@ -44,7 +46,7 @@ class Pairing:
             return self._settings.pair_by == "order"
         if reference.settings.forced_fps or distorted.settings.forced_fps:
             return False
-        if Rates(self._reference.interval, self._distorted.interval).are_close:
+        if Intervals(self._reference.interval, self._distorted.interval).are_close:
             if not distorted.has_timestamps or not (reference.has_timestamps or distorted.starts_evenly):
                 return True
             if reference.starts_evenly and distorted.starts_evenly:
@@ -76,8 +78,9 @@ class Pairing:
             self._unseen, self._latest = distorted.index + 1, (reference, distorted)
             yield self.screen.on_time(reference, distorted, self._time_on_screen(reference, distorted))
             self._observe(reference, distorted)
-        if not reference:
-            yield from self._extras_until(self._reference.end()[1])
+        yield from self._extras_until(reference.time if reference else self._reference.end()[1])
+        if not reference and self._ends_on_another_picture():
+            yield from self._extras_before(self._unseen + 1)
         shorter = self._distorted if reference else self._reference
         if shorter.failure:
             raise shorter.failure
@@ -98,20 +101,20 @@ class Pairing:
     def _review(self) -> None:
         self._watch.finish(self._paired.index + 1 if self._paired else 0)
 
-    def _upcoming(self) -> Moment | None:
+    def _upcoming(self) -> TimedFrame | None:
         return self._distorted.at(self._shown.index + 1 if self._shown else 0)
 
-    def _show(self, frame: Moment) -> None:
+    def _show(self, frame: TimedFrame) -> None:
         self._previous, self._shown = self._shown, frame
 
-    def _advance(self, reference: Moment) -> Iterator[Match]:
+    def _advance(self, reference: TimedFrame) -> Iterator[Match]:
         """Put on screen the distorted frame nearest in time, unless it belongs to a later reference frame."""
         while upcoming := self._upcoming():
             self._watch.look_ahead(max(min(reference.time, upcoming.time), 0), upcoming.index)
             upcoming = self._upcoming() or upcoming  # it may have been taken out
             early_by = upcoming.time - reference.time
             late_by = reference.time - self._shown.time if self._shown else float("inf")
-            if early_by > 0.49 * self._rates.reference or early_by > max(late_by, 0) + 1e-6:
+            if early_by > _HALF * self._intervals.reference or early_by > max(late_by, 0) + 1e-6:
                 return
             self._show(upcoming)
             yield from self._extras_before(upcoming.index - 1)
@@ -128,36 +131,43 @@ class Pairing:
 
     def _extras_until(self, end: float) -> Iterator[Match]:
         while self._paired and (frame := self._distorted.at(self._unseen)):
-            if frame.time > end - self._rates.faster / 2:
+            if frame.time > end - self._intervals.shorter / 2:
                 return
             yield from self._extras_before(frame.index + 1)
             self._distorted.release_before(frame.index)
 
-    def _stall_before(self, frame: Moment) -> Iterator[Match]:
+    def _ends_on_another_picture(self) -> bool:
+        """Whether the distorted video has just one frame more, which is neither a repeat nor more of the same shot."""
+        frame = self._distorted.at(self._unseen)
+        if not frame or not self._paired or self._settings.shortest or self._distorted.at(frame.index + 1):
+            return False
+        return are_unlike(frame, self._paired) and are_unlike(frame, self._reference.frames[-1])
+
+    def _stall_before(self, frame: TimedFrame) -> Iterator[Match]:
         if frame.stalled and self._paired:
             self._skipped += len(frame.inserted)
             yield from self.screen.stall(frame)
             frame.stalled = 0.0
 
-    def _is_lead_in(self, frame: Moment, paired: Moment) -> bool:
+    def _is_lead_in(self, frame: TimedFrame, paired: TimedFrame) -> bool:
         """Whether an offset leaves it out. It must be more of the lead-in that both videos began with."""
         return paired.index < self._shifts.resume_index <= frame.index and not are_unlike(frame, paired)
 
-    def _time_on_screen(self, reference: Moment, distorted: Moment) -> float:
+    def _time_on_screen(self, reference: TimedFrame, distorted: TimedFrame) -> float:
         self._reference.at(reference.index + 1)
         following = self._distorted.at(distorted.index + 1)
         if following and distorted is self._paired:  # it has had some of its time
             left = following.time - reference.time
-            return left if 0 < left < reference.on_screen - self._rates.slower else reference.on_screen
+            return left if 0 < left < reference.on_screen - self._intervals.longer else reference.on_screen
         return min(reference.on_screen, distorted.on_screen)
 
-    def _settle_tie(self, reference: Moment) -> Moment | None:
+    def _settle_tie(self, reference: TimedFrame) -> TimedFrame | None:
         """Rounded timestamps may bring a frame on screen a little early or late. The pixels must clearly show that."""
-        shown, previous, upcoming, rates = self._shown, self._previous, self._upcoming(), self._rates
-        if shown is None or (rates.are_close and abs(shown.time - reference.time) < rates.faster / 4):
+        shown, previous, upcoming, intervals = self._shown, self._previous, self._upcoming(), self._intervals
+        if shown is None or (intervals.are_close and abs(shown.time - reference.time) < intervals.shorter / 4):
             return shown
         following = self._reference.at(reference.index + 1)
-        slack = rates.tolerance + rates.faster / 8
+        slack = intervals.tolerance_seconds + intervals.shorter / 8
         if (
             upcoming
             and upcoming.time <= reference.time + slack
@@ -178,31 +188,32 @@ class Pairing:
             return previous
         return shown
 
-    def _has_ended_by(self, reference: Moment) -> bool:
-        return reference.time > self._distorted.end()[1] - self._rates.faster / 4
+    def _has_ended_by(self, reference: TimedFrame) -> bool:
+        return reference.time > self._distorted.end()[1] - self._intervals.shorter / 4
 
-    def _awaits_offset(self, reference: Moment, distorted: Moment) -> bool:
+    def _awaits_offset(self, reference: TimedFrame, distorted: TimedFrame) -> bool:
         """Whether this reference frame is one of those that the offset leaves out, after a shared lead-in."""
         upcoming = self._upcoming()
         if not upcoming or upcoming.index != self._shifts.resume_index:
             return False
-        return reference.time > distorted.time + upcoming.step - self._rates.faster / 2
+        return reference.time > distorted.time + upcoming.step - self._intervals.shorter / 2
 
-    def _observe(self, reference: Moment, distorted: Moment) -> None:
+    def _observe(self, reference: TimedFrame, distorted: TimedFrame) -> None:
         last, self._paired = self._paired, distorted
         self._watch.saw_pair(reference, distorted, is_repeat=self.screen.is_repeat)
         if distorted is last:
             self._held += 1
-            upcoming, interval = self._upcoming(), self._rates.distorted
+            upcoming, interval = self._upcoming(), self._intervals.distorted
             in_a_gap = upcoming and upcoming.step > 1.5 * interval and reference.time > distorted.time + 0.9 * interval
-            if in_a_gap or self._rates.are_close:
+            source_moves = reference.change > STILL
+            if (in_a_gap or self._intervals.are_close) and source_moves:
                 self._lost.add(reference.index)
             return
         # Rates such as 23.976 and 24 are the same frames under different labels: the drift must not add up.
         drift = reference.time - distorted.time
-        allowed = 0.012 * distorted.step + _MILLISECOND_ROUNDING
+        allowed = _FASTEST_DRIFT * distorted.step + _MILLISECOND_ROUNDING
         if distorted.index == 1:  # recorders often stamp their first frame late
-            allowed = self._rates.faster / 4
+            allowed = self._intervals.shorter / 4
         self._in_step &= abs(drift) < allowed
         if self._in_step:
             self._distorted.move(distorted.index, drift)
@@ -218,14 +229,18 @@ class Pairing:
             if line.failure:
                 raise line.failure
         (reference_earliest, reference_latest), (earliest, latest) = (line.end() for line in lines)
-        allowed = self._rates.slower * 1.02 + _MILLISECOND_ROUNDING + (0 if self._in_step else self._rates.faster / 2)
+        allowed = (
+            self._intervals.longer * 1.02
+            + _MILLISECOND_ROUNDING
+            + (0 if self._in_step else self._intervals.shorter / 2)
+        )
         if max(reference_earliest - latest, earliest - reference_latest) <= allowed:
-            if longer and self._rates.are_close:
+            if longer and self._intervals.are_close:
                 self._notes.warn(f"{longer.source.name} has one more frame than the other input; its last is left out")
             return
-        counts = [line.moments[-1].number + 1 for line in lines]
+        counts = [line.frames[-1].number + 1 for line in lines]
         lengths = [
-            f"{line.source.name} has {frames(count)} ({line.moments[-1].seconds + line.own_interval:.2f} s)"
+            f"{line.source.name} has {frames(count)} ({line.frames[-1].seconds + line.own_interval:.2f} s)"
             for line, count in zip(lines, counts, strict=True)
         ]
         moved = " even after alignment" if self._shifts.offset or self._shifts.slips else ""
@@ -246,7 +261,7 @@ class Pairing:
     def alignment(self) -> Alignment:
         shifts = self._shifts
         gaps = self._held + self._skipped > sum(abs(slip.shift) for slip in shifts.slips)
-        method = "order" if self._by_order or (self._rates.are_close and not gaps) else "time"
+        method = "order" if self._by_order or (self._intervals.are_close and not gaps) else "time"
         found = bool(shifts.offset) and not shifts.offset_is_given
         return Alignment(method, shifts.offset, found, self._held, self._skipped, tuple(shifts.slips))
 
@@ -259,6 +274,6 @@ class Pairing:
             yield from self._assumed_rate()
 
 
-def _is_clearly_nearer(target: Moment, one: Moment, other: Moment) -> bool:
+def _is_clearly_nearer(target: TimedFrame, one: TimedFrame, other: TimedFrame) -> bool:
     """Whether `target` lies over three quarters of the way from `other` to `one`."""
     return distance(target, other) - distance(target, one) > distance(one, other) / 2

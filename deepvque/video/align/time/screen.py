@@ -3,9 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from deepvque.video.align.time.evidence import STILL, Rates
-from deepvque.video.align.time.repeats import AT_THE_START, FEW_CHANGES, NEARER_THE_START, share_followed, way_along
-from deepvque.video.align.time.timeline import Moment, Timeline, are_unlike, distance
+from deepvque.video.align.time.evidence import STILL
+from deepvque.video.align.time.motion import (
+    AT_THE_START,
+    FEW_CHANGES,
+    NEARER_THE_START,
+    changes_alike,
+    share_followed,
+    way_along,
+)
+from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, are_unlike, distance
 from deepvque.video.report import FrameList, frames
 
 _RUN_ON_SECONDS = 2.0  # of the source that a stalled picture is compared with; the rest of a stall meets its last frame
@@ -22,22 +29,22 @@ _LISTED_STALLS = 5
 class Match(NamedTuple):
     """A distorted frame for as long as it meets one reference picture."""
 
-    reference: Moment  # the frame in whose time it falls
-    distorted: Moment
-    compared: Moment  # the reference frame to compare it with
-    source: Moment | None  # the reference frame that it is a copy of, if any
+    reference: TimedFrame  # the frame in whose time it falls
+    distorted: TimedFrame
+    compared: TimedFrame  # the reference frame to compare it with
+    source: TimedFrame | None  # the reference frame that it is a copy of, if any
     duration: float
     later_by: float = 0.0  # seconds after the start of `reference`
     stalled: float = 0.0  # seconds of stalls so far
     is_stalled: bool = False
-    leads_to: Moment | None = None  # it lies between `compared` and this frame
+    leads_to: TimedFrame | None = None  # it lies between `compared` and this frame
 
 
 class Screen:
     """Is shown every distorted frame in order, and gives each its `Match`."""
 
-    def __init__(self, reference: Timeline, distorted: Timeline, rates: Rates) -> None:
-        self._reference, self._distorted, self._rates = reference, distorted, rates
+    def __init__(self, reference: Timeline, distorted: Timeline, intervals: Intervals) -> None:
+        self._reference, self._distorted, self._intervals = reference, distorted, intervals
         self.is_repeat = False  # of the latest match
         self._last: Match | None = None
         self._original: Match | None = None  # the first showing of the picture that is on screen
@@ -46,7 +53,7 @@ class Screen:
         self._stalls: list[str] = []
         self._frozen, self._stray, self._unlike = FrameList(), FrameList(), FrameList()
 
-    def on_time(self, reference: Moment, frame: Moment, duration: float) -> Match:
+    def on_time(self, reference: TimedFrame, frame: TimedFrame, duration: float) -> Match:
         """The frame that is on screen as `reference` begins."""
         is_held = self._last is not None and frame is self._last.distorted
         self.is_repeat = is_held or self._repeats(frame, reference)
@@ -58,7 +65,7 @@ class Screen:
             source, self._repeating_since = self._source_near(frame, reference), 0
         return self._record(Match(reference, frame, reference, source, duration))
 
-    def extra(self, frame: Moment) -> Match:
+    def extra(self, frame: TimedFrame) -> Match:
         """A frame that comes and goes before the next reference frame begins."""
         last = self._last
         assert last
@@ -70,17 +77,18 @@ class Screen:
             match = match._replace(compared=last.compared, source=last.source, leads_to=last.leads_to)
         elif are_unlike(frame, reference) and (not following or are_unlike(frame, following)):
             match = match._replace(source=None)
-        elif following and reference.on_screen - later_by < _RESTS * self._rates.slower:
+            self._unlike.add(reference.index)
+        elif following and reference.on_screen - later_by < _RESTS * self._intervals.longer:
             match = self._between(match, last.distorted, following)
         return self._record(match)
 
-    def stall(self, resumed: Moment) -> Iterator[Match]:
+    def stall(self, resumed: TimedFrame) -> Iterator[Match]:
         """What is on screen before `resumed`, against the source as it would have run on."""
         last = self._last
         assert last
         gap = resumed.stalled - sum(frame.on_screen for frame in resumed.inserted)
         stays = [(frame, frame.on_screen) for frame in resumed.inserted]
-        if gap > self._rates.faster / 2:  # in the timestamps
+        if gap > self._intervals.shorter / 2:  # in the timestamps
             stays.append((stays[-1][0] if stays else last.distorted, gap))
         held, elapsed, is_another_picture = last.source or last.reference, 0.0, False
         later_by = min(last.later_by + last.duration, last.reference.on_screen)
@@ -88,14 +96,14 @@ class Screen:
         for frame, seconds in stays:
             source = None if are_unlike(frame, held) else held
             is_another_picture |= source is None
-            while seconds > self._rates.faster / 100:
+            while seconds > self._intervals.shorter / 100:
                 due, left = self._run_on(last.reference, elapsed)
-                duration = seconds if seconds < left + self._rates.faster / 4 else left
+                duration = seconds if seconds < left + self._intervals.shorter / 4 else left
                 yield self._record(Match(last.reference, frame, due, source, duration, later_by, is_stalled=True))
                 self._stalled += duration
                 elapsed += duration
                 seconds -= duration
-        count = round(resumed.stalled / self._rates.reference)
+        count = round(resumed.stalled / self._intervals.reference)
         if (count > 1 or is_another_picture) and len(self._stalls) <= _LISTED_STALLS:
             self._stalls.append(f"{frames(count)} ({resumed.stalled:.2f} s) after frame {last.reference.index}")
 
@@ -115,13 +123,15 @@ class Screen:
     def has_doubts(self) -> bool:
         return bool(self._frozen.count or self._stray.count or self._unlike.count)
 
-    def _repeats(self, frame: Moment, due: Moment) -> bool:
+    def _repeats(self, frame: TimedFrame, due: TimedFrame) -> bool:
         """Where the source stands still, nothing is a repeat."""
         if not self._original or not self._original.source:
             return False
         original, source = self._original.distorted, self._original.source
         motion = distance(source, due)
         if motion < STILL or distance(frame, due) < STILL * _UNTOUCHED:
+            return False
+        if changes_alike(frame, due):  # such as where the reference alone gains a caption, which dwarfs the motion
             return False
         change, way = distance(frame, original), way_along(frame, source, due)
         if way > 1 - NEARER_THE_START:
@@ -130,12 +140,12 @@ class Screen:
             return True
         return way < NEARER_THE_START and share_followed(original, frame, source, due) < _TOUCHED_UP
 
-    def _note_repeat(self, frame: Moment, due: Moment) -> None:
+    def _note_repeat(self, frame: TimedFrame, due: TimedFrame) -> None:
         """A run of repeats is a freeze once it has missed visible motion, which grain is not."""
         assert self._original and self._original.source
         original, source = self._original.distorted, self._original.source
         self._repeating_since = self._repeating_since or due.index
-        is_late = due.time - source.time > self._rates.slower * 0.75
+        is_late = due.time - source.time > self._intervals.longer * 0.75
         is_visible = distance(frame, due) - distance(frame, source) > max(_VISIBLE, distance(frame, source) / 4)
         is_still = share_followed(original, frame, source, due) < FEW_CHANGES
         is_frozen = is_late and is_visible and is_still and not self._is_grain(source, due)
@@ -148,21 +158,23 @@ class Screen:
         for index in range(max(first, self._frozen.last + 1), due.index + 1):
             self._frozen.add(index)
 
-    def _is_grain(self, source: Moment, due: Moment) -> bool:
+    def _is_grain(self, source: TimedFrame, due: TimedFrame) -> bool:
         """Whether that is all that changes. Motion adds up from frame to frame, and grain does not."""
         recent = self._reference.span(due.index - 2, due.index)
         change = max(distance(source, due), distance(recent[0], due))
         return change < min(_ADDS_UP * distance(recent[-2], due), _STRONGEST_GRAIN)
 
-    def _source_near(self, frame: Moment, due: Moment) -> Moment | None:
+    def _source_near(self, frame: TimedFrame, due: TimedFrame) -> TimedFrame | None:
         cost = distance(frame, due)
         if cost <= _VISIBLE:
             return due
         self._reference.at(due.index + 1)
-        nearby = self._reference.span(due.index - self._rates.neighbour, due.index + self._rates.neighbour)
+        nearby = self._reference.span(
+            due.index - self._intervals.neighbour_steps, due.index + self._intervals.neighbour_steps
+        )
         best = min(nearby, key=lambda other: cost if other is due else distance(frame, other))
         if best is not due and distance(frame, best) < _CLEARLY_NEARER * cost:
-            if self._rates.are_close:
+            if self._intervals.are_close:
                 self._stray.add(due.index)
             return best
         if are_unlike(frame, due) and are_unlike(frame, best):
@@ -170,7 +182,7 @@ class Screen:
             return None
         return due
 
-    def _between(self, match: Match, before: Moment, following: Moment) -> Match:
+    def _between(self, match: Match, before: TimedFrame, following: TimedFrame) -> Match:
         """It is a copy of the reference frame before it or of the one after it, or else a picture on the way."""
         frame, reference = match.distorted, match.reference
         after = self._distorted.at(frame.index + 1)
@@ -183,15 +195,16 @@ class Screen:
             return match
         return match._replace(source=None, leads_to=following)
 
-    def _run_on(self, held: Moment, elapsed: float) -> tuple[Moment, float]:
+    def _run_on(self, held: TimedFrame, elapsed: float) -> tuple[TimedFrame, float]:
         """The reference frame that is due this long into a stall, and the seconds that it has left."""
-        if elapsed < self._rates.reference * 0.75:  # a doubled frame, as every change of rate has, is only shown late
-            return held, self._rates.reference - elapsed
-        time = held.time + held.on_screen + elapsed - self._rates.reference
-        end = held.time + held.on_screen + _RUN_ON_SECONDS - self._rates.faster / 2
-        due = self._reference.on_screen_at(min(time + self._rates.faster / 4, end))
+        # A doubled frame, as every change of rate has, is only shown late.
+        if elapsed < self._intervals.reference * 0.75:
+            return held, self._intervals.reference - elapsed
+        time = held.time + held.on_screen + elapsed - self._intervals.reference
+        end = held.time + held.on_screen + _RUN_ON_SECONDS - self._intervals.shorter / 2
+        due = self._reference.on_screen_at(min(time + self._intervals.shorter / 4, end))
         following = self._reference.at(due.index + 1)
-        while following and following.time < min(time + self._rates.faster / 4, end):
+        while following and following.time < min(time + self._intervals.shorter / 4, end):
             due, following = following, self._reference.at(following.index + 1)
         return due, following.time - time if following and following.time < end else float("inf")
 

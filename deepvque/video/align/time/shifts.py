@@ -1,16 +1,16 @@
 """The moves of the distorted video in time: making them, and refusing or naming those that cannot be made."""
 
 from deepvque.errors import InputError
-from deepvque.video.align.time.evidence import REACH_SECONDS, Move, Rates
+from deepvque.video.align.time.evidence import REACH_SECONDS, Move
 from deepvque.video.align.time.stalls import stall_bounds
-from deepvque.video.align.time.timeline import Moment, Timeline, nearest, read_until
+from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, nearest, read_until
 from deepvque.video.report import Notes, Slip, frames
 
 
 class Shifts:
     def __init__(self, reference: Timeline, distorted: Timeline, given_offset: int | None, notes: Notes) -> None:
         self._reference, self._distorted, self._notes = reference, distorted, notes
-        self._rates = Rates(reference.interval, distorted.interval)
+        self._intervals = Intervals(reference.interval, distorted.interval)
         self.offset = given_offset or 0
         self.offset_is_given = given_offset is not None
         self.slips: list[Slip] = []
@@ -25,17 +25,18 @@ class Shifts:
         return bool(self.slips or self.resume_index)
 
     def steps(self, seconds: float) -> int:
-        return round(seconds / self._rates.reference)
+        return round(seconds / self._intervals.reference)
 
-    def offset_by(self, seconds: float, upcoming: Moment) -> None:
+    def offset_by(self, seconds: float, upcoming: TimedFrame) -> None:
         self.offset -= self.steps(seconds)
         self.resume_index = upcoming.index
         self._distorted.move(upcoming.index if seconds > 0 else 0, seconds)
 
-    def slip_by(self, seconds: float, move: Move, upcoming: Moment) -> Moment:
+    def slip_by(self, seconds: float, move: Move, upcoming: TimedFrame) -> TimedFrame:
         """Gives the first frame that moved."""
         steps = self.steps(seconds)
-        is_drift = not self._rates.are_close and -steps <= self._rates.neighbour  # a change of rate inserts nothing
+        # A change of rate drifts, and inserts nothing.
+        is_drift = not self._intervals.are_close and -steps <= self._intervals.neighbour_steps
         if seconds > 0 or is_drift:
             first = max(move.first, upcoming, key=lambda frame: frame.index)
             self.slips.append(Slip(self._reference_frame_at(first.time), -steps))
@@ -72,13 +73,13 @@ class Shifts:
         frame = self._reference_frame_at(since)
         return f"{name} seems to run {how} from about frame {frame}; score the part before that with --frames"
 
-    def _stall_bounds(self, seconds: float, move: Move, upcoming: Moment) -> tuple[Moment, Moment]:
-        end = max(move.first.time, upcoming.time - upcoming.step + seconds) + 2 * self._rates.slower
+    def _stall_bounds(self, seconds: float, move: Move, upcoming: TimedFrame) -> tuple[TimedFrame, TimedFrame]:
+        end = max(move.first.time, upcoming.time - upcoming.step + seconds) + 2 * self._intervals.longer
         read_until(self._reference, self._distorted, end - seconds, end)
         earliest = max(upcoming.index, 1) if self.offset_is_given else upcoming.index  # or it would be a lead-in
         unpaired = self._distorted.span(earliest, self._distorted.on_screen_at(end).index + 1)
         candidates = [frame for frame in unpaired if frame.number > self.last_moved_number]
-        return stall_bounds(candidates, self._reference.moments, seconds, move.cost, self._rates)
+        return stall_bounds(candidates, self._reference.frames, seconds, move.cost, self._intervals)
 
     def _reference_frame_at(self, time: float) -> int:
-        return nearest(self._reference.moments, time).index
+        return nearest(self._reference.frames, time).index

@@ -9,60 +9,76 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.video.align.time.evidence import STILL, Rates
-from deepvque.video.align.time.motion import Fit, Place, best_place
-from deepvque.video.align.time.repeats import FEW_CHANGES, NEARER_THE_START, share_followed, way_along
-from deepvque.video.align.time.timeline import Moment, Timeline, are_unlike, distance, nearest, read_until
+from deepvque.video.align.time.evidence import STILL
+from deepvque.video.align.time.motion import (
+    FEW_CHANGES,
+    NEARER_THE_START,
+    Fit,
+    Place,
+    best_place,
+    share_followed,
+    way_along,
+)
+from deepvque.video.align.time.timeline import (
+    Intervals,
+    TimedFrame,
+    Timeline,
+    are_unlike,
+    distance,
+    nearest,
+    read_until,
+)
 
 _LONGEST_FAINT_STALL_SECONDS = 60.0  # where the match is unclear, the source must be read as far, to rule out a freeze
 _MATCHED_SECONDS = 1.0
+_DETAILED_SECONDS = 5.0  # of a hold; after that its frames share thumbnails, so that a long one costs no memory
 _USUAL_SPREAD = 1.5  # of the difference, between frames of one encode
 _FAINT_CORRELATION = 0.2  # which a held picture does not reach by chance
 _CLEAR_CORRELATION = 0.7  # at which a match needs no comparing with the one on time
 
 
 class Stall(NamedTuple):
-    held: Moment
-    playing: list[Moment]  # frames that matched; at least the later half come after it
+    held: TimedFrame
+    playing: list[TimedFrame]  # frames that matched; at least the later half come after it
     place: Place
 
 
 class StallFinder:
-    def __init__(self, reference: Timeline, distorted: Timeline, rates: Rates) -> None:
-        self._reference, self._distorted, self._rates = reference, distorted, rates
-        self._seconds = max(_MATCHED_SECONDS, 4 * rates.slower)
+    def __init__(self, reference: Timeline, distorted: Timeline, intervals: Intervals) -> None:
+        self._reference, self._distorted, self._intervals = reference, distorted, intervals
+        self._seconds = max(_MATCHED_SECONDS, 4 * intervals.longer)
         self._searched_to = -1  # a frame's number
 
     def reopen_gaps(self, first_index: int) -> None:
         """A jump in a transport stream's clock is a joint if the reference has it too, and otherwise a hold."""
-        for frame in self._distorted.span(first_index, self._distorted.moments[-1].index):
+        for frame in self._distorted.span(first_index, self._distorted.frames[-1].index):
             if frame.closed_gap:
                 read_until(self._reference, self._distorted, frame.time + self._seconds, frame.time)
                 nearby = self._reference.between(frame.time - self._seconds, frame.time + self._seconds)
                 if not any(other.closed_gap for other in nearby):
                     self._distorted.reopen_gap(frame)
 
-    def is_held(self, frame: Moment, seconds: float) -> bool:
+    def is_held(self, frame: TimedFrame, seconds: float) -> bool:
         """Whether this picture is still on screen that much later, though the source has moved on."""
         if frame.number < self._searched_to:
             return False
-        time = frame.time + seconds + self._rates.faster / 2
+        time = frame.time + seconds + self._intervals.shorter / 2
         later, due = self._distorted.on_screen_at(time), self._reference.on_screen_at(time)
         source = self._source_of(frame)
         if later.index == frame.index and not self._distorted.at(frame.index + 1):
             return False
         if due is source:  # the source has ended, or rests
-            return self._reference.ended and due is self._reference.moments[-1] and later is not frame
+            return self._reference.ended and due is self._reference.frames[-1] and later is not frame
         if share_followed(frame, later, source, due) > FEW_CHANGES:
             return False
         return way_along(later, source, due) < NEARER_THE_START or are_unlike(later, due)
 
-    def first_among(self, frames: list[Moment], confirmed_time: float) -> Stall | None:
+    def first_among(self, frames: list[TimedFrame], confirmed_time: float) -> Stall | None:
         """The stall that begins at one of these frames and outlasts the window of a search. A freeze is none.
 
         Other moving pictures, such as an advert, are looked past only if the videos were in step just before.
         """
-        seconds = self._rates.window
+        seconds = self._intervals.window_seconds
         for frame in frames:
             for lag in (seconds, 3 * seconds):  # a quiet shot takes longer to move on
                 if self.is_held(frame, lag):
@@ -74,9 +90,11 @@ class StallFinder:
                     return self._look_past(frame, others[-1], partial(self._is_alike_again, frame))
         return None
 
-    def _look_past(self, held: Moment, still_held: Moment, is_over: Callable[[list[Moment]], bool]) -> Stall | None:
+    def _look_past(
+        self, held: TimedFrame, still_held: TimedFrame, is_over: Callable[[list[TimedFrame]], bool]
+    ) -> Stall | None:
         """Match one block of frames after another with the source where it stopped."""
-        best: tuple[Place, list[Moment]] | None = None
+        best: tuple[Place, list[TimedFrame]] | None = None
         start, was_over = still_held.index + 1, False
         while frames := self._block_from(start):
             self._searched_to = frames[0].number
@@ -89,29 +107,33 @@ class StallFinder:
             if was_over or not self._distorted.at(frames[-1].index + 1):
                 break
             was_over = is_faint_match or is_over(frames)
+            if not was_over and frames[0].time > held.time + _DETAILED_SECONDS and not are_unlike(frames[0], held):
+                _share_a_thumbnail(self._distorted.span(start - 2 * len(frames), start - len(frames)))
             start = max(frames[len(frames) // 2].index, start + 1)
         if not best:
             return None
         has_matched = best[0].fit.correlation > _FAINT_CORRELATION
         return self._against_on_time(held, best[1] if has_matched or not frames else frames)
 
-    def _moves_again(self, held: Moment, frames: list[Moment]) -> bool:
+    def _moves_again(self, held: TimedFrame, frames: list[TimedFrame]) -> bool:
         """In both halves, since a keyframe changes a held picture once."""
         source, due = self._source_of(held), self._reference.on_screen_at(held.time + self._seconds)
         middle = frames[len(frames) // 2]
         halves = (frames[0], middle), (middle, frames[-1])
         return all(share_followed(*half, source, due) > FEW_CHANGES for half in halves)
 
-    def _is_alike_again(self, first: Moment, frames: list[Moment]) -> bool:
+    def _is_alike_again(self, first: TimedFrame, frames: list[TimedFrame]) -> bool:
         is_in_reach = self._read_reference_to(frames[-1].time, first)
         return not (is_in_reach and are_unlike(frames[0], self._source_of(frames[0])))
 
-    def _against_on_time(self, held: Moment, frames: list[Moment]) -> Stall | None:
+    def _against_on_time(self, held: TimedFrame, frames: list[TimedFrame]) -> Stall | None:
         later = self._block_from(frames[-1].index + 1)
         if not self._read_reference_to((frames + later)[-1].time, held):
             return None
         # The first block may be mostly of the hold, and the second of another hold.
-        blocks = frames, later, frames + later
+        blocks = [frames, later, frames + later]
+        if not later:  # the video ends soon after the hold
+            blocks += [frames[-len(frames) // parts :] for parts in (2, 4, 8)]
         places = [(self._place(block, held, block[-1].time), block) for block in blocks if len(block) > 1]
         found = [(place, block) for place, block in places if place and self._beats_on_time(block, place)]
         if not found:
@@ -119,7 +141,7 @@ class StallFinder:
         place, block = max(found, key=lambda one: one[0].fit.correlation * math.sqrt(len(one[1])))
         return self._stall(held, block, place)
 
-    def _block_from(self, index: int) -> list[Moment]:
+    def _block_from(self, index: int) -> list[TimedFrame]:
         first = self._distorted.at(index)
         if not first or not (self._distorted.ended or self._distorted.has_room()):
             return []
@@ -129,37 +151,37 @@ class StallFinder:
         # A frame alone before a gap in the timestamps can be matched only with those after it.
         return block if len(block) > 1 else self._distorted.span(index, index + 1)
 
-    def _place(self, frames: list[Moment], held: Moment, until: float) -> Place | None:
-        among = self._reference.between(held.time - self._seconds, until + self._rates.slower)
-        return best_place(frames, among, self._rates.reference / 2)
+    def _place(self, frames: list[TimedFrame], held: TimedFrame, until: float) -> Place | None:
+        among = self._reference.between(held.time - self._seconds, until + self._intervals.longer)
+        return best_place(frames, among, self._intervals.reference / 2)
 
-    def _read_reference_to(self, time: float, held: Moment) -> bool:
+    def _read_reference_to(self, time: float, held: TimedFrame) -> bool:
         reference = self._reference
         if time > held.time + _LONGEST_FAINT_STALL_SECONDS and not reference.ended:
             return False
-        while reference.moments[-1].time < time and reference.has_room():
+        while reference.frames[-1].time < time and reference.has_room():
             reference.read()
-        return reference.ended or reference.moments[-1].time >= time
+        return reference.ended or reference.frames[-1].time >= time
 
-    def _beats_on_time(self, frames: list[Moment], place: Place) -> bool:
+    def _beats_on_time(self, frames: list[TimedFrame], place: Place) -> bool:
         on_time = Fit.of(frames, [self._source_of(frame) for frame in frames])
         is_better = place.fit.cost < on_time.cost and place.fit.correlation > max(
             on_time.correlation, _FAINT_CORRELATION
         )
-        sources = (nearest(self._reference.moments, frame.time + place.seconds) for frame in frames)
+        sources = (nearest(self._reference.frames, frame.time + place.seconds) for frame in frames)
         is_alike = not all(map(are_unlike, frames, sources))
         return is_better and is_alike and not place.fit.is_apart
 
-    def _stall(self, held: Moment, frames: list[Moment], place: Place) -> Stall | None:
-        return Stall(held, frames, place) if place.seconds < -self._rates.tolerance else None
+    def _stall(self, held: TimedFrame, frames: list[TimedFrame], place: Place) -> Stall | None:
+        return Stall(held, frames, place) if place.seconds < -self._intervals.tolerance_seconds else None
 
-    def _source_of(self, frame: Moment) -> Moment:
-        return self._reference.on_screen_at(frame.time + self._rates.faster / 2)
+    def _source_of(self, frame: TimedFrame) -> TimedFrame:
+        return self._reference.on_screen_at(frame.time + self._intervals.shorter / 2)
 
 
 def stall_bounds(
-    frames: list[Moment], reference: list[Moment], seconds: float, usual_cost: float, rates: Rates
-) -> tuple[Moment, Moment]:
+    frames: list[TimedFrame], reference: list[TimedFrame], seconds: float, usual_cost: float, intervals: Intervals
+) -> tuple[TimedFrame, TimedFrame]:
     """The first inserted frame of a stall that lies among `frames`, and the frame that resumes after it.
 
     The frames before it should fit the reference as they are, and those after it `seconds` earlier.
@@ -167,10 +189,10 @@ def stall_bounds(
 
     def misfits(shift: float) -> Iterator[float]:
         for frame in frames:
-            source = _source_near(frame, reference, frame.time + shift, rates)
-            before = nearest(reference, source.time - min(frame.step, rates.slower))
+            source = _source_near(frame, reference, frame.time + shift, intervals)
+            before = nearest(reference, source.time - min(frame.step, intervals.longer))
             followed = (frame.thumbnail - frame.previous_thumbnail) @ (source.thumbnail - before.thumbnail)
-            is_past_the_end = frame.time + shift > reference[-1].time + rates.tolerance
+            is_past_the_end = frame.time + shift > reference[-1].time + intervals.tolerance_seconds
             yield max(distance(frame, source) - _USUAL_SPREAD * usual_cost, 0) - (0 if is_past_the_end else followed)
 
     # Each sum runs over the frames before a position.
@@ -178,18 +200,23 @@ def stall_bounds(
     times = [frame.time for frame in frames]
     choices = []
     for end, resumed in enumerate(frames):
-        start = bisect_left(times, resumed.time - seconds - rates.faster / 2, hi=end)
-        if start or resumed.time - seconds > times[0] - frames[0].step + rates.faster / 4:
+        start = bisect_left(times, resumed.time - seconds - intervals.shorter / 2, hi=end)
+        if start or resumed.time - seconds > times[0] - frames[0].step + intervals.shorter / 4:
             total = here[start] + there[-1] - there[end]
             choices.append((total, -end, start))
     _, end, start = min(choices, default=(0, 1 - len(frames), 0))
     return frames[start], frames[-end]
 
 
-def _source_near(frame: Moment, reference: list[Moment], time: float, rates: Rates) -> Moment:
-    slack = 0 if rates.are_close else rates.slower / 2
+def _source_near(frame: TimedFrame, reference: list[TimedFrame], time: float, intervals: Intervals) -> TimedFrame:
+    slack = 0 if intervals.are_close else intervals.longer / 2
     return min((nearest(reference, time + error) for error in (0, -slack, slack)), key=partial(distance, frame))
 
 
-def _changes(frames: list[Moment]) -> bool:
+def _share_a_thumbnail(frames: list[TimedFrame]) -> None:
+    for frame in frames[1:]:
+        frame.thumbnail = frame.previous_thumbnail = frames[0].thumbnail
+
+
+def _changes(frames: list[TimedFrame]) -> bool:
     return any(distance(one, other) > STILL for one, other in pairwise(frames))

@@ -3,13 +3,15 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from deepvque.errors import InputError
 from deepvque.video.align.time.audit import Audit, Delay
-from deepvque.video.align.time.doubt import Doubt
 from deepvque.video.align.time.evidence import (
     CLEAR_CORRELATION,
     COST_OF_A_MOVE,
     REACH_SECONDS,
+    Evidence,
     Move,
     find_faint_move,
     find_move,
@@ -18,7 +20,15 @@ from deepvque.video.align.time.judge import Judge
 from deepvque.video.align.time.motion import FEWEST_FRAMES
 from deepvque.video.align.time.shifts import Shifts
 from deepvque.video.align.time.stalls import StallFinder
-from deepvque.video.align.time.timeline import HISTORY_FRAMES, Moment, Timeline, are_unlike, distance, read_until
+from deepvque.video.align.time.timeline import (
+    HISTORY_FRAMES,
+    Intervals,
+    TimedFrame,
+    Timeline,
+    are_unlike,
+    distance,
+    read_until,
+)
 
 _REVIEW_EVERY = 100  # frames without a confirmation
 _FEWEST_REVIEWED, _MOST_REVIEWED = 4, 48  # frames
@@ -26,6 +36,63 @@ _FLAT = 1.0  # the variance of a thumbnail with nothing in it
 # Pairs made before an offset is found are harmless if they differ at most this many times as much as aligned ones,
 _HARMLESS_RATIO = 3
 _HARMLESS_COST = 10  # and this much more, in squared 8-bit levels, as in a shared black lead-in.
+# Doubt is counted in votes, of which one frame casts at most one.
+_LIMIT = 1.4
+_JUMP_VOTE, _CALM_VOTE = 0.5, -0.05  # three jumps in a row start a search, and a lone one is soon forgotten
+_COST_JUMP, _CHANGE_JUMP = 1.5, 3.0  # times the usual
+_LEAST_JUMP = 0.1  # in squared 8-bit levels
+_USUAL_FRAMES = 16  # that the usual values follow
+
+
+class Doubt:
+    def __init__(self, intervals: Intervals) -> None:
+        self.level = 0.0
+        self.confirmed: list[TimedFrame] = []  # the first two frames that confirmed the alignment, and the latest
+        self._limit = min(_LIMIT, intervals.ahead_seconds / intervals.longer / 4)  # few frames lie ahead at a low rate
+        self._usual_cost = self._usual_change = 0.0
+
+    @property
+    def last_confirmed_index(self) -> int:
+        return max((frame.index for frame in self.confirmed), default=0)
+
+    def is_raised_by(self, evidence: Evidence) -> bool:
+        """Doubt grows when a neighbouring frame fits better, or the difference or the motion jumps."""
+        costs = evidence.cost[:, evidence.current].tolist()
+        rows = zip(
+            evidence.frames,
+            evidence.confirmations().tolist(),
+            evidence.votes().max(axis=1).tolist(),
+            costs,
+            evidence.change.tolist(),
+            strict=True,
+        )
+        worst = self.level
+        for frame, confirms, vote, cost, change in rows:
+            if math.isinf(cost):  # the reference has no frame here
+                cost = self._usual_cost
+            if confirms:
+                self.confirmed[2:] = [frame]
+                self.level = max(self.level - 1, 0)
+            else:
+                jumped = cost > _COST_JUMP * self._usual_cost + _LEAST_JUMP
+                jumped |= change > _CHANGE_JUMP * self._usual_change + _LEAST_JUMP
+                self.level = max(self.level + vote + (_JUMP_VOTE if jumped else _CALM_VOTE), 0)
+            self._usual_cost += (cost - self._usual_cost) / _USUAL_FRAMES
+            self._usual_change += (change - self._usual_change) / _USUAL_FRAMES
+            worst = max(worst, self.level)
+        return worst >= self._limit
+
+    def settle(self, evidence: Evidence, rows: list[int]) -> None:
+        """A search found these frames where they belong."""
+        for row in np.flatnonzero(evidence.confirmations()[rows]):
+            self.confirmed[2:] = [evidence.frames[row]]
+        recent = rows[-3:]
+        self._usual_cost = float(np.nan_to_num(evidence.cost[recent, evidence.current], posinf=0).mean())
+        self._usual_change = float(evidence.change[recent].mean())
+
+    def restart(self, first: TimedFrame, cost: float) -> None:
+        """A move has put the video right from this frame on."""
+        self.confirmed, self._usual_cost = [first] * 3, cost
 
 
 class Watch:
@@ -34,39 +101,43 @@ class Watch:
     def __init__(self, reference: Timeline, distorted: Timeline, shifts: Shifts) -> None:
         self._reference, self._distorted, self._shifts = reference, distorted, shifts
         self._judge = Judge(reference, distorted)
-        self._rates = self._judge.rates
-        self._doubt = Doubt(self._rates)
-        self._stalls = StallFinder(reference, distorted, self._rates)
-        self._audit = Audit(reference, distorted, self._rates)
+        self._intervals = self._judge.intervals
+        self._doubt = Doubt(self._intervals)
+        self._stalls = StallFinder(reference, distorted, self._intervals)
+        self._audit = Audit(reference, distorted, self._intervals)
         self._next_check = self._reviewed = 0
         self._last_gap_number = -1
         self._worst_paired_cost = 0.0
 
     def look_ahead(self, now: float, upcoming_index: int) -> None:
         """Check the frames that are about to be paired. Those from `upcoming_index` on may still move."""
-        rates = self._rates
-        due = now + rates.ahead / 2
+        intervals = self._intervals
+        due = now + intervals.ahead_seconds / 2
         while frame := self._distorted.at(self._next_check):
-            gap = max(frame.step - rates.distorted, 0)
+            gap = max(frame.step - intervals.distorted, 0)
             if frame.time - gap > due:
                 return
-            if gap > rates.ahead / 2 and frame.time > due:
+            if gap > intervals.ahead_seconds / 2 and frame.time > due:
                 if not self._is_a_new_gap(frame):
                     return
                 self._last_gap_number = frame.number
                 self._search(now, upcoming_index)
                 continue
-            end = max(frame.time, now + rates.ahead) if frame.time >= now else frame.time + rates.ahead
-            read_until(self._reference, self._distorted, end + rates.slower / 2, end - rates.faster / 2)
+            end = (
+                max(frame.time, now + intervals.ahead_seconds)
+                if frame.time >= now
+                else frame.time + intervals.ahead_seconds
+            )
+            read_until(self._reference, self._distorted, end + intervals.longer / 2, end - intervals.shorter / 2)
             self._stalls.reopen_gaps(frame.index)
-            batch = self._distorted.until(frame.index, end + rates.faster / 2) or [frame]
+            batch = self._distorted.until(frame.index, end + intervals.shorter / 2) or [frame]
             self._next_check = batch[-1].index + 1
             if self._is_doubtful(batch):
                 self._search(now, upcoming_index)
             if frame.index - max(self._reviewed, self._doubt.last_confirmed_index) >= _REVIEW_EVERY:
                 self._review(upcoming_index)
 
-    def saw_pair(self, reference: Moment, distorted: Moment, *, is_repeat: bool) -> None:
+    def saw_pair(self, reference: TimedFrame, distorted: TimedFrame, *, is_repeat: bool) -> None:
         if not (self._audit.has_agreed or self._shifts.is_past_the_start):
             self._worst_paired_cost = max(self._worst_paired_cost, distance(reference, distorted))
         if not is_repeat and (delay := self._audit.see(reference, distorted)):
@@ -74,7 +145,7 @@ class Watch:
 
     def read_past_the_end(self) -> None:
         """If the distorted video ended unconfirmed, its last frames may match later ones of the reference."""
-        if self._distorted.moments[-1].index - self._doubt.last_confirmed_index >= FEWEST_FRAMES:
+        if self._distorted.frames[-1].index - self._doubt.last_confirmed_index >= FEWEST_FRAMES:
             self._reference.skip(HISTORY_FRAMES // 2)
 
     def finish(self, end_index: int) -> None:
@@ -88,22 +159,22 @@ class Watch:
                 "another stretch of the shot; give its place with --offset, or --offset 0 to score it as it is"
             )
 
-    def _is_a_new_gap(self, frame: Moment) -> bool:
+    def _is_a_new_gap(self, frame: TimedFrame) -> bool:
         """Whether the gap in the timestamps before it has had no search, and the reference does not rest too."""
-        source = self._reference.on_screen_at(frame.time - frame.step + self._rates.faster / 2)
-        return frame.number != self._last_gap_number and source.on_screen <= frame.step - self._rates.slower
+        source = self._reference.on_screen_at(frame.time - frame.step + self._intervals.shorter / 2)
+        return frame.number != self._last_gap_number and source.on_screen <= frame.step - self._intervals.longer
 
-    def _is_doubtful(self, batch: list[Moment]) -> bool:
+    def _is_doubtful(self, batch: list[TimedFrame]) -> bool:
         paired = self._judge.at_reference_rate(batch)
         if paired and self._doubt.is_raised_by(self._judge.weigh(paired, 0, 0)):
             return True
         # A quiet shot drifts away from a held picture too slowly to raise doubt.
-        earlier = self._distorted.on_screen_at(batch[-1].time - self._rates.ahead)
+        earlier = self._distorted.on_screen_at(batch[-1].time - self._intervals.ahead_seconds)
         return earlier is not batch[-1] and self._stalls.is_held(earlier, batch[-1].time - earlier.time)
 
     def _search(self, now: float, upcoming_index: int) -> None:
         (upcoming,) = self._distorted.span(upcoming_index, upcoming_index)
-        window, doubt = self._rates.window, self._doubt
+        window, doubt = self._intervals.window_seconds, self._doubt
         horizon = now + window
         end = horizon + REACH_SECONDS + window
         read_until(self._reference, self._distorted, end, end)
@@ -112,8 +183,8 @@ class Watch:
         block = self._judge.at_reference_rate(block) or block
         doubt.level, doubt.confirmed = 0.0, [frame for frame in doubt.confirmed if frame.index < upcoming.index]
         # After a stall, the video resumes as far back as the stall was long.
-        since = max(doubt.confirmed[-1].time if doubt.confirmed else 0, self._reference.moments[0].time)
-        evidence = self._judge.weigh(block, end - since, REACH_SECONDS + self._rates.slower)
+        since = max(doubt.confirmed[-1].time if doubt.confirmed else 0, self._reference.frames[0].time)
+        evidence = self._judge.weigh(block, end - since, REACH_SECONDS + self._intervals.longer)
         move = find_move(evidence)
         if (move and self._follow(move, horizon, upcoming)) or self._follow_a_long_stall(now, upcoming):
             return
@@ -121,7 +192,7 @@ class Watch:
         doubt.settle(evidence, settled)
         self._next_check = max(self._next_check, block[settled[-1]].index + 1)
 
-    def _follow(self, move: Move, horizon: float, upcoming: Moment) -> bool:
+    def _follow(self, move: Move, horizon: float, upcoming: TimedFrame) -> bool:
         seconds, is_offset = self._judge.best_phase(move), self._is_offset(move)
         begins = move.first.time + min(seconds, 0)  # a stall lies before the frames that it delays
         is_due = is_offset or (begins <= horizon and self._judge.is_a_slip(move))
@@ -131,36 +202,38 @@ class Watch:
             self._shifts.suspect(self._described(move))
             return False
         if is_offset and self._worst_paired_cost > _HARMLESS_RATIO * move.cost + _HARMLESS_COST:
-            if abs(move.steps) > self._rates.longest_lag:
+            if abs(move.steps) > self._intervals.longest_lag_steps:
                 raise InputError(self._described(move))
             is_offset = False
         return self._apply(move, seconds, upcoming, is_offset=is_offset)
 
-    def _follow_a_long_stall(self, now: float, upcoming: Moment) -> bool:
+    def _follow_a_long_stall(self, now: float, upcoming: TimedFrame) -> bool:
         """One whose end the search does not see."""
-        rates, confirmed = self._rates, self._doubt.confirmed
-        candidates = self._distorted.between(now - rates.window, now + rates.window)
-        stall = self._stalls.first_among(candidates, confirmed[-1].time + rates.ahead if confirmed else -math.inf)
+        intervals, confirmed = self._intervals, self._doubt.confirmed
+        candidates = self._distorted.between(now - intervals.window_seconds, now + intervals.window_seconds)
+        stall = self._stalls.first_among(
+            candidates, confirmed[-1].time + intervals.ahead_seconds if confirmed else -math.inf
+        )
         if not stall:
             return False
         seconds, held = stall.place.seconds, stall.held
+        move = Move(stall.playing[-1], self._shifts.steps(seconds), 0.0, stall.place.fit.cost, False)
         if not (self._shifts.is_past_the_start or self._audit.has_agreed):
             if self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
                 return False  # it never was in step, which the audit will name
-            source = self._reference.on_screen_at(held.time + rates.faster / 2)
+            source = self._reference.on_screen_at(held.time + intervals.shorter / 2)
             is_lead_in = are_unlike(held, source) or held.thumbnail @ held.thumbnail < _FLAT
-            if is_lead_in and not confirmed:
+            if is_lead_in and not confirmed and not self._judge.begins_rightly(move):
                 self._shifts.refuse_unless_given(self._shifts.out_of_step(seconds, None))
                 return False
         for frame in self._reference.between(upcoming.time, stall.playing[-1].time + seconds):
-            if abs(frame.closed_gap + seconds) < rates.slower:  # it is the reference that rests
+            if abs(frame.closed_gap + seconds) < intervals.longer:  # it is the reference that rests
                 self._reference.reopen_gap(frame)
                 return True
-        move = Move(stall.playing[-1], self._shifts.steps(seconds), 0.0, stall.place.fit.cost, False)
         seconds = self._judge.best_phase(replace(move, first=stall.playing[len(stall.playing) // 2]))
         return self._apply(move, seconds, upcoming, is_offset=False)
 
-    def _apply(self, move: Move, seconds: float, upcoming: Moment, *, is_offset: bool) -> bool:
+    def _apply(self, move: Move, seconds: float, upcoming: TimedFrame, *, is_offset: bool) -> bool:
         first = max(move.first, upcoming, key=lambda frame: frame.index)
         # Each move comes later than the last, so searching ends.
         if not self._shifts.steps(seconds) or first.number <= self._shifts.last_moved_number:
@@ -182,7 +255,7 @@ class Watch:
         if len(suspects) < _FEWEST_REVIEWED:
             return
         suspects = suspects[:: math.ceil(len(suspects) / _MOST_REVIEWED)]
-        history = self._reference.moments[: 2 * HISTORY_FRAMES]
+        history = self._reference.frames[: 2 * HISTORY_FRAMES]
         evidence = self._judge.weigh(suspects, suspects[-1].time - history[0].time, history[-1].time - suspects[0].time)
         move = find_move(evidence) or find_faint_move(evidence)
         if move is None or not self._judge.is_a_slip(move):
@@ -190,7 +263,9 @@ class Watch:
         is_offset = self._is_offset(move)
         if not self._judge.holds_up(move, is_offset=is_offset):
             return
-        is_out_of_reach = abs(move.steps) * self._rates.reference > REACH_SECONDS + self._rates.tolerance
+        is_out_of_reach = (
+            abs(move.steps) * self._intervals.reference > REACH_SECONDS + self._intervals.tolerance_seconds
+        )
         is_certain = move.votes > 2 * COST_OF_A_MOVE
         is_too_late = is_out_of_reach or (is_offset and move.correlation > CLEAR_CORRELATION)
         if is_certain and is_too_late and not (is_offset and self._shifts.offset_is_given):
@@ -205,7 +280,7 @@ class Watch:
 
     def _is_offset(self, move: Move) -> bool:
         """Whether nothing before the move showed the videos to be aligned."""
-        if self._shifts.is_past_the_start:
+        if self._shifts.is_past_the_start or self._judge.begins_rightly(move):
             return False
         confirmations = sum(frame.index < move.first.index for frame in self._doubt.confirmed[:2])
         seemed_aligned = move.follows_a_match or confirmations == 2 or self._judge.fits_before(move)
@@ -213,4 +288,4 @@ class Watch:
 
     def _described(self, move: Move) -> str:
         since = None if self._is_offset(move) else move.first.time
-        return self._shifts.out_of_step(move.steps * self._rates.reference, since)
+        return self._shifts.out_of_step(move.steps * self._intervals.reference, since)

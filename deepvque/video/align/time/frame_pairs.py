@@ -1,0 +1,107 @@
+"""From matches of frames to the pairs of pictures that are scored."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from deepvque.video.align.matched_inputs import MatchedInputs
+from deepvque.video.align.time.screen import Match
+from deepvque.video.align.time.timeline import Timeline
+from deepvque.video.convert.pair_checks import PairedColours
+from deepvque.video.geometry import scale_plane
+from deepvque.video.picture import FramePair, Picture, Plane
+from deepvque.video.report import NO_SOURCE, FrameList, Shown
+
+_FORGIVEN = 7 / 8  # of the way from the earlier frame; not all of it, or a mere blend would pass for identical
+
+
+class FramePairs:
+    def __init__(
+        self, reference: Timeline, distorted: Timeline, matched: MatchedInputs, colours: PairedColours
+    ) -> None:
+        self._timelines = reference, distorted
+        self._matched = matched
+        self._colours = colours
+        self._last_noted = -1
+        self.numbered: Literal[0, 1] = 1 if reference.source.is_picture else 0  # the input whose frames are counted
+        self.shown = Shown()
+        self.damaged = FrameList(), FrameList()
+
+    def of(self, matches: Iterator[Match]) -> Iterator[FramePair]:
+        """Matches of the very same two pictures become one pair, so that doubling every frame changes nothing."""
+        may_merge = not any(line.source.is_picture for line in self._timelines)
+        waiting: tuple[Match, FramePair] | None = None
+        for match in matches:
+            self._note(match)
+            if waiting and may_merge and _are_one_pair(waiting[0], match):
+                earlier, pair = waiting
+                weight = pair.weight + match.duration / self._timelines[0].interval
+                pair = pair if earlier.reference is match.reference else self._pair_of(match)
+                waiting = match, replace(pair, weight=weight)
+                continue
+            if waiting:
+                yield waiting[1]
+            waiting = match, self._pair_of(match)
+        if waiting:
+            yield waiting[1]
+
+    def _pair_of(self, match: Match) -> FramePair:
+        reference, distorted = self._timelines
+        source = reference.picture(match.compared)
+        shown = self._matched.finish(source, self._colours.match(source, distorted.picture(match.distorted)))
+        if match.leads_to:
+            source = _source_between(source, reference.picture(match.leads_to), shown)
+        numbered, crop = match[self.numbered], self._matched.normalisers[0].crop
+        return FramePair(
+            reference=source,
+            distorted=shown,
+            index=numbered.index,
+            seconds=numbered.seconds + match.later_by,
+            distorted_index=match.distorted.number,
+            source_index=match.source.index if match.source else None,
+            weight=match.duration / self._timelines[self.numbered].interval,
+            stalled=match.stalled,
+            reference_key=None if match.leads_to else match.compared.index,
+            origin=(crop.left, crop.top) if crop else (0, 0),
+        )
+
+    def _note(self, match: Match) -> None:
+        frame, index = match.distorted, match[self.numbered].index
+        source = match.source.index if match.source else NO_SOURCE
+        self.shown.add(frame.number, frame.picture_key, source, self._timelines[1].played_at(frame), match.duration)
+        if match.reference.damaged:
+            self.damaged[0].add(index)
+        if frame.damaged and frame.number != self._last_noted:
+            self.damaged[1].add(index)
+        self._last_noted = frame.number
+
+
+def _are_one_pair(earlier: Match, later: Match) -> bool:
+    is_extra = earlier.reference is later.reference or earlier.compared is not earlier.reference
+    has_one_reference = earlier.compared is later.compared and earlier.leads_to is later.leads_to
+    is_one_moment = is_extra and has_one_reference and earlier.is_stalled == later.is_stalled
+    return is_one_moment and earlier.distorted.picture_key == later.distorted.picture_key
+
+
+def _source_between(before: Picture, after: Picture, shown: Picture) -> Picture:
+    """For an interpolated picture. A sample may lie anywhere between the two frames', so the nearest is taken."""
+    return before.with_planes(map(_plane_between, before.planes, after.planes, shown.planes))
+
+
+def _plane_between(before: Plane, after: Plane, shown: Plane) -> Plane:
+    start = before.samples[:, : before.width].astype(np.float32)
+    ways = []
+    for plane in (after, shown):
+        samples = scale_plane(plane, before.width, before.height).samples[:, : before.width]
+        way = samples * np.float32(plane.gain / before.gain)
+        way += np.float32((plane.offset - before.offset) / before.gain)
+        ways.append(np.subtract(way, start, out=way))
+    whole_way, way = ways
+    way.clip(np.minimum(whole_way, 0), np.maximum(whole_way, 0, out=whole_way), out=way)
+    start += _FORGIVEN * way
+    dtype = before.samples.dtype
+    if dtype.kind == "u":
+        np.rint(start, out=start).clip(0, np.iinfo(dtype).max, out=start)
+    return replace(before, samples=start.astype(dtype))
