@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from deepvque.datasets.catalogue import Entry
     from deepvque.tables.human_scores import ScoreRange
 
+_FACT_WIDTH = 86  # characters, which leaves room for the labels on a line of 100
+
 
 @click.command()
 @click.argument("name", required=False)
@@ -30,46 +32,44 @@ def datasets(name: str | None, root: Path | None, catalogue: Path | None, score_
     if name is None:
         if root:
             raise click.UsageError("--root needs the NAME of the dataset to check.")
-        _list(list(entries.values()))
+        _list(entries)
         return
     entry = entries.get(name)
     if entry and not root:
-        _describe(entry)
+        _describe(name, entry)
     if not entry or root or entry.root:
         _check(name, root, catalogue, score_range, has_references=not entry or entry.has_references)
 
 
-def _list(entries: list["Entry"]) -> None:
-    rows = [[one.name, one.scale.upper(), "yes" if one.has_references else "no", one.title] for one in entries]
-    click.echo(figures.table([["name", "score", "references", "title"], *rows]), nl=False)
+def _list(entries: dict[str, "Entry"]) -> None:
+    rows = [["name", "score", "references", "title"]]
+    for name, entry in entries.items():
+        rows.append([name, entry.scale.upper(), "yes" if entry.has_references else "no", entry.title])
+    click.echo(figures.table(rows), nl=False)
 
 
-def _describe(entry: "Entry") -> None:
-    if isinstance(entry.source, Path):
-        files, videos, varied = str(entry.source), None, set()
-    else:
-        files = ", ".join(" or ".join(score_file.file_names) for score_file in entry.source.score_files)
-        videos, varied = entry.source.videos, {key for rule in entry.source.rules for key in rule.options}
-    settings = {
-        key: "x".join(map(str, value)) if isinstance(value, tuple) else value for key, value in entry.options.items()
-    }
+def _describe(name: str, entry: "Entry") -> None:
+    files = entry.manifest or ", ".join(" or ".join(score_file.file) for score_file in entry.scores)
+    settings = {}
+    for key, value in entry.options.given().items():
+        settings[key] = "x".join(map(str, value)) if isinstance(value, tuple) else value
+    settings |= dict.fromkeys(sorted({key for rule in entry.rules for key in rule.given()}), "by video")
     facts = {
         "From": entry.url,
         "Cite": entry.credit,
         "Terms": entry.terms,
-        "Videos": videos,
-        "Scores": f"{entry.scale.upper()}, higher is {'better' if entry.higher_is_better else 'worse'}, in {files}",
-        "Read with": ", ".join(
-            f"{key} {value}" for key, value in (settings | dict.fromkeys(sorted(varied), "by video")).items()
-        ),
+        "Videos": entry.videos,
+        "Scores": f"{entry.scale.upper()}, higher is {'better' if entry.rises_with_quality else 'worse'}, in {files}",
+        "Read with": ", ".join(f"{key} {value}" for key, value in settings.items()),
         "Notes": entry.notes,
         "Unverified": entry.unverified,
     }
-    click.echo(f"{entry.name}: {entry.title}" if entry.title else entry.name)
-    wrapper = textwrap.TextWrapper(100, subsequent_indent=" " * 14, break_long_words=False, break_on_hyphens=False)
+    rows: list[list[str]] = []
     for label, fact in facts.items():
-        if fact:
-            click.echo(wrapper.fill(f"  {label:12}{fact}"))
+        lines = textwrap.wrap(str(fact or ""), _FACT_WIDTH, break_long_words=False, break_on_hyphens=False)
+        rows += (["", "" if number else label, line] for number, line in enumerate(lines))
+    click.echo(f"{name}: {entry.title}" if entry.title else name)
+    click.echo(figures.table(rows), nl=False)
 
 
 def _check(
@@ -85,6 +85,6 @@ def _check(
         else:
             found = f"{len(list_videos(name, root=root, catalogue=catalogue))} videos"
     except BadRowsError as error:
-        click.echo("\n".join(error.problems))
+        click.echo("\n".join(problem.text for problem in error.problems))
         raise InputError(f"{name} is not ready: {len(error.problems)} problem(s)") from error
     click.echo(f"{name} is complete: {found}")

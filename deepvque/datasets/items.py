@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import av
 import numpy as np
@@ -14,7 +15,7 @@ from deepvque.datasets.written_options import RAW_ONLY_OPTIONS
 from deepvque.errors import InputError
 from deepvque.files import as_utf8
 from deepvque.model import Scale
-from deepvque.tables import FirstSpelling, fold
+from deepvque.tables import FirstSpelling, Row, fold
 from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
 from deepvque.video.options import InputSettings, parse_options
@@ -23,9 +24,8 @@ from deepvque.video.read.raw import RawFormat, count_raw_frames, raw_pix_fmt
 
 ScaleName = Literal["mos", "dmos"]
 SCALES: tuple[ScaleName, ...] = ("mos", "dmos")
-RowT = TypeVar("RowT")
 
-_PROBLEMS_SHOWN = 5
+_PROBLEMS_SHOWN = 5  # more would not fit a message of one line
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Item:
     distortion: str | None
     options: VideoOptions
     origin: str
+    line: int | None = field(default=None, compare=False)  # the number in `origin`
 
     @property
     def names(self) -> tuple[str, str]:
@@ -69,84 +70,126 @@ class Dataset:
         return {label: np.flatnonzero(labels == label) for label in sorted(set(labels.tolist()) - {""})}
 
 
+class RowProblem(NamedTuple):
+    text: str  # begins with where it is
+    line: int | None = None
+
+
 class BadRowsError(InputError):
     """Every problem of a dataset at once. The message spells out the first few and locates the rest."""
 
-    def __init__(self, problems: list[str]) -> None:
+    def __init__(self, problems: list[RowProblem]) -> None:
         super().__init__(problems)
         self.problems = problems
 
     def __str__(self) -> str:
-        shown, rest = self.problems[:_PROBLEMS_SHOWN], self.problems[_PROBLEMS_SHOWN:]
-        count = f"{len(self.problems)} problems: " if len(self.problems) > 1 else ""
-        lines = {int(found[1]) for problem in rest if (found := re.search(r" (?:line|entry) (\d+): ", problem))}
-        more = f" | and {len(rest)} more" if rest else ""
-        return count + " | ".join(shown) + more + (f", on lines {_ranges(lines)}" if lines else "")
+        message = " | ".join(problem.text for problem in self.problems[:_PROBLEMS_SHOWN])
+        if len(self.problems) > 1:
+            message = f"{len(self.problems)} problems: {message}"
+        if rest := self.problems[_PROBLEMS_SHOWN:]:
+            message += f" | and {len(rest)} more"
+        if lines := {problem.line for problem in rest if problem.line}:
+            message += f", on lines {_ranges(lines)}"
+        return message
+
+
+class _OnALine(Protocol):
+    @property
+    def line(self) -> int: ...
+
+
+RowT = TypeVar("RowT", bound=_OnALine)
 
 
 def collect_items(
     rows: Iterable[RowT],
     build: Callable[[RowT], Item],
-    score_place: Callable[[RowT], str],
+    score_cell: Callable[[RowT], tuple[Row, str]],
     score_range: ScoreRange | None,
     *,
     frames: Mapping[Path, int] | None = None,
 ) -> tuple[Item, ...]:
     """Build and check an item for each row, and go on past bad rows so that one run names them all.
 
-    `score_place` says where a row's score stands. `frames` has the lengths that raw videos are known to have.
+    `score_cell` gives the row and column of the score. `frames` has the lengths that raw videos are known to have.
     """
-    items, problems = [], []
-    scores, score_places = [], []
-    first_of_pair: dict[tuple[Path, Path], Item] = {}
-    named_by: dict[Path, Item] = {}
-    file_problems: dict[Path, str | None] = {}
+    items = []
+    score_cells = []
+    problems = []
+    checks = _Checks({} if frames is None else frames)
     for row in rows:
         try:
             item = build(row)
         except InputError as error:
-            problems.append(str(error))
+            problems.append(RowProblem(str(error), row.line))
             continue
-        scores.append(item.human_score)
-        score_places.append(score_place(row))
-        settings = parse_options(item.options)
-        for path, its_settings in (item.reference, settings.reference), (item.distorted, settings.distorted):
-            if path not in file_problems:
-                file_problems[path] = file_problem(path, its_settings, frames.get(path) if frames else None)
-                if file_problems[path]:
-                    problems.append(f"{item.origin}: {file_problems[path]}")
-        if file_problems[item.reference] or file_problems[item.distorted]:
-            continue
-        reference = item.reference.resolve()
-        first = first_of_pair.setdefault((reference, item.distorted.resolve()), item)
-        if problem := _length_problem(item):
-            problems.append(f"{item.origin}: {problem}")
-        elif first is not item:
-            problems.append(f"{item.origin}: repeats the pair of {first.origin}")
-        elif item.content and fold((namer := named_by.setdefault(reference, item)).content) != fold(item.content):
-            problems.append(
-                f"{item.origin}: {item.reference.name} has the content {item.content!r} here and {namer.content!r} in "
-                f"{namer.origin}, which would put it on both sides of a split"
-            )
-        items.append((reference, item))
-    problems += (f"{score_places[at]} {cause}" for at, cause in stray_scores(scores, score_range).items())
+        items.append(item)
+        score_cells.append(score_cell(row))
+        problems += (RowProblem(f"{item.origin}: {cause}", row.line) for cause in checks.problems_of(item))
+    for at, cause in stray_scores([item.human_score for item in items], score_range).items():
+        score_row, column = score_cells[at]
+        problems.append(RowProblem(f"{score_row.origin}: {column} {cause}", score_row.line))
     if problems:
         raise BadRowsError(problems)
-    return _with_labels(items, {reference: item.content for reference, item in named_by.items()})
+    return checks.with_labels(items)
 
 
-def _with_labels(items: list[tuple[Path, Item]], named: dict[Path, str]) -> tuple[Item, ...]:
-    """Give each reference one content, and each label one spelling, so that no scene leaks across a split."""
-    contents = dict(named)
-    if unnamed := {reference for reference, _ in items} - set(named):
-        levels = zip(*(reference.parent.parts for reference in unnamed), strict=False)
-        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-        contents |= {reference: as_utf8(Path(*reference.parts[shared:]).as_posix()) for reference in unnamed}
-    spelling = FirstSpelling()
-    return tuple(
-        replace(item, content=spelling(contents[reference]), distortion=item.distortion and spelling(item.distortion))
-        for reference, item in items
-    )
+class _Checks:
+    """Of each item by itself, and against those that came before it."""
+
+    def __init__(self, frames: Mapping[Path, int]) -> None:
+        self._frames = frames
+        self._resolved = cache(Path.resolve)  # many rows share a reference
+        self._file_problems: dict[Path, str | None] = {}
+        self._first_of_pair: dict[tuple[Path, Path], Item] = {}
+        self._first_with_content: dict[Path, Item] = {}  # by reference
+
+    def problems_of(self, item: Item) -> list[str]:
+        """A bad file is named once, where it first appears."""
+        settings = parse_options(item.options)
+        problems = []
+        for path, its_settings in (item.reference, settings.reference), (item.distorted, settings.distorted):
+            if path not in self._file_problems:
+                self._file_problems[path] = file_problem(path, its_settings, self._frames.get(path))
+                problems.append(self._file_problems[path])
+        if not self._file_problems[item.reference] and not self._file_problems[item.distorted]:
+            problems.append(self._pair_problem(item))
+        return [problem for problem in problems if problem]
+
+    def _pair_problem(self, item: Item) -> str | None:
+        reference = self._resolved(item.reference)
+        first = self._first_of_pair.setdefault((reference, item.distorted.resolve()), item)
+        if problem := _length_problem(item):
+            return problem
+        if first is not item:
+            return f"repeats the pair of {first.origin}"
+        if not item.content:
+            return None
+        first = self._first_with_content.setdefault(reference, item)
+        if fold(first.content) == fold(item.content):
+            return None
+        return (
+            f"{item.reference.name} has the content {item.content!r} here and {first.content!r} in {first.origin}, "
+            "which would put it on both sides of a split"
+        )
+
+    def with_labels(self, items: list[Item]) -> tuple[Item, ...]:
+        """Give each reference one content, and each label one spelling, so that no scene leaks across a split."""
+        references = [self._resolved(item.reference) for item in items]
+        contents = {reference: item.content for reference, item in self._first_with_content.items()}
+        contents |= _shortest_names(set(references) - set(contents))
+        spelling = FirstSpelling()
+        return tuple(
+            replace(item, content=spelling(contents[path]), distortion=item.distortion and spelling(item.distortion))
+            for item, path in zip(items, references, strict=True)
+        )
+
+
+def _shortest_names(paths: set[Path]) -> dict[Path, str]:
+    """Without the folders that all of them share."""
+    levels = zip(*(path.parent.parts for path in paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {path: as_utf8(Path(*path.parts[shared:]).as_posix()) for path in paths}
 
 
 def file_problem(path: Path, settings: InputSettings, frames: int | None = None) -> str | None:
@@ -167,17 +210,21 @@ def file_problem(path: Path, settings: InputSettings, frames: int | None = None)
         return f"{path} is not a file"
     if not size_bytes:
         return f"{path} is empty"
-    if is_raw(path):
-        if not settings.raw_size:
-            return f"{path.name} is raw video and needs a size column or --size, such as 768x432"
-        (width, height), pix_fmt = settings.raw_size, raw_pix_fmt(path.suffix, settings)
-        wrong, form = f"{path} has the wrong size: {size_bytes} bytes are", f"frames of {width}x{height} {pix_fmt}"
-        try:
-            count = count_raw_frames(size_bytes, path.name, RawFormat(width, height, pix_fmt))
-        except (ValueError, av.FFmpegError):
-            return f"{wrong} not a whole number of {form}"
-        if frames and count != frames:
-            return f"{wrong} {count} {form}, not {frames}"
+    return _raw_problem(path, size_bytes, settings, frames) if is_raw(path) else None
+
+
+def _raw_problem(path: Path, size_bytes: int, settings: InputSettings, frames: int | None) -> str | None:
+    if not settings.raw_size:
+        return f"{path.name} is raw video and needs a size column or --size, such as 768x432"
+    width, height = settings.raw_size
+    pix_fmt = raw_pix_fmt(path.suffix, settings)
+    wrong = f"{path} has the wrong size: {size_bytes} bytes are"
+    try:
+        count = count_raw_frames(size_bytes, path.name, RawFormat(width, height, pix_fmt))
+    except (ValueError, av.FFmpegError):
+        return f"{wrong} not a whole number of frames of {width}x{height} {pix_fmt}"
+    if frames and count != frames:
+        return f"{wrong} {count} frames of {width}x{height} {pix_fmt}, not {frames}"
     return None
 
 
@@ -187,7 +234,8 @@ def _length_problem(item: Item) -> str | None:
     may_differ |= item.reference.suffix.lower() != item.distorted.suffix.lower()  # a suffix may set the format
     if may_differ or not (is_raw(item.reference) and item.reference.is_file() and item.distorted.is_file()):
         return None
-    reference_bytes, distorted_bytes = item.reference.stat().st_size, item.distorted.stat().st_size
+    reference_bytes = item.reference.stat().st_size
+    distorted_bytes = item.distorted.stat().st_size
     if reference_bytes == distorted_bytes:
         return None
     return (

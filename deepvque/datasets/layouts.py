@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from deepvque.datasets.catalogue import Layout, Rule, ScoreFile
-from deepvque.datasets.items import BadRowsError, Item, collect_items, file_problem
+from deepvque.datasets.catalogue import Entry, NameRule, ScoreFile
+from deepvque.datasets.items import BadRowsError, Item, RowProblem, collect_items, file_problem
 from deepvque.errors import InputError
 from deepvque.files import files_below
 from deepvque.tables import Row, Table, column_key, portable_path, read_headerless_table, read_table
@@ -40,8 +40,8 @@ class _Download:
                 return paths[0]
         return self.root / portable_path(names[0])
 
-    def score_files(self, layout: Layout) -> list[Path]:
-        return [self.find(score_file.file_names) for score_file in layout.score_files]
+    def score_files(self, entry: Entry) -> list[Path]:
+        return [self.find(score_file.file) for score_file in entry.scores]
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,16 @@ class _Listing:
     def name(self) -> str:
         return self.row.text(self.cells["name"][1])
 
+    @property
+    def line(self) -> int:
+        return self.row.line
+
     def number(self, role: str) -> float:
         row, column = self.cells[role]
         return row.number(column)
 
-    def score_place(self) -> str:
-        row, column = self.cells["score"]
-        return f"{row.origin}: {column}"
-
-    def rules(self, layout: Layout) -> list[Rule]:
-        return [rule for rule in layout.rules if rule.match.search(self.name)]
+    def rules(self, entry: Entry) -> list[NameRule]:
+        return [rule for rule in entry.rules if rule.match.search(self.name)]
 
     def parts(self, names: re.Pattern[str]) -> dict[str, str]:
         if found := names.fullmatch(self.name):
@@ -88,81 +88,82 @@ class _MatlabRow(Row):
         return f"{self.table.path.name} entry {self.line}"
 
 
-def read_pairs(layout: Layout, root: Path, options: VideoOptions, score_range: ScoreRange | None) -> tuple[Item, ...]:
+def read_pairs(entry: Entry, root: Path, options: VideoOptions, score_range: ScoreRange | None) -> tuple[Item, ...]:
     """The checked items of a database that has references."""
     download = _Download(root)
+    frames: dict[Path, int] = {}
 
     def build(listing: _Listing) -> Item:
-        own_options, distortion = options.copy(), None
-        for rule in listing.rules(layout):
-            own_options.update(rule.options)
+        own_options = options.copy()
+        distortion = None
+        for rule in listing.rules(entry):
+            own_options.update(rule.given())
             distortion = rule.distortion or distortion
         item = Item(
-            reference=listing.file(layout.reference, layout.names, download),
-            distorted=listing.file(layout.distorted, layout.names, download),
+            reference=listing.file(entry.reference, entry.names, download),
+            distorted=listing.file(entry.distorted, entry.names, download),
             human_score=listing.number("score"),
-            content=listing.parts(layout.names).get("content", ""),
+            content=listing.parts(entry.names).get("content", ""),
             distortion=distortion,
             options=own_options,
             origin=listing.row.origin,
+            line=listing.line,
         )
         if "frames" in listing.cells:
             frames[item.distorted] = round(listing.number("frames"))
         return item
 
-    frames: dict[Path, int] = {}
-    return collect_items(_listings(layout, download), build, _Listing.score_place, score_range, frames=frames)
+    listings = _listings(entry, download)
+    return collect_items(listings, build, lambda listing: listing.cells["score"], score_range, frames=frames)
 
 
-def read_videos(layout: Layout, root: Path) -> list[Path]:
+def read_videos(entry: Entry, root: Path) -> list[Path]:
     """The checked videos of a database that has no references."""
     download = _Download(root)
-    videos, problems = [], []
-    for listing in _listings(layout, download):
+    videos = []
+    problems = []
+    for listing in _listings(entry, download):
         try:
-            videos.append(listing.file(layout.distorted, layout.names, download))
+            videos.append(listing.file(entry.distorted, entry.names, download))
             if problem := file_problem(videos[-1], parse_options({}).distorted):
                 raise listing.row.error(problem)
         except InputError as error:
-            problems.append(str(error))
+            problems.append(RowProblem(str(error), listing.line))
     if problems:
         raise BadRowsError(problems)
     return sorted(videos)
 
 
-def score_files(layout: Layout, root: Path) -> list[Path]:
-    return _Download(root).score_files(layout)
+def score_files(entry: Entry, root: Path) -> list[Path]:
+    return _Download(root).score_files(entry)
 
 
-def _listings(layout: Layout, download: _Download) -> list[_Listing]:
-    paths = download.score_files(layout)
-    if missing := [file for file, path in zip(layout.score_files, paths, strict=True) if not path.is_file()]:
-        raise BadRowsError([f"{' or '.join(file.file_names)} is missing below {download.root}" for file in missing])
-    tables = [_rows(path, score_file) for path, score_file in zip(paths, layout.score_files, strict=True)]
+def _listings(entry: Entry, download: _Download) -> list[_Listing]:
+    paths = download.score_files(entry)
+    missing = [" or ".join(one.file) for one, path in zip(entry.scores, paths, strict=True) if not path.is_file()]
+    if missing:
+        raise BadRowsError([RowProblem(f"{names} is missing below {download.root}") for names in missing])
+    tables = [_rows(path, score_file) for path, score_file in zip(paths, entry.scores, strict=True)]
     if len({len(rows) for rows in tables}) > 1:
         counts = " but ".join(f"{path.name} has {len(rows)}" for path, rows in zip(paths, tables, strict=True))
         raise InputError(f"the score files must have the same number of rows: {counts}")
     # Names meet their scores before any is skipped: dropping names first would shift every later score.
-    listings = [
-        _Listing(
-            {
-                role: (row, column_key(column))
-                for score_file, row in zip(layout.score_files, rows, strict=True)
-                for role, column in score_file.columns.items()
-            }
-        )
-        for rows in zip(*tables, strict=True)
-    ]
-    kept = [one for one in listings if one.row.is_ragged or not any(rule.skip for rule in one.rules(layout))]
-    if not kept or layout.videos not in (None, len(kept)):
+    listings = []
+    for rows in zip(*tables, strict=True):
+        cells: dict[str, tuple[Row, str]] = {}
+        for score_file, row in zip(entry.scores, rows, strict=True):
+            cells |= {role: (row, column_key(column)) for role, column in score_file.column_by_role.items()}
+        listings.append(_Listing(cells))
+    kept = [one for one in listings if one.row.is_ragged or not any(rule.skip for rule in one.rules(entry))]
+    if not kept or entry.videos not in (None, len(kept)):
         raise InputError(
-            f"{paths[0].name} lists {len(kept)} videos to use, where {layout.videos or 'some'} are expected"
+            f"{paths[0].name} lists {len(kept)} videos to use, where {entry.videos or 'some'} are expected"
         )
     return kept
 
 
 def _rows(path: Path, score_file: ScoreFile) -> list[Row]:
-    columns = list(score_file.columns.values())
+    columns = list(score_file.column_by_role.values())
     if path.suffix.lower() == ".mat":
         return _matlab_rows(path, columns)
     return list(
@@ -184,6 +185,6 @@ def _matlab_rows(path: Path, variables: list[str]) -> list[Row]:
         raise InputError(f"{path.name}: {', '.join(variables)} must be lists of the same length")
     table = Table(path, tuple(variables), delimiter=",", header_line=0)
     return [
-        _MatlabRow(table, entry, [str(value).strip() for value in values], is_ragged=False)
-        for entry, values in enumerate(zip(*columns, strict=True), start=1)
+        _MatlabRow(table, number, [str(value).strip() for value in values], is_ragged=False)
+        for number, values in enumerate(zip(*columns, strict=True), start=1)
     ]

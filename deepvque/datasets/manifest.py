@@ -34,9 +34,10 @@ def read_manifest(
             distortion=row.get("distortion") or None,
             options=row_options,
             origin=row.origin,
+            line=row.line,
         )
 
-    items = collect_items(table, build, lambda row: f"{row.origin}: {score_column}", score_range)
+    items = collect_items(table, build, lambda row: (row, score_column), score_range)
     if not items:
         raise InputError(f"{path.name} has no rows below its header")
     name = path.absolute().parent.name if path.stem.lower() == "manifest" else path.stem

@@ -35,23 +35,26 @@ def load_dataset(
     `score_range` has the ends of the human scale, unless the entry does; without it, a stray score is refused.
     `options` say how to read and pair the videos, wherever a row or a rule of the entry does not.
     """
-    entries, options = read_catalogue(catalogue), parsed_values(options)
+    entries = read_catalogue(catalogue)
+    options = parsed_values(options)
     ends = None if score_range is None else parse_score_range(score_range)
     if name_or_manifest not in entries:
         manifest = _manifest_at(Path(name_or_manifest))
         if not manifest.exists():
             raise InputError(f"{manifest} is neither a manifest nor one of the datasets {', '.join(entries)}")
         return read_manifest(manifest, root=root, score_range=ends, options=options)
-    entry = entries[str(name_or_manifest)]
+    name = str(name_or_manifest)
+    entry = entries[name]
     if not entry.has_references:
-        raise InputError(f"{entry.name} has no reference videos, so it serves for pretraining only")
-    folder, options = _root_of(entry, root), entry.options | options
+        raise InputError(f"{name} has no reference videos, so it serves for pretraining only")
+    folder = _root_of(name, entry, root)
+    options = entry.options.given() | options
     ends = entry.score_range or ends
-    if isinstance(entry.source, Path):
-        items = read_manifest(folder / entry.source, scale=entry.scale, score_range=ends, options=options).items
+    if entry.manifest:
+        items = read_manifest(folder / entry.manifest, scale=entry.scale, score_range=ends, options=options).items
     else:
-        items = read_pairs(entry.source, folder, options, ends)
-    return Dataset(entry.name, items, entry.scale, entry.higher_is_better, entry.credit)
+        items = read_pairs(entry, folder, options, ends)
+    return Dataset(name, items, entry.scale, entry.rises_with_quality, entry.credit)
 
 
 def list_videos(folder_or_name: str | Path, *, root: Path | None = None, catalogue: Path | None = None) -> list[Path]:
@@ -59,9 +62,8 @@ def list_videos(folder_or_name: str | Path, *, root: Path | None = None, catalog
     entries = read_catalogue(catalogue)
     names = [name for name, entry in entries.items() if not entry.has_references]
     if folder_or_name in names:
-        entry = entries[str(folder_or_name)]
-        assert not isinstance(entry.source, Path)
-        return read_videos(entry.source, _root_of(entry, root))
+        name = str(folder_or_name)
+        return read_videos(entries[name], _root_of(name, entries[name], root))
     folder = (root or Path()) / folder_or_name
     if not folder.is_dir():
         raise InputError(f"{folder} is neither a folder nor a dataset to pretrain on ({', '.join(names)})")
@@ -73,18 +75,20 @@ def list_videos(folder_or_name: str | Path, *, root: Path | None = None, catalog
 
 def tables_of(source: str, *, root: Path | None, catalogue: Path | None) -> list[Path]:
     """The files, other than videos, that `load_dataset` or `list_videos` reads."""
-    entry, own = read_catalogue(catalogue).get(source), [catalogue] if catalogue else []
-    if not entry or not (folder := root or entry.root):
+    own = [catalogue] if catalogue else []
+    entry = read_catalogue(catalogue).get(source)
+    folder = root or (entry.root if entry else None)
+    if not entry or not folder:
         return [*own, _manifest_at(Path(source))]
-    return [*own, *([folder / entry.source] if isinstance(entry.source, Path) else score_files(entry.source, folder))]
+    return [*own, folder / entry.manifest] if entry.manifest else [*own, *score_files(entry, folder)]
 
 
 def _manifest_at(path: Path) -> Path:
     return path / "manifest.csv" if path.is_dir() else path
 
 
-def _root_of(entry: Entry, root: Path | None) -> Path:
+def _root_of(name: str, entry: Entry, root: Path | None) -> Path:
     if folder := root or entry.root:
         return folder
     source = f" (get it from {entry.url})" if entry.url else ""
-    raise InputError(f"give the folder that holds {entry.name} with --root{source}")
+    raise InputError(f"give the folder that holds {name} with --root{source}")

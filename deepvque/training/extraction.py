@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.datasets.items import BadRowsError, Item
+from deepvque.datasets.items import BadRowsError, Item, RowProblem
 from deepvque.errors import InputError
 from deepvque.jobs.cache import Cache, Measured, read_entry, write_entry
 from deepvque.jobs.workers import Placement
@@ -76,7 +76,7 @@ class Extraction:
             with Placement(self.threads, self.scheduler).workers(len(own), device) as workers:
                 for task, outcome in workers.map(_Task.run, own):
                     if isinstance(outcome, InputError):
-                        failed[task.entry] = f"{task.item.origin}: {outcome}"
+                        failed[task.entry] = RowProblem(f"{task.item.origin}: {outcome}", task.item.line)
                     else:
                         done[task.entry] = outcome
                         write_entry(task.entry, outcome)

@@ -69,6 +69,13 @@ lab:
         (LAYOUT_ENTRY + "  names: '(a'", "line 4: names is not valid"),
         (LAYOUT_ENTRY + "  reference: {name}", "line 4: reference must be text; put quotes"),
         (LAYOUT_ENTRY + "  reference: '{scene}.mp4'", "line 4: .*{scene} is neither"),
+        (LAYOUT_ENTRY + "  rules:\n  - {match: a}\n  - {skip: true}", "line 6: rules lacks match"),
+        (LAYOUT_ENTRY + "  rules:\n  - match: a\n    fsp: 25", "line 6: 'fsp' is not a field of rules; use fps"),
+        (MANIFEST_ENTRY + "  option:\n    fps: 25", "line 4: 'option' is not a field of lab; use options"),
+        (LAYOUT_ENTRY + "  rules: [a]", "line 4: rules must consist of 'key: value' pairs"),
+        (MANIFEST_ENTRY + "  options: {title: x}", "line 4: 'title' is not a field of options; use size"),
+        (LAYOUT_ENTRY.replace("score]", "score, name]"), "line 3: .*columns has the same name twice$"),
+        (LAYOUT_ENTRY.replace("[name, score]", "{name: a, mos: b}"), "line 3: .*name, score and frames$"),
         (LAYOUT_ENTRY + "  videos: many", "not a whole number"),
         (LAYOUT_ENTRY.replace("score]", "mos]"), "line 3: scores must have exactly one score column"),
     ],
@@ -102,4 +109,4 @@ def test_a_catalogue_without_bounds_is_refused(tmp_path, text, message):
 
 def test_entries_can_share_a_part_through_an_alias(tmp_path):
     text = MANIFEST_ENTRY + "  options: &raw {fps: 50}\n" + MANIFEST_ENTRY.replace("lab", "other") + "  options: *raw"
-    assert read_catalogue(save(tmp_path, text))["other"].options == {"fps": 50}
+    assert read_catalogue(save(tmp_path, text))["other"].options.given() == {"fps": 50}
