@@ -1,9 +1,8 @@
 """Two inputs that one process may be writing. It waits while either pipe is full, so neither may be left unread."""
 
-from collections import deque
 from collections.abc import Iterator
 
-from deepvque.video.align.spool import Held, Spool
+from deepvque.video.align.store import FrameStore
 from deepvque.video.frame import Frame
 from deepvque.video.read.inputs import Prefetched
 
@@ -11,18 +10,30 @@ _PATIENCE_SECONDS = 2.0  # without a frame; a writer that is merely slow seldom 
 _POLL_SECONDS = 0.002
 _LEAD_FRAMES = 64  # that the other input may gain each time that patience runs out
 _MOST_LEAD_FRAMES = 18_000  # the longest stall, at 60 fps
+_MEMORY_BYTES = 24 << 20
 
 
 class _Pipe:
     def __init__(self, decoded: Prefetched[Frame]) -> None:
         self.decoded = decoded
-        self.spool = Spool()
-        self.taken_early: deque[Held] = deque()
         self.allowed_lead = 0
+        self._store: FrameStore[Frame] = FrameStore(_MEMORY_BYTES, least_frames=0)
+        self._taken = self._given = 0
+
+    @property
+    def lead(self) -> int:
+        return self._taken - self._given
 
     def take_early(self) -> None:
-        if self.decoded.queue and len(self.taken_early) < self.allowed_lead:
-            self.taken_early.append(self.spool.hold(next(self.decoded)))
+        if self.decoded.queue and self.lead < self.allowed_lead:
+            self._store.put(self._taken, next(self.decoded))
+            self._taken += 1
+
+    def give_back(self) -> Frame:
+        frame = self._store.get(self._given)
+        self._store.discard(self._given)
+        self._given += 1
+        return frame
 
 
 def side_by_side(one: Prefetched[Frame], other: Prefetched[Frame]) -> list[Iterator[Frame]]:
@@ -32,14 +43,14 @@ def side_by_side(one: Prefetched[Frame], other: Prefetched[Frame]) -> list[Itera
 
 def _frames(own: _Pipe, other: _Pipe) -> Iterator[Frame]:
     while True:
-        if own.taken_early:
-            yield own.spool.frame(own.taken_early.popleft())
+        if own.lead:
+            yield own.give_back()
             continue
         waited = 0.0
         while not own.decoded.has_arrived(_POLL_SECONDS):
             waited += _POLL_SECONDS
             if waited > _PATIENCE_SECONDS and other.decoded.queue:
-                other.allowed_lead = min(len(other.taken_early) + _LEAD_FRAMES, _MOST_LEAD_FRAMES)
+                other.allowed_lead = min(other.lead + _LEAD_FRAMES, _MOST_LEAD_FRAMES)
                 waited = 0.0
             other.take_early()
         frame = next(own.decoded, None)
