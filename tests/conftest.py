@@ -1,6 +1,7 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +21,29 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no ../shared/data")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """In place of the real one."""
+    folder = tmp_path_factory.mktemp("home") / "user cache"
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: folder)
+    return folder
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Each decoding of a reference that the runner starts in this process."""
+    from deepvque.jobs import runner
+
+    started, real = [], runner.measure_encodes
+
+    def noting(reference, encodes, model, *, peers, **options):
+        started.append(SimpleNamespace(reference=reference, encodes=encodes, model=model, peers=peers.names))
+        return real(reference, encodes, model, peers=peers, **options)
+
+    monkeypatch.setattr(runner, "measure_encodes", noting)
+    return started
 
 
 @pytest.fixture

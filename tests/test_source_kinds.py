@@ -7,7 +7,7 @@ import pytest
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.jobs.cache import Cache
+from deepvque.jobs.runner import Pair
 from deepvque.training.datasets import load_dataset
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip, write_picture
 from tests.video.files import clean_aperture, with_box
@@ -34,7 +34,7 @@ def test_kept_scores_notice_a_changed_picture_or_segment(folder, command):
     def scores_and_entries():
         assert command("batch", "pairs.csv", "-o", "out.csv", "--threads", "1")[0] == 0
         scores = [float(row["score"]) for row in csv.DictReader((folder / "out.csv").read_text().splitlines())]
-        return scores, {Cache(folder).entry("", [item.distorted], {}) for item in load_dataset("pairs.csv").items}
+        return scores, {Pair(item.reference, item.distorted, {}).identity for item in load_dataset("pairs.csv").items}
 
     before, old_entries = scores_and_entries()
     write_picture(folder / "frames" / "5.png", add_noise(FRAMES[5], 20))

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from deepvque.errors import DeepvqueError
 
-_EXTRA_OF = dict.fromkeys(("torch", "sklearn", "platformdirs"), "train")
+_EXTRA_OF = dict.fromkeys(("torch", "sklearn"), "train")
 _EXTRA_OF["torchvision"] = "backbones"
 _EXTRA_OF["distributed"] = _EXTRA_OF["dask"] = "cluster"
 

@@ -17,11 +17,9 @@ from deepvque.cli.video_options import VideoCommand, video_options
 @options.model
 @options.viewing_distance
 @options.pool
-@options.threads
-@options.device
-@options.scheduler
+@options.running
 @video_options
-def batch(manifest: str, output: str, dry_run: bool, **chosen: Any) -> None:
+def batch(manifest: str, output: str, dry_run: bool, running: dict[str, Any], **chosen: Any) -> None:
     """Score every row of MANIFEST, a table with the columns reference and distorted.
 
     Run it again to resume, or to score only what has changed. The exit code is 1 if any row failed.
@@ -29,7 +27,8 @@ def batch(manifest: str, output: str, dry_run: bool, **chosen: Any) -> None:
     from deepvque.jobs.batch import score_batch
 
     with progress_bar("pairs") as progress:
-        report = score_batch(manifest, output, dry_run=dry_run, progress=progress, warn=warn, **options.given(**chosen))
+        keywords = running | options.given(**chosen)
+        report = score_batch(manifest, output, dry_run=dry_run, progress=progress, warn=warn, **keywords)
     new = f"{report.rows - report.reused - report.failed} {'to score' if dry_run else 'scored'}"
     warn(f"{report.rows} row(s): {new}, {report.reused} kept from earlier runs, {report.failed} failed")
     if report.failed:

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 @options.page
 @options.json_path
 @options.seed
-@rated.dataset_options
+@options.running
+@rated.loading
 def evaluate(
     dataset: str,
     models: tuple[str, ...],
@@ -34,17 +35,17 @@ def evaluate(
     output: str | None,
     json_path: str | None,
     seed: int,
-    **chosen: Any,
+    running: dict[str, Any],
+    loading: dict[str, Any],
 ) -> None:
     """Set models beside PSNR, SSIM, MS-SSIM and VMAF on the human scores of DATASET, a manifest or a name."""
     from deepvque.training import evaluation
     from deepvque.training.evaluation_page import evaluation_page
 
-    measuring, loading = rated.split_options(chosen)
     loaded, inputs = rated.load(dataset, **loading)
     check_outputs([output, json_path], [*inputs, *outputs.model_files(*models)])
     viewing = options.given(viewing_distance=viewing_distance)
-    with rated.extraction_with_progress(**measuring) as extraction:
+    with rated.extraction_with_progress(**running) as extraction:
         report = evaluation.evaluate(loaded, models, seed=seed, extraction=extraction, **viewing)
     files = {json_path: lambda: outputs.json_line(report), output: lambda: evaluation_page(report)}
     outputs.write_results(_summary(report), files, report.warnings)

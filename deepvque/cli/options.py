@@ -1,11 +1,15 @@
 """The options that several commands take. Each is defined once, so that it means the same in all of them."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 from deepvque.files import STDOUT
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -52,3 +56,27 @@ page = click.option("-o", "--output", metavar="PAGE.html", callback=_html_name, 
 def given(**values: Any) -> dict[str, Any]:
     """Those that the user set, as keywords for the function behind a command."""
     return {name: value for name, value in values.items() if value is not None and value is not False}
+
+
+def group(parameter: str, *flags: Decorator) -> Decorator:
+    """Add the flags to a command, which gets the values that are `given` as one dictionary, in `parameter`."""
+
+    def with_flags(function: Callable[..., Any]) -> Callable[..., Any]:
+        for flag in reversed(flags):
+            function = flag(function)
+        return function
+
+    names = [option.name for option in click.command()(with_flags(lambda: None)).params if option.name]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_group(**values: Any) -> Any:
+            members = {name: values.pop(name) for name in names}
+            return command(**values, **{parameter: given(**members)})
+
+        return with_flags(with_group)
+
+    return decorate
+
+
+running = group("running", threads, device, scheduler, cache)  # the keywords of a `Runner`

@@ -9,14 +9,12 @@ import click
 
 from deepvque.cli import options
 from deepvque.cli.outputs import progress_bar, warn
-from deepvque.cli.video_options import Callback, video_options
+from deepvque.cli.video_options import video_options
 
 if TYPE_CHECKING:
     from deepvque.datasets.items import Dataset
     from deepvque.tables.human_scores import ScoreRange
     from deepvque.training.extraction import Extraction
-
-_MEASURING = ("threads", "device", "scheduler", "cache")
 
 
 def _score_range(text: str) -> "ScoreRange":
@@ -33,33 +31,24 @@ score_range = click.option(
 )
 
 
-def dataset_options(command: Callback) -> Callback:
-    """Add `root`, `catalogue`, `score_range`, the options of `extraction_with_progress`, and the video options."""
-    measuring = options.threads, options.device, options.scheduler, options.cache
-    for option in reversed((options.root, options.catalogue, score_range, *measuring, video_options)):
-        command = option(command)
-    return command
+loading = options.group("loading", options.root, options.catalogue, score_range, video_options)  # keywords of `load`
 
 
-def split_options(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The keywords of `extraction_with_progress`, and those of `load`."""
-    measuring = {name: values[name] for name in _MEASURING}
-    return measuring, {name: value for name, value in values.items() if name not in measuring}
-
-
-def load(source: str, *, root: Path | None, catalogue: Path | None, **reading: Any) -> tuple["Dataset", list[Path]]:
+def load(
+    source: str, *, root: Path | None = None, catalogue: Path | None = None, **reading: Any
+) -> tuple["Dataset", list[Path]]:
     """The dataset, and its files, which no output may replace."""
     from deepvque.training.datasets import load_dataset, tables_of
     from deepvque.video.read.probing import files_behind
 
-    dataset = load_dataset(source, root=root, catalogue=catalogue, **options.given(**reading))
+    dataset = load_dataset(source, root=root, catalogue=catalogue, **reading)
     videos = {path for item in dataset.items for path in (item.reference, item.distorted)}
     return dataset, [*tables_of(source, root=root, catalogue=catalogue), *files_behind(*videos)]
 
 
 @contextmanager
-def extraction_with_progress(**measuring: Any) -> Iterator["Extraction"]:
+def extraction_with_progress(**running: Any) -> Iterator["Extraction"]:
     from deepvque.training.extraction import Extraction
 
     with progress_bar("done") as progress:
-        yield Extraction(progress=progress, warn=warn, **measuring)
+        yield Extraction(progress=progress, warn=warn, **running)

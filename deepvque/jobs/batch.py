@@ -1,63 +1,80 @@
 """From a manifest to its table of scores."""
 
+import csv
+import json
 import os
-from collections.abc import Callable, Iterator
+import pickle
+import sqlite3
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Self, TextIO, Unpack
 
-from deepvque.errors import DeepvqueError, InputError
+from msgspec import Struct, convert
+from msgspec.structs import asdict, astuple
+
+from deepvque.datasets.written_options import row_pair
+from deepvque.errors import InputError
 from deepvque.files import check_outputs, staged
-from deepvque.jobs.journal import Journal, open_journal
-from deepvque.jobs.outcome import Outcome
-from deepvque.jobs.planning import Pair, planned_rows
-from deepvque.jobs.workers import Placement
-from deepvque.jobs.writing import RESERVED_COLUMNS, writer_for
+from deepvque.jobs.runner import Job, Pair, Runner, Wanted
+from deepvque.jobs.store import Store, key_of
 from deepvque.model import Model, load_model
 from deepvque.scoring.devices import AUTO, device_kind
-from deepvque.scoring.ladder import score_ladder
-from deepvque.scoring.measuring import Progress
+from deepvque.scoring.measuring import Features, Progress
+from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
-from deepvque.tables import Table, read_table
+from deepvque.tables import Row, Table, as_text_cell, column_key, read_table
 from deepvque.video import VideoOptions
 from deepvque.video.options import parse_options
 
-ROWS_A_TASK = 6  # more share the reference's cost better, but take more memory, and a kill loses more work
+_RESERVED_COLUMNS = ("score", "error")  # a manifest may use the names of the other added columns
+_BETWEEN_LINES = " | "  # in one cell; the lines themselves have commas and semicolons
+_SQLITE_SIGNATURE = b"SQLite format 3\0"
+_SQLITE_HEADER_BYTES = 100
 
 
 @dataclass(frozen=True)
 class BatchReport:
-    """Counts of rows. `reused` had their scores from an earlier run."""
+    """Counts of rows. `reused` were not measured again: an earlier run, of any command, had done that."""
 
     rows: int
     reused: int
     failed: int
 
 
-@dataclass(frozen=True)
-class _Scoring:
-    """It goes to the worker with every task, so all workers have the same model."""
+class Outcome(Struct, frozen=True):
+    """What became of one row. Its fields are the columns that the output adds, in their order."""
 
-    model: Model
-    pool: str | None
-    viewing_distance: float
-    device: str
+    score: float | None = None
+    error: str | None = None
+    offset: int | None = None  # in reference frames
+    alignment: tuple[str, ...] = ()
+    conversions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
-    def __call__(self, pairs: list[Pair], threads: int) -> list[Outcome]:
-        try:
-            return self._together(pairs, threads)
-        except DeepvqueError:
-            raise
-        except Exception as error:  # one strange file must not hold up a catalogue, or the rows beside it
-            if len(pairs) == 1:
-                return [Outcome(error=f"unexpected {error!r}")]
-        return [outcome for pair in pairs for outcome in self([pair], threads)]
-
-    def _together(self, pairs: list[Pair], threads: int) -> list[Outcome]:
-        rungs = score_ladder(
-            pairs[0].reference, [pair.distorted for pair in pairs], threads=threads, **vars(self), **pairs[0].options
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(
+            score=result.score,
+            offset=result.alignment.offset,
+            alignment=tuple(result.alignment.describe()),
+            conversions=result.conversions,
+            warnings=result.warnings,
         )
-        return [Outcome.of(rung.result) if rung.result else Outcome(error=rung.error) for rung in rungs]
+
+    def to_bytes(self) -> bytes:
+        """JSON in ASCII, because a path need not be UTF-8."""
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return convert(json.loads(data), cls)
+
+
+Rows = Iterable[tuple[list[str], Outcome]]
+Writer = Callable[[TextIO, Sequence[str], Rows], None]
 
 
 def score_batch(
@@ -71,6 +88,7 @@ def score_batch(
     threads: int | None = None,
     device: str = AUTO,
     scheduler: str | None = None,
+    cache: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
     progress: Progress = lambda done, total: None,
     warn: Callable[[str], None] = lambda message: None,
@@ -78,55 +96,196 @@ def score_batch(
 ) -> BatchReport:
     """Write `output` (.csv or .jsonl): the manifest's rows, each with its `score` or `error`, and how it was read.
 
-    Scores are kept in OUTPUT.resume as they arrive, and a later run scores only what is new or has changed.
+    Scores are kept in OUTPUT.resume as they arrive, and measurements in the user's cache folder, or in `cache`.
+    A later run measures only what is new or has changed.
     `warn` gets a line for each failed or doubtful row. `dry_run` checks the rows, and scores and writes nothing.
     """
-    manifest, output, model = Path(manifest), Path(output), load_model(model)
+    manifest = Path(manifest)
+    output = Path(output)
+    model = load_model(model)
     check_outputs([output], [manifest])
-    write, placement = writer_for(output), Placement(threads, scheduler)
-    scorer(model, pool, viewing_distance)
+    write = writer_for(output)
+    # No `warn`: with its own file to resume from, a batch need not mention a cache that it cannot write.
+    runner = Runner(threads, Path(cache) if cache else None, progress, device=device, scheduler=scheduler)
+    to_result = scorer(model, pool, viewing_distance)
     parse_options(options)
     table = _read_manifest(manifest)
-    folder = Path(root or manifest.parent).absolute()
-    # Lazily, because the rows are looked at only on a machine with a GPU.
-    videos = (row.pair.distorted for row in planned_rows(table, folder, options, "", output) if row.pair)
-    scoring = _Scoring(model, pool, viewing_distance, placement.device(device, model, videos))
-    purpose = f"score {model.hash} {pool} {float(viewing_distance)} {device_kind(scoring.device)}"
-    with open_journal(output, create=not dry_run) as journal:
-        journal.plan(planned_rows(table, folder, options, purpose, output))
-        if not journal.row_count:
-            raise InputError(f"{manifest.name} has no rows below its header")
-        reused = journal.scored_count
+    reader = _PairReader(Path(root or manifest.parent).absolute(), options, output)
+    device = runner.device_for(model, reader.good_pairs(table))
+    scoring = (model.hash, pool, float(viewing_distance), device_kind(device))
+    with _resume_file(output) as resume, closing(sqlite3.connect("")) as database:
         if not dry_run:
-            _score_planned(journal, scoring, placement, progress)
+            resume.prepare()
+        sheet = _Sheet(database, resume, to_result, is_dry_run=dry_run)
+        with runner.job(Wanted(model, device), sheet.deliver) as job:
+            sheet.plan(table, reader, scoring, job)
+            if not dry_run:
+                job.measure()
+        if not dry_run:
             with staged(output) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                write(file, table.header, ((cells, outcome) for _, cells, outcome in journal.outcomes()))
-        return BatchReport(journal.row_count, reused, sum(_failures(journal, manifest, warn)))
+                write(file, table.header, sheet.rows())
+        return sheet.report(lambda line, message: warn(f"{manifest.name} line {line}: {message}"))
 
 
 def _read_manifest(manifest: Path) -> Table:
     table = read_table(manifest, required=["reference", "distorted"])
-    if taken := [name for name in RESERVED_COLUMNS if name in table.columns]:
-        raise InputError(f"{manifest.name} has a column {taken[0]!r}, which the output adds: rename or remove it")
+    for name in _RESERVED_COLUMNS:
+        if name in table.columns:
+            raise InputError(f"{manifest.name} has a column {name!r}, which the output adds: rename or remove it")
+    if next(iter(table), None) is None:
+        raise InputError(f"{manifest.name} has no rows below its header")
     return table
 
 
-def _score_planned(journal: Journal, scoring: _Scoring, placement: Placement, progress: Progress) -> None:
-    done, total = 0, journal.planned_count
-    if not total:
-        return
-    with placement.workers(sum(1 for _ in journal.groups(ROWS_A_TASK)), scoring.device) as workers:
-        groups = journal.groups(min(ROWS_A_TASK, -(-total // workers.count)))
-        for pairs, outcomes in workers.map(scoring, groups):
-            failure = Outcome(error=str(outcomes))
-            journal.keep(pairs, [failure] * len(pairs) if isinstance(outcomes, InputError) else outcomes)
-            done += len(pairs)
-            progress(done, total)
+def _resume_file(output: Path) -> Store:
+    path = output.with_name(f"{output.name}.resume")
+    # No damage turns a database into plain text, so that is a file of the user's.
+    with suppress(FileNotFoundError, PermissionError, UnicodeDecodeError), path.open("rb") as file:
+        start = file.read(_SQLITE_HEADER_BYTES)
+        if not _SQLITE_SIGNATURE.startswith(start) and "".join(start.decode().split()).isprintable():
+            raise InputError(f"{path} is a text file, and the scores are kept there: move it, or choose another output")
+    return Store(path, "try again later, or choose another output", is_exclusive=True)
 
 
-def _failures(journal: Journal, manifest: Path, warn: Callable[[str], None]) -> Iterator[bool]:
-    """Whether each row failed, after its warnings or its error have been passed on."""
-    for line, _, outcome in journal.outcomes():
-        for message in [outcome.error] if outcome.error else outcome.warnings:
-            warn(f"{manifest.name} line {line}: {message}")
-        yield outcome.error is not None
+class _RowWithPlainErrors(Row):
+    def error(self, cause: str) -> InputError:
+        """Without the line, because it is written in the row itself."""
+        return InputError(cause)
+
+
+class _PairReader:
+    """Checks a row as far as that is possible without opening a video."""
+
+    def __init__(self, folder: Path, defaults: VideoOptions, output: Path) -> None:
+        self._folder = folder
+        self._defaults = defaults
+        self._output = output
+        self._replaced = output.stat() if output.exists() else None
+
+    def pair(self, row: Row) -> Pair:
+        cells = _RowWithPlainErrors(row.table, row.line, row.values, row.is_ragged)
+        pair = Pair(*row_pair(cells, self._folder, self._defaults))
+        for path, state in pair.files:
+            if stat.S_ISDIR(state.st_mode):
+                raise InputError(f"{path} is a folder without numbered pictures")
+            if not stat.S_ISREG(state.st_mode):
+                raise InputError(f"{path} is not a regular file")
+        return pair
+
+    def good_pairs(self, table: Table) -> Iterator[Pair]:
+        """Lazily, because they are looked at only on a machine with a GPU."""
+        for row in table:
+            with suppress(InputError):
+                yield self.pair(row)
+
+    def spare_inputs(self, row: Row, pair: Pair) -> None:
+        if self._replaced and any(os.path.samestat(self._replaced, state) for _, state in pair.files):
+            raise InputError(f"cannot write {self._output}: it is an input, on {row.origin}")
+
+
+class _Sheet:
+    """The output as it fills, in a temporary database, so that a manifest of any length stays out of memory."""
+
+    def __init__(
+        self, database: sqlite3.Connection, resume: Store, to_result: Callable[[Features], Result], *, is_dry_run: bool
+    ) -> None:
+        self._database = database
+        self._resume = resume
+        self._to_result = to_result
+        self._is_dry_run = is_dry_run
+        database.execute("CREATE TABLE sheet (line INTEGER PRIMARY KEY, cells, key, outcome, is_reused)")
+
+    def plan(self, table: Table, reader: _PairReader, scoring: object, job: Job) -> None:
+        """Enter every row, and add to `job` those without a kept score. `scoring` decides a score, with the pair."""
+        width = len(table.header)
+        for row in table:
+            cells = pickle.dumps(row.values[:width] + [""] * (width - len(row.values)))
+            try:
+                pair = reader.pair(row)
+            except InputError as error:
+                self._enter(row.line, cells, None, Outcome(error=str(error)).to_bytes(), is_reused=False)
+                continue
+            reader.spare_inputs(row, pair)
+            key = key_of("score", scoring, pair.identity)
+            kept = self._resume.get(key)
+            self._enter(row.line, cells, key, kept, is_reused=kept is not None)
+            if kept is None and job.add(row.line, pair):
+                self._database.execute("UPDATE sheet SET is_reused = 1 WHERE line = ?", [row.line])
+
+    def _enter(self, line: int, cells: bytes, key: str | None, outcome: bytes | None, *, is_reused: bool) -> None:
+        self._database.execute("INSERT INTO sheet VALUES (?, ?, ?, ?, ?)", [line, cells, key, outcome, is_reused])
+
+    def deliver(self, line: int, measured: Features | InputError) -> None:
+        """Only scores outlast the run, so a row that failed is tried again."""
+        outcome = self._outcome(measured)
+        data = outcome.to_bytes()
+        self._database.execute("UPDATE sheet SET outcome = ? WHERE line = ?", [data, line])
+        if outcome.error is None and not self._is_dry_run:
+            (key,) = self._database.execute("SELECT key FROM sheet WHERE line = ?", [line]).fetchone()
+            self._resume.put({key: data})
+
+    def _outcome(self, measured: Features | InputError) -> Outcome:
+        if isinstance(measured, InputError):
+            return Outcome(error=str(measured))
+        try:
+            return Outcome.of(self._to_result(measured))
+        except InputError as error:  # a pooling rule may refuse these scores
+            return Outcome(error=str(error))
+
+    def rows(self) -> Rows:
+        for cells, outcome in self._database.execute("SELECT cells, outcome FROM sheet ORDER BY line"):
+            yield pickle.loads(cells), Outcome.from_bytes(outcome)
+
+    def report(self, warn: Callable[[int, str], None]) -> BatchReport:
+        """`warn` gets each row's error or warnings, with its line."""
+        rows = reused = failed = 0
+        for line, data, is_reused in self._database.execute("SELECT line, outcome, is_reused FROM sheet ORDER BY line"):
+            outcome = Outcome.from_bytes(data) if data else Outcome()  # a dry run leaves rows without one
+            rows += 1
+            if outcome.error is not None:
+                failed += 1
+                warn(line, outcome.error)
+            elif is_reused:
+                reused += 1
+            for warning in outcome.warnings:
+                warn(line, warning)
+        return BatchReport(rows, reused, failed)
+
+
+def writer_for(output: Path) -> Writer:
+    writers = {".csv": _write_csv, ".jsonl": _write_json_lines, ".ndjson": _write_json_lines}
+    if output.suffix.lower() not in writers:
+        raise InputError(f"cannot write {output}: its name must end in {' or '.join(writers)}")
+    return writers[output.suffix.lower()]
+
+
+def _added_columns(header: Sequence[str]) -> list[str]:
+    """The manifest's columns keep their names, so ours give way."""
+    taken = set(map(column_key, header))
+    names = []
+    for name in Outcome.__struct_fields__:
+        while name in taken:
+            name = f"deepvque_{name}"
+        names.append(name)
+    return names
+
+
+def _write_csv(file: TextIO, header: Sequence[str], rows: Rows) -> None:
+    writer = csv.writer(file)
+    writer.writerow([*map(as_text_cell, header), *_added_columns(header)])
+    for cells, outcome in rows:
+        writer.writerow(map(_csv_cell, [*cells, *astuple(outcome)]))
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, tuple):
+        value = _BETWEEN_LINES.join(value)
+    return as_text_cell(value) if isinstance(value, str) else value
+
+
+def _write_json_lines(file: TextIO, header: Sequence[str], rows: Rows) -> None:
+    added = _added_columns(header)
+    for cells, outcome in rows:
+        columns = enumerate(zip(header, cells, strict=True), start=1)
+        record = {name or f"column {number}": cell for number, (name, cell) in columns if name or cell}
+        print(json.dumps(record | dict(zip(added, astuple(outcome), strict=True))), file=file)

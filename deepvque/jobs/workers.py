@@ -1,4 +1,4 @@
-"""Spreading independent tasks over the cores or a cluster, behind the interface of `concurrent.futures`."""
+"""Spreading independent tasks over this machine's cores, behind the interface of `concurrent.futures`."""
 
 import os
 import signal
@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, Pipe
@@ -16,20 +15,18 @@ from typing import TypeVar
 
 import loky
 
-from deepvque.errors import DeepvqueError, InputError
-from deepvque.jobs.fingerprints import release
-from deepvque.model import Model
-from deepvque.scoring.devices import AUTO, CPU, check_device_name, choose_device
-from deepvque.scoring.measuring import thread_count, usable_cores
-from deepvque.video import Source
+from deepvque.errors import DeepvqueError
 
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # After an interruption loky's helper process frees the semaphores, and would warn that it had to.
 _QUIET_CLEAN_UP = "ignore:resource_tracker"
-_PROCESSES_A_GPU = 4  # each has a CUDA context of its own
+
+
+class Died(Exception):
+    """A cluster's worker died while it had this task. The cluster goes on."""
 
 
 @dataclass(frozen=True)
@@ -37,61 +34,32 @@ class Workers:
     executor: Executor
     count: int  # of tasks that run at once
     threads: int  # for each of them
-    deaths: tuple[type[Exception], ...] = ()  # how the executor says that a task kills whichever worker runs it
 
     def map(
-        self, function: Callable[[Task, int], Outcome], tasks: Iterable[Task]
-    ) -> Iterator[tuple[Task, Outcome | InputError]]:
-        """Each task with `function(task, threads)`, or with what is wrong with its input, as they finish."""
-        call = partial(_call, release(), function, self.threads)
-        for task, future in map_unordered(self.executor, call, tasks, limit=2 * self.count):
-            try:
-                yield task, future.result()
-            except InputError as error:
-                yield task, error
-            except self.deaths:
-                yield task, InputError("every worker that tried it died, perhaps short of memory")
+        self, function: Callable[[Task, int], Returned], tasks: Iterable[Task], at_once: int
+    ) -> Iterator[tuple[Task, Returned | Died]]:
+        """Each task with `function(task, threads)`, as they finish. At most `at_once` are drawn ahead of the caller."""
+        waiting = iter(tasks)
+        running: dict[Future[Returned], Task] = {}
+        while True:
+            for task in islice(waiting, at_once - len(running)):
+                running[self.submit(function, task)] = task
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), self.result(future)
+
+    def submit(self, function: Callable[[Task, int], Returned], task: Task) -> Future[Returned]:
+        return self.executor.submit(function, task, self.threads)
+
+    def result(self, future: Future[Returned]) -> Returned | Died:
+        return future.result()
 
 
-def _call(wanted: str, function: Callable[[Task, int], Outcome], threads: int, task: Task) -> Outcome:
-    if release() != wanted:
-        raise DeepvqueError(f"a worker has deepvque {release()} and this is {wanted}: install one release everywhere")
-    return function(task, threads)
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where tasks run: on `cores` of this machine (all, unless set), or on the Dask cluster at `scheduler`."""
-
-    cores: int | None = None
-    scheduler: str | None = None
-
-    def __post_init__(self) -> None:
-        thread_count(self.cores)
-        if self.cores and self.scheduler:
-            raise InputError("--threads counts this machine's cores: with --scheduler, each worker sets its own")
-
-    def device(self, device: str, model: Model, videos: Iterable[Source]) -> str:
-        """One device for the whole job. This machine cannot tell what a cluster has, so there `auto` is the CPU."""
-        if not self.scheduler:
-            return choose_device(device, model, videos)
-        check_device_name(device)
-        return CPU if device == AUTO else device
-
-    @contextmanager
-    def workers(self, tasks: int, device: str = CPU) -> Iterator[Workers]:
-        if self.scheduler:
-            from distributed import KilledWorker
-
-            from deepvque.jobs.cluster import cluster_executor
-
-            with cluster_executor(self.scheduler) as (executor, count):
-                yield Workers(executor, count, threads=1, deaths=(KilledWorker,))
-            return
-        cores = self.cores or usable_cores()
-        count = min(cores, tasks, cores if device == CPU else _PROCESSES_A_GPU)
-        with local_executor(count) as executor:
-            yield Workers(executor, count, cores // count)
+@contextmanager
+def local_workers(count: int, cores: int) -> Iterator[Workers]:
+    with local_executor(count) as executor:
+        yield Workers(executor, count, threads=cores // count)
 
 
 @contextmanager
@@ -155,17 +123,3 @@ def _follow_parent(watched: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent answers for all
     threading.Thread(target=exit_when_closed, daemon=True).start()
-
-
-def map_unordered(
-    executor: Executor, function: Callable[[Task], Outcome], tasks: Iterable[Task], *, limit: int
-) -> Iterator[tuple[Task, Future[Outcome]]]:
-    """Each task with its finished future, as they finish. At most `limit` tasks are drawn ahead of the caller."""
-    waiting = iter(tasks)
-    running: dict[Future[Outcome], Task] = {}
-    while True:
-        running |= {executor.submit(function, task): task for task in islice(waiting, limit - len(running))}
-        if not running:
-            return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            yield running.pop(future), future

@@ -2,26 +2,30 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
-from deepvque.datasets.items import Dataset
+from deepvque.datasets.items import Dataset, Item
 from deepvque.errors import InputError
 from deepvque.files import as_utf8
-from deepvque.jobs.cache import Cache
+from deepvque.jobs.store import Cache
 from deepvque.model import Model, Scale, load_model
+from deepvque.peers import Peers
 from deepvque.scoring.score import STANDARD_DISTANCE, regressor_of, viewing_gains
 from deepvque.stats.agreement import Agreement, agreement, agreement_by_group
 from deepvque.stats.significance import SIGNIFICANCE, Difference, bootstrap_srocc
 from deepvque.training import history
-from deepvque.training.extraction import Extraction, Job, as_inputs
-from deepvque.training.peers import PEERS, peer_scores
+from deepvque.training.extraction import Extraction
+
+# Each peer's name in the report, and in `deepvque.peers`.
+PEERS = {"psnr": "psnr_y", "ssim": "ssim", "ms_ssim": "ms_ssim", "vmaf_v0.6.1": "vmaf", "vmaf_v1": "vmaf_v1"}
 
 
 @dataclass(frozen=True)
-class Metric(Agreement):
+class MetricAgreement(Agreement):
     """`versus[other]` is this metric's SROCC minus the other's. `hash` and `seen` are None for a peer."""
 
     name: str
@@ -37,7 +41,7 @@ class Metric(Agreement):
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoredVideo:
     reference: str
     distorted: str
     content: str
@@ -59,10 +63,10 @@ class Evaluation:
     resamples: int
     seed: int
     viewing_distance: float  # for the models; the peers know one only
-    metrics: list[Metric]
+    metrics: list[MetricAgreement]
     unavailable: dict[str, str]
     warnings: tuple[str, ...]
-    rows: list[Row]
+    rows: list[ScoredVideo]
 
 
 def evaluate(
@@ -73,21 +77,14 @@ def evaluate(
     seed: int = 0,
     extraction: Extraction | None = None,
 ) -> Evaluation:
-    extraction, items, human = extraction or Extraction(), dataset.items, dataset.human_scores()
+    extraction = extraction or Extraction()
+    items = dataset.items
+    human = dataset.human_scores()
     named = _named(models)
-    regressors = {name: regressor_of(model) for name, model in named.items()}
-    gains = {name: viewing_gains(model, viewing_distance) for name, model in named.items()}
-    jobs = [extraction.encoding(items, model) for model in named.values()]
-    *encoded, measured = extraction.run(items, [*jobs, Job("peers", peer_scores)])
-    scores = {
-        name: regressors[name].predict(as_inputs(rows) * gains[name]) for name, rows in zip(named, encoded, strict=True)
-    }
-    scores |= {name: np.array([row.values[name] for row in measured], float) for name in PEERS}
-    unavailable = {
-        name: f"cannot run on {len(failed)} of {len(items)} videos, such as {as_utf8(items[failed[0]].distorted.name)}"
-        for name in PEERS
-        if len(failed := np.flatnonzero(np.isnan(scores[name])))
-    }
+    scores = _scores(items, named, viewing_distance, extraction)
+    unavailable = _unavailable(items, scores)
+    with Cache(extraction.cache) as kept:
+        seen = {name: history.overlap(history.model_history(model), dataset, kept) for name, model in named.items()}
     rising = {name: name in PEERS or named[name].description.scale.higher_is_better for name in scores}
     aligned = {
         name: values if rising[name] == dataset.higher_is_better else -values
@@ -97,17 +94,17 @@ def evaluate(
     contents = [item.content for item in items]
     bootstrap = bootstrap_srocc(aligned, human, contents, seed=seed)
 
-    def metric(name: str) -> Metric:
-        model, estimate = named.get(name), bootstrap.srocc[name]
-        return Metric(
+    def metric(name: str) -> MetricAgreement:
+        estimate = bootstrap.srocc[name]
+        return MetricAgreement(
             **vars(agreement(aligned[name], human)),
             name=name,
-            hash=model.hash if model else None,
+            hash=named[name].hash if name in named else None,
             higher_is_better=rising[name],
             srocc_interval=(estimate.low, estimate.high) if estimate else None,
             by_distortion=agreement_by_group(aligned[name], human, dataset.distortion_rows()),
             versus={other: bootstrap.differences[name, other] for other in aligned if other != name},
-            seen=history.overlap(history.model_history(model), dataset, Cache(extraction.cache)) if model else None,
+            seen=seen.get(name),
         )
 
     metrics = sorted(map(metric, aligned), key=lambda found: np.inf if found.srocc is None else -found.srocc)
@@ -116,7 +113,7 @@ def evaluate(
     if bootstrap.resampled == "videos":
         warnings.append("too few contents to resample: intervals and significance hold for these contents only")
     rows = [
-        Row(
+        ScoredVideo(
             *item.names,
             item.content,
             item.distortion,
@@ -140,6 +137,31 @@ def evaluate(
         warnings=tuple(warnings),
         rows=rows,
     )
+
+
+def _scores(
+    items: Sequence[Item], models: dict[str, Model], viewing_distance: float, extraction: Extraction
+) -> dict[str, np.ndarray]:
+    """Of each model and then each peer, with NaN where a peer cannot run."""
+    # These refuse an unusable model or distance before the long work.
+    regressors = {name: regressor_of(model) for name, model in models.items()}
+    gains = {name: viewing_gains(model, viewing_distance) for name, model in models.items()}
+    extraction = replace(extraction, warn=cache(extraction.warn))  # each once, for every model reads a pair alike
+    first, *others = models
+    means = extraction.means(items, models[first], Peers(tuple(PEERS.values())))
+    inputs = {first: means.inputs} | {name: extraction.regressor_inputs(items, models[name]) for name in others}
+    scores = {name: regressors[name].predict(inputs[name] * gains[name]) for name in models}
+    return scores | {name: means.peers[peer] for name, peer in PEERS.items()}
+
+
+def _unavailable(items: Sequence[Item], scores: dict[str, np.ndarray]) -> dict[str, str]:
+    reasons = {}
+    for name in PEERS:
+        failed = np.flatnonzero(np.isnan(scores[name]))
+        if len(failed):
+            example = as_utf8(items[failed[0]].distorted.name)
+            reasons[name] = f"cannot run on {len(failed)} of {len(items)} videos, such as {example}"
+    return reasons
 
 
 def _named(models: Sequence[str | os.PathLike[str] | Model]) -> dict[str, Model]:

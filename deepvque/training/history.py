@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -18,17 +18,19 @@ from scipy.fft import dctn
 from deepvque.datasets.items import Dataset
 from deepvque.datasets.written_options import RAW_ONLY_OPTIONS
 from deepvque.errors import ModelError
-from deepvque.jobs.cache import Cache, read_entry, write_entry
+from deepvque.jobs.runner import Pair
+from deepvque.jobs.store import Cache, key_of
 from deepvque.model import Model
 from deepvque.tables import fold
-from deepvque.video import read_pictures
+from deepvque.video import VideoOptions, read_pictures
 from deepvque.video.read.probing import is_raw
 
 Record = dict[str, Any]
 
 _FREQUENCIES = 16  # a side; a fingerprint has a bit for each
 _MAX_DIFFERING_BITS = 48  # of 256; unrelated pictures differ in about half
-_MIN_CONTRAST, _MAX_BLANK_FRAMES = 4.0, 100
+_MIN_CONTRAST_LEVELS = 4.0  # standard deviation, of 255; in a flatter frame the signs are those of its noise
+_MAX_BLANK_FRAMES = 100  # about four seconds, which outlasts a fade from black
 
 
 class _Set(msgspec.Struct):
@@ -85,8 +87,12 @@ def _parsed(history: Sequence[Record]) -> list[tuple[_Set, list[int]]]:
 
 def overlap(history: Sequence[Record], dataset: Dataset, cache: Cache | None = None) -> Overlap | None:
     sets = _parsed(history)
-    datasets, by_picture, by_name = set(), set(), set()
-    for content, prints in _fingerprints(dataset, cache).items() if sets else ():
+    if not sets:
+        return None
+    datasets = set()
+    by_picture = set()
+    by_name = set()
+    for content, prints in _fingerprints(dataset, cache).items():
         for seen, known in sets:
             if any((int(ours, 16) ^ theirs).bit_count() <= _MAX_DIFFERING_BITS for ours in prints for theirs in known):
                 by_picture.add(content)
@@ -105,21 +111,30 @@ def _fingerprints(dataset: Dataset, cache: Cache | None) -> dict[str, set[str]]:
     for item in {item.reference: item for item in dataset.items}.values():
         wanted = RAW_ONLY_OPTIONS if is_raw(item.reference) else ()
         options = {name: value for name, value in item.options.items() if name in wanted}
-        if not cache:
-            found = _fingerprint(item.reference, options)
-        elif (kept := read_entry(entry := cache.entry("fingerprint", [item.reference], options), set[str])) is None:
-            cache.prepare()
-            write_entry(entry, found := _fingerprint(item.reference, options))
-        else:
-            found = kept
-        prints.setdefault(item.content, set()).update(found)
+        bits = _kept_fingerprint(item.reference, cast(VideoOptions, options), cache)
+        prints.setdefault(item.content, set()).update([bits.hex()] if bits else [])
     return prints
 
 
-def _fingerprint(reference: Path, options: dict[str, Any]) -> set[str]:
-    """The signs of the lowest frequencies of the first frame that is not blank: they survive scaling and encoding."""
+def _kept_fingerprint(reference: Path, options: VideoOptions, cache: Cache | None) -> bytes:
+    if not cache:
+        return _fingerprint(reference, options)
+    key = key_of("content", Pair(reference, reference, options).identity)
+    bits = cache.get(key)
+    if bits is None:
+        bits = _fingerprint(reference, options)
+        cache.put({key: bits})
+    return bits
+
+
+def _fingerprint(reference: Path, options: VideoOptions) -> bytes:
+    """The signs of the lowest frequencies of the first frame that is not blank: they survive scaling and encoding.
+
+    Empty if the video stays blank.
+    """
     with closing(read_pictures(reference, **options)) as pictures:  # type: ignore[type-var]
         for picture in islice(pictures, _MAX_BLANK_FRAMES):
-            if (levels := picture.y.levels()).std() >= _MIN_CONTRAST:
-                return {np.packbits(dctn(levels)[:_FREQUENCIES, :_FREQUENCIES] > 0).tobytes().hex()}
-    return set()
+            levels = picture.y.levels()
+            if levels.std() >= _MIN_CONTRAST_LEVELS:
+                return np.packbits(dctn(levels)[:_FREQUENCIES, :_FREQUENCIES] > 0).tobytes()
+    return b""

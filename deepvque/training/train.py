@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
 from deepvque.files import as_utf8, staged
-from deepvque.jobs.cache import Cache
+from deepvque.jobs.store import Cache
 from deepvque.model import Model, Regressor, Scale, load_model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
 from deepvque.scoring.result import ModelInfo
@@ -21,7 +21,7 @@ from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import Kernel, check_direction, fit_regressor
 from deepvque.training.protocol import DEFAULT_SPLITS, HeldOut, Protocol, SplitBy
 
-_MIN_USEFUL_SROCC = 0.25
+_MIN_USEFUL_SROCC = 0.25  # shuffled scores stay below it, and any working metric is far above
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ def train(
     protocol = Protocol(dataset, split_by=split_by, splits=splits, seed=seed)
     if test_on:
         test_on.human_scores()  # a set of equal scores is refused before the long work
-    extraction, encoder = extraction or Extraction(), load_model(encoder)
+    extraction = extraction or Extraction()
+    encoder = load_model(encoder)
     measured = extraction.regressor_inputs(dataset.items + (test_on.items if test_on else ()), encoder)
     inputs, test_inputs = np.split(measured, [len(dataset.items)])
     scale = dataset.human_scale
@@ -89,11 +90,12 @@ def train(
     regressor = fit_regressor(
         inputs, protocol.scores, protocol.groups.tolist(), higher_is_better=scale.higher_is_better, kernel=kernel
     )
-    cache = Cache(extraction.cache)
-    model = fitted_model(encoder, regressor, [dataset], name=as_utf8(folder.resolve().name), scale=scale, cache=cache)
     predicted = regressor.predict(inputs)
-    encoder_saw = history.overlap(history.encoder_history(encoder), dataset, cache)
-    test = _cross_test(model, test_on, regressor.predict(test_inputs), cache) if test_on else None
+    name = as_utf8(folder.resolve().name)
+    with Cache(extraction.cache) as cache:
+        model = fitted_model(encoder, regressor, [dataset], name=name, scale=scale, cache=cache)
+        encoder_saw = history.overlap(history.encoder_history(encoder), dataset, cache)
+        test = _cross_test(model, test_on, regressor.predict(test_inputs), cache) if test_on else None
     _save(model, folder, overwrite)
     return TrainingReport(
         **vars(held_out),

@@ -8,7 +8,7 @@ contents fall into five folds, and each fold is scored by models rebuilt without
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import click
@@ -18,12 +18,12 @@ from msgspec.structs import replace
 from deepvque.cli import figures
 from deepvque.datasets.items import Item
 from deepvque.model import Model, load_model, save_model
+from deepvque.peers import Peers
 from deepvque.scoring.score import regressor_of
 from deepvque.stats.significance import Estimate, bootstrap_srocc
 from deepvque.training.datasets import Dataset, load_dataset
 from deepvque.training.extraction import Extraction
 from deepvque.training.fitting import fit_monotone
-from deepvque.training.peers import peer_scores
 from train.data.cache import fill_unless_current, key_of
 from train.data.human_scores import RATED_SETS, load_pictures
 from train.default import Material, fold_of, gather
@@ -31,13 +31,13 @@ from train.fit.distance import MS_SSIM_POWER
 from train.fit.recipe import cached_extraction, folder_options
 
 _UNSEEN_SETS = ("ivc", "inrs")
-_PEERS = {"psnr": "PSNR", "ms_ssim": "MS-SSIM", "vmaf_v0.6.1": "VMAF v0.6.1", "vmaf_v1": "VMAF v1"}
+_PEERS = {"psnr_y": "PSNR", "ms_ssim": "MS-SSIM", "vmaf": "VMAF v0.6.1", "vmaf_v1": "VMAF v1"}
 _PEER_FRAME_STEP = 7  # the peers read one frame in this many of a video, which saves half an hour on `inrs`
 
 
 def peer_predictions(dataset: Dataset, extraction: Extraction) -> dict[str, np.ndarray]:
-    rows = extraction.measure(dataset.items, f"peers {_PEER_FRAME_STEP}", partial(peer_scores, every=_PEER_FRAME_STEP))
-    return {title: np.array([row.values[name] for row in rows]) for name, title in _PEERS.items()}
+    means = extraction.means(dataset.items, None, Peers(tuple(_PEERS), every=_PEER_FRAME_STEP))
+    return {title: means.peers[name] for name, title in _PEERS.items()}
 
 
 def model_predictions(

@@ -11,7 +11,7 @@ from deepvque.cli.options import EXISTING_FILE, FOLDER
 from deepvque.errors import DeepvqueError
 from deepvque.model import Model, load_model
 from deepvque.training.datasets import load_dataset
-from deepvque.training.encoders import backbone_encoder, with_distance
+from deepvque.training.extraction import backbone_encoder, with_distance
 from deepvque.training.pretrain.architectures import ARCHITECTURES
 from deepvque.training.protocol import DEFAULT_SPLITS, Protocol
 

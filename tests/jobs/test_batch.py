@@ -2,23 +2,24 @@ import csv
 import io
 import json
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 import deepvque
-from deepvque.jobs import batch as running
-from deepvque.jobs import journal, writing
-from deepvque.jobs.batch import BatchReport
-from deepvque.jobs.outcome import Outcome
+from deepvque.jobs import runner
+from deepvque.jobs.batch import BatchReport, Outcome, writer_for
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 ADDED = ["score", "error", "offset", "alignment", "conversions", "warnings"]
 DIES_AFTER_A_TASK = """
 import os, sys, deepvque
-sys.modules.update(dict.fromkeys(["torch", "pandas", "sklearn", "platformdirs", "distributed", "deepvque.training"]))
-deepvque.score_batch(*sys.argv[1:], threads=1, progress=lambda done, total: os._exit(9))
+sys.modules.update(dict.fromkeys(["torch", "pandas", "sklearn", "distributed", "deepvque.training"]))
+deepvque.score_batch(*sys.argv[1:3], cache=sys.argv[3], threads=1, progress=lambda done, total: os._exit(9))
 """
 
 
@@ -44,28 +45,27 @@ def test_rows_come_back_in_order_with_their_own_scores(pictures, command, tmp_pa
         assert float(row["score"]) == deepvque.score(tmp_path / row["reference"], tmp_path / row["distorted"]).score
     for row, cause in (gone, "No such file"), (text, "text.png"), (ragged, "2 cells"):
         assert (row["score"], cause in row["error"]) == ("", True)
+    assert ragged["error"].startswith("2 cells")
     assert (code, "manifest.csv line 10: " in errors, "3 failed" in errors) == (1, True, True)
 
 
-def test_rows_are_grouped_by_reference(pictures, monkeypatch):
-    sizes, real = [], running.score_ladder
-    monkeypatch.setattr(
-        running, "score_ladder", lambda *given, **more: sizes.append(len(given[1])) or real(*given, **more)
-    )
-    batch(pictures(9), model="paper")
-    assert sizes == [3, 3, 3]
+def test_rows_are_grouped_by_reference_and_a_repeated_pair_is_measured_once(pictures, passes):
+    manifest = pictures(9)
+    manifest.write_text(manifest.read_text() + "again,source0.png,0.png")
+    assert batch(manifest, model="paper") == BatchReport(rows=10, reused=0, failed=0)
+    assert [len(one.encodes) for one in passes] == [3, 3, 3]
 
 
 def test_an_unexpected_failure_costs_one_row_which_is_tried_again(pictures, monkeypatch, tmp_path):
-    manifest, real = pictures(6), running.score_ladder
+    manifest, real = pictures(6), runner.measure_encodes
 
-    def short_of_memory(reference, encodes, **options):
-        if str(tmp_path / "3.png") in encodes:
+    def short_of_memory(reference, encodes, model, **options):
+        if tmp_path / "3.png" in encodes:
             raise MemoryError
-        return real(reference, encodes, **options)
+        return real(reference, encodes, model, **options)
 
     with monkeypatch.context() as patched:
-        patched.setattr(running, "score_ladder", short_of_memory)
+        patched.setattr(runner, "measure_encodes", short_of_memory)
         batch(manifest, model="paper")
     assert [row["error"] for row in rows_of(tmp_path / "out.csv")] == ["", "", "", "unexpected MemoryError()", "", ""]
     assert batch(manifest, model="paper") == BatchReport(rows=6, reused=5, failed=0)
@@ -73,10 +73,11 @@ def test_an_unexpected_failure_costs_one_row_which_is_tried_again(pictures, monk
 
 def test_a_killed_run_resumes_and_needs_no_extra(pictures, tmp_path):
     manifest = pictures(9)
-    assert subprocess.run([sys.executable, "-c", DIES_AFTER_A_TASK, manifest, tmp_path / "out.csv"]).returncode == 9
+    arguments = manifest, tmp_path / "out.csv", tmp_path / "another cache"
+    assert subprocess.run([sys.executable, "-c", DIES_AFTER_A_TASK, *arguments]).returncode == 9
     assert not (tmp_path / "out.csv").exists()
     assert batch(manifest) == BatchReport(rows=9, reused=3, failed=0)
-    batch(manifest, "fresh.csv")
+    assert batch(manifest, "fresh.csv", cache=tmp_path / "fresh").reused == 0
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "fresh.csv").read_bytes()
 
 
@@ -87,8 +88,39 @@ def test_nothing_is_reused_after_a_change(pictures, tmp_path):
     changed.write_bytes(changed.read_bytes())
     os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))  # as cp -p leaves a file
     assert batch(manifest, dry_run=True).reused == 2
-    changes = {"model": "paper", "pool": "minimum", "crop": "32:32:0:0", "viewing_distance": 5, "device": "torch-cpu"}
-    assert [batch(manifest, dry_run=True, **{name: value}).reused for name, value in changes.items()] == [0] * 5
+    changes = {"model": "paper", "crop": "32:32:0:0", "device": "torch-cpu"}
+    assert [batch(manifest, dry_run=True, **{name: value}).reused for name, value in changes.items()] == [0] * 3
+
+
+@pytest.mark.parametrize("change", [{"pool": "minimum"}, {"viewing_distance": 5}])
+def test_another_way_of_scoring_takes_the_kept_measurements_but_not_the_kept_score(tmp_path, user_cache, change):
+    frames = moving_frames(12, 64, 48)
+    pair = write_clip(tmp_path / "a.mp4", frames), write_clip(tmp_path / "b.mp4", add_noise(frames, 9))
+    (tmp_path / "m.csv").write_text("reference,distorted\na.mp4,b.mp4")
+    batch(tmp_path / "m.csv")
+    assert batch(tmp_path / "m.csv", **change).reused == 1
+    (row,) = rows_of(tmp_path / "out.csv")
+    assert float(row["score"]) == deepvque.score(*pair, **change).score != deepvque.score(*pair).score
+    shutil.rmtree(user_cache)
+    assert batch(tmp_path / "m.csv", **change).reused == 1
+
+
+def test_a_dry_run_writes_nothing(pictures, tmp_path, user_cache):
+    manifest = pictures(2)
+    before = set(tmp_path.iterdir())
+    assert batch(manifest, dry_run=True) == BatchReport(2, 0, 0)
+    assert (set(tmp_path.iterdir()), user_cache.exists()) == (before, False)
+
+
+def test_the_first_releases_resume_file_is_a_miss(pictures, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "out.csv.resume")) as database:
+        database.executescript("""
+            PRAGMA journal_mode = WAL;
+            CREATE TABLE scores (key TEXT PRIMARY KEY, score REAL, warnings TEXT) WITHOUT ROWID;
+            INSERT INTO scores VALUES ('key1', 55.5, '[]');
+        """)
+    manifest = pictures(1)
+    assert [batch(manifest, cache=tmp_path / name).reused for name in "ab"] == [0, 1]
 
 
 def test_json_lines_with_a_row_s_own_options(tmp_path):
@@ -126,12 +158,10 @@ def test_refusals(command, tmp_path, monkeypatch, text, arguments, cause):
     assert {name: (tmp_path / name).read_text() for name in files} == files
 
 
-def test_two_runs_cannot_share_an_output(pictures, tmp_path):
-    with (
-        journal.open_journal(tmp_path / "out.csv", create=True),
-        pytest.raises(deepvque.InputError, match="another run"),
-    ):
-        batch(pictures(1))
+def test_two_runs_cannot_share_an_output(pictures):
+    manifest = pictures(1)
+    with pytest.raises(deepvque.InputError, match="another run"):
+        batch(manifest, progress=lambda done, total: batch(manifest))
 
 
 def test_the_format_of_raw_encodes_leaves_the_other_rows_alone(tmp_path):
@@ -171,7 +201,7 @@ def test_a_manifest_keeps_its_own_columns_of_the_same_names(pictures, tmp_path):
 
 def test_a_warning_that_starts_with_a_file_s_name_is_no_formula(tmp_path):
     outcome = Outcome(50.0, None, -2, ("+1", "b"), ("@a.mp4 is scaled",), ("=a.mp4 is short", "=b"))
-    writing.writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)])
+    writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)])
     assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b"
 
 

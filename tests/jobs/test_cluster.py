@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import deepvque
-from deepvque.jobs import workers
+from deepvque.jobs import runner
 from deepvque.training.datasets import load_dataset
 from deepvque.training.extraction import Extraction
 
@@ -27,7 +27,7 @@ def test_a_worker_killed_midway_changes_nothing(cluster, pictures, tmp_path):
             victim.kill()
 
     report = deepvque.score_batch(manifest, tmp_path / "far.csv", scheduler=address, progress=kill_once)
-    deepvque.score_batch(manifest, tmp_path / "near.csv", threads=1)
+    deepvque.score_batch(manifest, tmp_path / "near.csv", threads=1, cache=tmp_path / "near")
     assert (report.failed, done_at_kill[0] < 48, victim.wait() != 0) == (0, True, True)
     assert (tmp_path / "far.csv").read_bytes() == (tmp_path / "near.csv").read_bytes()
 
@@ -37,12 +37,12 @@ def test_training_measures_the_same_on_a_cluster(cluster, pictures, tmp_path, mo
     (tmp_path / "manifest.csv").write_text("\n".join([f"{header},mos", *(f"{row},{row[1]}" for row in rows)]))
     items, model = load_dataset(tmp_path).items, deepvque.load_model("paper")
     near = Extraction(threads=1, cache=tmp_path / "near").regressor_inputs(items, model)
-    monkeypatch.delattr(workers, "local_executor")
+    monkeypatch.delattr(runner, "local_workers")
     assert np.array_equal(Extraction(scheduler=cluster[0], cache=tmp_path / "far").regressor_inputs(items, model), near)
 
 
 def test_a_worker_of_another_release_is_refused(cluster, pictures, tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "release", lambda: "0.0.1")
+    monkeypatch.setattr("deepvque.jobs.cluster.release", lambda: "0.0.1")
     with pytest.raises(deepvque.DeepvqueError, match="one release everywhere"):
         deepvque.score_batch(pictures(1), tmp_path / "out.csv", scheduler=cluster[0])
 

@@ -8,6 +8,7 @@ import pytest
 
 import deepvque
 from deepvque import InputError
+from deepvque.jobs.runner import Runner
 from deepvque.scoring.ladder import Rung, frames_csv
 from deepvque.study.computing import Computing
 from deepvque.study.inputs import Sources
@@ -115,7 +116,7 @@ def test_computed_scores_equal_the_logs_of_ffmpeg_and_of_score(clips, tmp_path, 
     Path("ladder.csv").write_text(frames_csv([Rung(name, result, None, None) for name in ("x.mp4", "y.mp4")]))
     logs = read_logs(tmp_path, []).series
     metrics = ["deepvque", "vmaf", "psnr_y"]
-    computed = Sources(clips / "videos.csv").load(metrics=metrics, computing=Computing("paper", threads=2))
+    computed = Sources(clips / "videos.csv").load(metrics=metrics, computing=Computing("paper", runner=Runner(2)))
     own, vmaf, psnr = (metric.traces[2].scores for metric in computed.metrics)
     assert computed.videos[2].fps == 25
     assert logs["a.psnr.log"]["psnr_y"].scores == pytest.approx(psnr, abs=0.006)
@@ -230,6 +231,8 @@ def test_numbered_pictures_are_studied(clips, tmp_path):
         rows.append([name, "s", mos, 50, "source", f"{name}/%04d.png"])
     table = write_table(tmp_path / "v.csv", ["video", "scene", "mos", "fps", "reference", "distorted"], rows[1:])
     assert tmp_path / "b/0004.png" in Sources(table).files()
-    worst, middle, best = Sources(table).load(metrics=["psnr_y"], computing=Computing(threads=1)).metrics[0].traces
+    worst, middle, best = (
+        Sources(table).load(metrics=["psnr_y"], computing=Computing(runner=Runner(1))).metrics[0].traces
+    )
     assert (len(best.scores), best.fps) == (4, pytest.approx(50))
     assert worst.scores.max() < middle.scores.min() < best.scores.min()

@@ -9,7 +9,7 @@ import torch
 import deepvque
 from deepvque.errors import ModelError
 from deepvque.features.torch import backbones
-from deepvque.training.encoders import backbone_encoder
+from deepvque.training.extraction import backbone_encoder
 from deepvque.video import read_pictures
 from tests.clips import ffmpeg, moving_frames, write_picture
 

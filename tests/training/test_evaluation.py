@@ -1,47 +1,15 @@
 import json
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from deepvque import score
-from deepvque.datasets.items import Item
 from deepvque.scoring import measuring
-from deepvque.training import peers
 from deepvque.training.datasets import load_dataset
 from deepvque.training.evaluation import evaluate
 from deepvque.training.evaluation_page import evaluation_page
 from deepvque.training.extraction import Extraction
 from deepvque.training.train import train
-from deepvque.video import PairedVideos
-from tests.clips import add_noise, moving_frames, write_clip
-
-
-def pair(folder, width, height, sigma=20):
-    frames = moving_frames(2, width, height)
-    paths = write_clip(folder / "a.mp4", frames), write_clip(folder / "b.mp4", add_noise(frames, sigma))
-    return Item(*paths, 0, "", None, {}, "")
-
-
-def test_peers_match_scikit_image_from_one_decode(tmp_path, monkeypatch):
-    item, opened = pair(tmp_path, 320, 240), []
-    monkeypatch.setattr(
-        measuring, "PairedVideos", lambda *given, **more: opened.append(1) or PairedVideos(*given, **more)
-    )
-    found = peers.peer_scores(item, 1).values
-    with PairedVideos(item.reference, item.distorted) as videos:
-        lumas = [(frame.reference.y.levels(), frame.distorted.y.levels()) for frame in videos]
-    wang = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255}
-    assert found["psnr"] == pytest.approx(np.mean([peak_signal_noise_ratio(*two, data_range=255) for two in lumas]))
-    assert found["ssim"] == pytest.approx(np.mean([structural_similarity(*two, **wang) for two in lumas]), abs=1e-4)
-    assert all(20 < found[version] < 100 for version in ("vmaf_v0.6.1", "vmaf_v1"))
-    assert len(opened) == 1
-
-
-def test_identical_pictures_too_small_for_libvmaf(tmp_path):
-    found = peers.peer_scores(pair(tmp_path, 16, 16, sigma=0), 1).values
-    assert found == {"psnr": 60, "ssim": 1, "ms_ssim": 1, "vmaf_v0.6.1": None, "vmaf_v1": None}
 
 
 def test_models_beside_peers(command, rated_pictures, tmp_path, monkeypatch):

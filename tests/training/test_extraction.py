@@ -7,13 +7,9 @@ import pytest
 
 from deepvque import load_model
 from deepvque.errors import InputError
-from deepvque.jobs import fingerprints
-from deepvque.jobs.workers import Placement
-from deepvque.scoring.measuring import measure
-from deepvque.training import extraction
+from deepvque.jobs import store
 from deepvque.training.datasets import load_dataset
-from deepvque.training.encoders import with_distance
-from deepvque.training.extraction import Extraction
+from deepvque.training.extraction import Extraction, with_distance
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 PAPER = load_model("paper")
@@ -25,42 +21,41 @@ def items(rated_pictures, tmp_path):
 
 
 @pytest.fixture
-def measured(monkeypatch):
-    """The distorted file of every pair that is really measured."""
-    calls = []
-    monkeypatch.setattr(extraction, "measure", lambda *given, **more: calls.append(given[1]) or measure(*given, **more))
-    return calls
+def measured(passes):
+    """Gives the distorted file of every pair that has really been measured."""
+    return lambda: [encode for one in passes for encode in one.encodes]
 
 
 def inputs(items, encoder=PAPER):
     return Extraction(threads=1).regressor_inputs(items, encoder)
 
 
-def test_only_what_changed_is_measured_again(items, measured, user_cache, monkeypatch):
+def test_only_what_changed_is_measured_again(items, measured, monkeypatch):
     first = inputs(items)
     assert np.array_equal(inputs(items), first)
-    assert len(measured) == len(list(user_cache.rglob("*.json"))) == 3
+    assert len(measured()) == 3
     os.utime(items[1].distorted, (0, 0))
     inputs(items)
-    assert measured[3:] == [items[1].distorted]
+    assert measured()[3:] == [items[1].distorted]
     assert inputs(items[:1], with_distance(PAPER, "l1"))[0, 1] < first[0, 1]
     assert inputs([replace(items[0], options={"crop": "32:32:0:0"})])[0, 1] != first[0, 1]
-    monkeypatch.setattr(fingerprints, "FEATURE_VERSION", fingerprints.FEATURE_VERSION + 1)
+    monkeypatch.setattr(store, "FEATURE_VERSION", store.FEATURE_VERSION + 1)
     inputs(items[:1])
-    assert len(measured) == 7
+    assert len(measured()) == 7
 
 
 def test_one_device_s_measurements_are_not_taken_for_another_s(items, measured):
     for device in ("cpu", "torch-cpu", "auto"):
         Extraction(threads=1, device=device).regressor_inputs(items[:1], PAPER)
-    assert len(measured) == 2
+    assert len(measured()) == 2
 
 
-def test_a_damaged_entry_is_measured_again(items, user_cache):
+def test_a_damaged_cache_is_measured_again(items, measured, user_cache):
     first = inputs(items)
-    for entry, rubbish in zip(user_cache.rglob("*.json"), (b"", b'{"values": [', b"\xff[]"), strict=True):
-        entry.write_bytes(rubbish)
-    assert np.array_equal(inputs(items), first)
+    (user_cache / "features" / store.CACHE_FILE).write_bytes(b"rubbish")
+    for _ in range(2):
+        assert np.array_equal(inputs(items), first)
+    assert len(measured()) == 6
 
 
 def test_a_bad_video_is_named_and_the_rest_are_kept(items, measured):
@@ -68,13 +63,7 @@ def test_a_bad_video_is_named_and_the_rest_are_kept(items, measured):
     with pytest.raises(InputError, match=r"manifest\.csv line 2: .*0_noise1\.png"):
         inputs(items)
     inputs(items[1:])
-    assert len(measured) == 3
-
-
-def test_a_cache_that_cannot_be_written_is_refused_first(items, measured):
-    with pytest.raises(InputError, match="--cache"):
-        Extraction(cache=items[0].reference / "cache").regressor_inputs(items, PAPER)
-    assert not measured
+    assert len(measured()) == 3
 
 
 def test_a_raw_item_measures_as_its_container_does(tmp_path):
@@ -87,15 +76,3 @@ def test_a_raw_item_measures_as_its_container_does(tmp_path):
     raw, encoded = inputs(load_dataset(tmp_path).items)
     assert raw.min() > 0
     assert raw == pytest.approx(encoded)
-
-
-def test_several_jobs_start_workers_once_and_name_a_bad_pair_once(items, measured, monkeypatch):
-    started, workers = [], Placement.workers
-    monkeypatch.setattr(Placement, "workers", lambda *given: started.append(given[1]) or workers(*given))
-    how = Extraction(threads=1)
-    jobs = [how.encoding(items, encoder) for encoder in (PAPER, with_distance(PAPER, "l1"), PAPER)]
-    l2, l1, again = how.run(items, jobs)
-    assert (started, len(measured), l2 == again, l2 == l1) == ([6], 6, True, False)
-    items[0].distorted.write_text("not a picture")
-    with pytest.raises(InputError, match=r"^manifest\.csv line 2"):
-        how.run(items, jobs)

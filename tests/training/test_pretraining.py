@@ -17,7 +17,7 @@ from deepvque.errors import DeepvqueError
 from deepvque.training.pretrain import pretraining, trainer, volumes
 from deepvque.training.pretrain.architectures import ARCHITECTURES
 from tests.clips import moving_frames, write_clip
-from tests.training.processes import wait_until
+from tests.processes import wait_until
 
 SMALL = replace(ARCHITECTURES["model-1"], volume_side=16)
 STEPS, STEPS_PER_ROUND = 24, 5

@@ -16,7 +16,7 @@ from deepvque.training import history, train
 from deepvque.training.datasets import load_dataset
 from deepvque.training.extraction import Extraction
 from tests.clips import ffmpeg
-from tests.training.processes import wait_until
+from tests.processes import ENVIRONMENT
 
 
 @pytest.fixture
@@ -147,19 +147,6 @@ def test_a_failure_while_replacing_leaves_the_old_model(run, tmp_path, monkeypat
     assert {path: path.read_bytes() for path in model.iterdir()} == before
 
 
-def test_a_killed_run_keeps_its_measurements_and_ends_as_an_unbroken_one(run, rated_pictures, tmp_path):
-    cache = tmp_path / "cache"
-    options = "-o", tmp_path / "model", "--encoder", "paper", "--cache", cache, "--threads", "2"
-    with subprocess.Popen([sys.executable, "-m", "deepvque", "train", rated_pictures, *options]) as process:
-        wait_until(lambda: any(cache.glob("[!.]*.json")))
-        process.kill()
-    kept = {entry: entry.stat().st_mtime_ns for entry in cache.glob("[!.]*.json")}
-    assert not (tmp_path / "model").exists()
-    resumed = run("--cache", cache, "--json", "-")
-    assert kept == {entry: entry.stat().st_mtime_ns for entry in kept}
-    assert resumed == run("--overwrite", "--json", "-")
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -177,15 +164,16 @@ def test_bad_options(run, rated_pictures, tmp_path, options, message):
     assert message in errors
 
 
-@pytest.mark.parametrize("name", ["pretrain", "train", "evaluate"])
+@pytest.mark.parametrize("name", ["pretrain", "train"])
 def test_without_the_extra_the_command_says_what_to_install(name, tmp_path):
     script = """
-import sys
-sys.modules.update(dict.fromkeys(["torch", "sklearn", "matplotlib", "loky", "platformdirs"]))
+from tests.processes import hide_packages
+hide_packages("torch", "sklearn")
 from deepvque.cli import main
 main()
 """
-    ran = subprocess.run([sys.executable, "-c", script, name, ".", "-o", tmp_path / "a.html"], capture_output=True)
+    arguments = [sys.executable, "-c", script, name, ".", "-o", tmp_path / "a.html"]
+    ran = subprocess.run(arguments, capture_output=True, env=ENVIRONMENT)
     assert (ran.returncode, ran.stderr.count(b"\n")) == (1, 1)
     assert b"install the train extra" in ran.stderr
 

@@ -1,4 +1,3 @@
-import math
 import os
 import signal
 import subprocess
@@ -9,36 +8,29 @@ from itertools import count, islice
 import pytest
 
 from deepvque.errors import DeepvqueError
-from deepvque.jobs.workers import local_executor, map_unordered
-from tests.training.processes import wait_until
+from deepvque.jobs.workers import Workers, local_executor
+from tests.processes import wait_until
 
 BUSY_PARENT = """
 import os, pathlib, sys, time
-from deepvque.jobs.workers import local_executor, map_unordered
+from deepvque.jobs.workers import local_workers
 
-def linger(path):
+def linger(path, threads):
     path.touch()
     time.sleep(600)
 
 try:
-    with local_executor(2) as executor:
-        list(map_unordered(executor, linger, [pathlib.Path(sys.argv[1], name) for name in "abcd"], limit=4))
+    with local_workers(2, cores=2) as workers:
+        list(workers.map(linger, [pathlib.Path(sys.argv[1], name) for name in "abcd"], at_once=4))
 except KeyboardInterrupt:
     sys.exit(130)
 """
 
 
-def test_a_failed_task_stops_no_other():
-    with local_executor(2) as executor:
-        futures = dict(map_unordered(executor, math.sqrt, [4, -1, 9], limit=2))
-    assert isinstance(futures.pop(-1).exception(), ValueError)
-    assert {task: future.result() for task, future in futures.items()} == {4: 2, 9: 3}
-
-
 def test_tasks_are_drawn_only_as_results_are_taken():
     tasks = count()
     with ThreadPoolExecutor(2) as executor:
-        list(islice(map_unordered(executor, abs, tasks, limit=3), 10))
+        list(islice(Workers(executor, 2, threads=1).map(max, tasks, at_once=3), 10))
     assert 10 <= next(tasks) <= 13
 
 
