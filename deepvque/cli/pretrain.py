@@ -7,6 +7,8 @@ import click
 from deepvque.cli import options, outputs
 from deepvque.cli.outputs import progress_bar, warn
 
+_MAX_DECODERS = 8  # threads; each holds frames of a clip in memory
+
 
 @click.command(short_help="Train an encoder on videos without scores.")
 @click.argument("videos")
@@ -58,7 +60,7 @@ def pretrain(
             steps=steps,
             batch_size=batch_size,
             seed=seed,
-            threads=min(half, 8),
+            threads=min(half, _MAX_DECODERS),
             device=device,
             progress=progress,
             warn=warn,

@@ -21,7 +21,9 @@ from deepvque.tables.human_scores import ScoreRange, refuse_stray_scores
 if TYPE_CHECKING:
     from deepvque.study.computing import Computing
 
-_MAX_PSNR = 100  # dB; identical frames have an infinite one, which can be neither plotted nor correlated
+# Logs give identical frames an infinite PSNR, which can be neither plotted nor correlated. This lies above the caps of
+# the usual logs (libvmaf's is 60 dB for 8 bits, 72 for 10), so their values stay as they are.
+_MAX_LOGGED_PSNR_DB = 100
 _LOWER_IS_BETTER = ("cambi", "feature_distance")
 
 
@@ -71,8 +73,11 @@ class Sources:
         only: Sequence[str] = (),
         score_range: ScoreRange | None = None,
     ) -> None:
-        self._path, self._frames, self._ratings = videos, frames, ratings
-        self._folder, self._score_range = root or videos.parent, score_range
+        self._path = videos
+        self._frames = frames
+        self._ratings = ratings
+        self._folder = root or videos.parent
+        self._score_range = score_range
         table = read_table(videos, required=["video", scene_column, "fps"] if frames else [scene_column])
         if not frames and not table.columns.keys() >= {"reference", "distorted"}:
             raise InputError(f"give --frames, or the columns reference and distorted in {videos.name}")
@@ -103,16 +108,20 @@ class Sources:
         screening: str = "bt500",
         computing: "Computing | None" = None,
     ) -> Inputs:
-        self._left_out, self._notes = [], []
-        opinions, row_of = self._opinions(self._ratings, screening) if self._ratings else (None, {})
+        self._left_out = []
+        self._notes = []
         videos = self.videos
-        if opinions:
+        opinions = None
+        if self._ratings:
+            opinions, row_of = self._opinions(self._ratings, screening)
             videos = self._having(videos, row_of, "without ratings")
-            mos, ci = opinions.mos.tolist(), opinions.ci.tolist()
+            mos = opinions.mos.tolist()
+            ci = opinions.ci.tolist()
             videos = [replace(video, mos=mos[row_of[video.name]], ci=ci[row_of[video.name]]) for video in videos]
         scored = {video.name for video in videos if video.mos is not None and not math.isnan(video.mos)}
         videos = self._having(videos, scored, "without MOS")
-        wanted, flagged = list(dict.fromkeys(map(column_key, metrics))), set(map(column_key, lower_is_better))
+        wanted = list(dict.fromkeys(map(column_key, metrics)))
+        flagged = set(map(column_key, lower_is_better))
         if self._frames is None:
             if flagged:
                 raise InputError("--lower-is-better is for --frames: the direction of a computed metric is known")
@@ -155,7 +164,8 @@ class Sources:
             if name is None:
                 continue
             for metric, series in traces.series[written].items():
-                if (first := first_with.setdefault((name, metric), written)) != written:
+                first = first_with.setdefault((name, metric), written)
+                if first != written:
                     raise InputError(f"{first} and {written} both give {metric} of {name}; keep one, or use --metric")
                 merged.setdefault(name, {})[metric] = series
         return merged
@@ -196,14 +206,17 @@ class Sources:
 
     def _in_order(self, video: Video, metric: str, series: Series, psnr: bool) -> FrameScores:
         order = np.argsort(series.frames, kind="stable")
-        frames, scores = series.frames[order], series.scores[order]
+        frames = series.frames[order]
+        scores = series.scores[order]
         steps = np.diff(frames)
         if not steps.all():
             raise InputError(f"{video.name} has frame {frames[steps.argmin()]:.0f} twice")
-        if psnr and (scores > _MAX_PSNR).any():
-            scores = scores.clip(max=_MAX_PSNR)
-            self._notes.append(f"{metric} above {_MAX_PSNR} dB, as of identical frames, counts as {_MAX_PSNR} dB.")
-        if not (finite := np.isfinite(scores)).all():
+        if psnr and (scores > _MAX_LOGGED_PSNR_DB).any():
+            scores = scores.clip(max=_MAX_LOGGED_PSNR_DB)
+            cap = f"{_MAX_LOGGED_PSNR_DB} dB"
+            self._notes.append(f"{metric} above {cap}, as of identical frames, counts as {cap}.")
+        finite = np.isfinite(scores)
+        if not finite.all():
             cause = f"{video.name} has no finite {metric} at frame {frames[finite.argmin()]:.0f}"
             raise InputError(f"{cause}; mend it, or choose other metrics with --metric")
         step = float(np.median(steps)) if len(steps) else 1

@@ -6,7 +6,7 @@ Every matrix is [video, column], with NaN where there is no value.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, product
@@ -40,6 +40,7 @@ _MIN_ROWS = 6  # fewer can follow a formula by chance
 _EDGE_COLUMNS = 4  # a table's own figures stand before or after its participants
 _MEAN_ROUNDING = 0.051  # a mean has one decimal at least
 _SPREAD_CORRELATION = 0.99  # a deviation and an interval are proportional, but for rounding
+_MAX_SPREADS = 2  # a 95% interval is no wider than this many deviations, and ratings usually are
 
 
 class _Rating(NamedTuple):
@@ -95,7 +96,8 @@ def _averaged(given: list[_Rating], notes: list[str]) -> Ratings:
     repeats = defaultdict(list)
     for rating in given:
         repeats[rating.video, rating.participant].append(rating.value)
-    rows, columns = ({name: at for at, name in enumerate(dict.fromkeys(names))} for names in zip(*repeats, strict=True))
+    rows = _numbered(rating.video for rating in given)
+    columns = _numbered(rating.participant for rating in given)
     matrix = np.full((len(rows), len(columns)), np.nan)
     for (video, participant), values in repeats.items():
         matrix[rows[video], columns[participant]] = sum(values) / len(values)
@@ -104,16 +106,21 @@ def _averaged(given: list[_Rating], notes: list[str]) -> Ratings:
     return Ratings(list(rows), list(columns), matrix, notes)
 
 
+def _numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: at for at, name in enumerate(dict.fromkeys(names))}
+
+
 def _refuse_impostors(path: Path, ratings: Ratings, kind: str, score_range: ScoreRange | None) -> None:
     """`kind` is what the file has for each participant."""
-    if figures := named_as_figures(ratings.participants, are_headings=kind == "column"):
+    if figures := _named_as_figures(ratings.participants, are_headings=kind == "column"):
         raise InputError(
             f"{path.name}: by its name, the {kind} {listed(map(repr, figures))} does not hold ratings; "
             "delete it, or rename it if it is a person"
         )
-    found, otherwise = computed_columns(ratings.matrix), ""
+    found = _computed_columns(ratings.matrix)
+    otherwise = ""
     if not found and not score_range:
-        found = columns_on_another_scale(ratings.matrix)
+        found = _columns_on_another_scale(ratings.matrix)
         otherwise = ", or if it holds ratings, give the ends of the scale with --score-range LOW:HIGH"
     if found:
         causes = listed(f"the {kind} {ratings.participants[at]!r} {cause}" for at, cause in found.items())
@@ -139,7 +146,8 @@ def _wide_table(path: Path) -> Table:
 
 
 def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterator[_Cell]:
-    rows, columns = list(table), dict(table.columns)
+    rows = list(table)
+    columns = dict(table.columns)
     for row in rows:
         row.check_width()
     if table.named:
@@ -158,11 +166,12 @@ def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterat
         raise InputError(
             f"{table.path.name} has no names, so it needs {len(videos)} rows, one a video, not {len(rows)}"
         )
-    if others := [
+    others = [
         column
         for column, at in columns.items()
         if _NOT_A_PARTICIPANT.fullmatch(column) or not any(is_number(row.values[at]) for row in rows)
-    ]:
+    ]
+    if others:
         notes.append(f"These columns of {table.path.name} are not taken for participants: {listed(others)}.")
     for (video, row), (column, at) in product(zip(videos, rows, strict=True), columns.items()):
         if column not in others:
@@ -186,7 +195,7 @@ def _first_with_text(rows: list[Row]) -> int:
     return next((at for at, cells in columns if not any(is_number(cell) or not cell for cell in cells)), 0)
 
 
-def named_as_figures(names: Sequence[str], *, are_headings: bool) -> list[str]:
+def _named_as_figures(names: Sequence[str], *, are_headings: bool) -> list[str]:
     """Those that name a property of the video. Two letters are a person's initials, unless they head a column."""
     words_of = {name: _words(name) for name in names}
     uses = Counter(word for words in words_of.values() for word in words)
@@ -207,13 +216,14 @@ def _words(name: str) -> set[str]:
     return {word.strip(digits) for word in re.split(r"[\W_]+", fold(name))}
 
 
-def computed_columns(matrix: np.ndarray) -> dict[int, str]:
+def _computed_columns(matrix: np.ndarray) -> dict[int, str]:
     """The columns that follow from the others, or from the row's number, each with how."""
     found = {}
     count = matrix.shape[1]
-    for at in (at for at in range(count) if at < _EDGE_COLUMNS or at >= count - _EDGE_COLUMNS):
-        formulas = (_formula(matrix[:, at], others) for others in (matrix[:, :at], matrix[:, at + 1 :]))
-        if formula := next(filter(None, formulas), None):
+    edges = [at for at in range(count) if at < _EDGE_COLUMNS or at >= count - _EDGE_COLUMNS]
+    for at in edges:
+        formula = _formula(matrix[:, at], matrix[:, :at]) or _formula(matrix[:, at], matrix[:, at + 1 :])
+        if formula:
             found[at] = formula
     counting = np.flatnonzero((np.diff(matrix, axis=0) == 1).all(axis=0))
     if len(matrix) >= _MIN_ROWS and counting.tolist() == [0]:
@@ -225,31 +235,35 @@ def _formula(column: np.ndarray, others: np.ndarray) -> str | None:
     usable = ~np.isnan(column) & ((~np.isnan(others)).sum(axis=1) >= _MIN_OTHERS)
     if usable.sum() < _MIN_ROWS:
         return None
-    column, others = column[usable], others[usable]
-    mean, spread = np.nanmean(others, axis=1), np.nanstd(others, axis=1)
+    column = column[usable]
+    others = others[usable]
+    mean = np.nanmean(others, axis=1)
+    spread = np.nanstd(others, axis=1)
     if np.ptp(spread) <= _MEAN_ROUNDING or (others == column[:, None]).all(axis=0).any():
         return None  # where all agree alike, one of them may well be the mean
     if np.abs(column - mean).max() <= _MEAN_ROUNDING:
         return "is the mean of the others"
-    if pearson(column, spread) > _SPREAD_CORRELATION and np.median(column) <= 2 * np.median(spread):
+    if pearson(column, spread) > _SPREAD_CORRELATION and np.median(column) <= _MAX_SPREADS * np.median(spread):
         return "is the spread of the others"
     return None
 
 
-def columns_on_another_scale(matrix: np.ndarray) -> dict[int, str]:
+def _columns_on_another_scale(matrix: np.ndarray) -> dict[int, str]:
     """The columns whose values are mostly of a kind that no other participant gives, each with that kind."""
     found = {}
     counts = (~np.isnan(matrix)).sum(axis=0)
     # Halves are left aside, since people write them and two repeats average to them.
     fractions = (matrix * 2 % 1 > 0).sum(axis=0)
-    whole = (fractions == 0).sum()
-    if whole >= _MIN_OTHERS and 2 * whole > len(counts) and counts[fractions == 0].sum() >= _MIN_ROWS * _MIN_OTHERS:
+    is_whole = fractions == 0
+    most_are_whole = is_whole.sum() >= _MIN_OTHERS and 2 * is_whole.sum() > len(counts)
+    if most_are_whole and counts[is_whole].sum() >= _MIN_ROWS * _MIN_OTHERS:
         for at in np.flatnonzero((2 * fractions >= counts) & (fractions > 1)):
             found[int(at)] = "has fractions where the others have whole numbers"
     largest = np.nanmax(np.abs(matrix), axis=0)
-    typical_columns = np.nanmedian(np.abs(matrix), axis=0) <= usual_limit(float(np.median(largest)))
-    for at in np.flatnonzero(~typical_columns & (counts > 1)):
-        low, high = np.nanmin(matrix[:, at]), np.nanmax(matrix[:, at])
-        if np.nanmedian(np.abs(matrix[:, at])) > usual_limit(largest[typical_columns].max()):
-            found[int(at)] = f"runs from {low:g} to {high:g}, far beyond the others"
+    usual = np.nanmedian(np.abs(matrix), axis=0)
+    is_typical = usual <= usual_limit(float(np.median(largest)))
+    for at in np.flatnonzero(~is_typical & (counts > 1)):
+        if usual[at] > usual_limit(largest[is_typical].max()):
+            column = matrix[:, at]
+            found[int(at)] = f"runs from {np.nanmin(column):g} to {np.nanmax(column):g}, far beyond the others"
     return found

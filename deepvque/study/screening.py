@@ -16,11 +16,21 @@ from deepvque.study.ratings import Ratings
 
 SCREENINGS = ("bt500", "correlation", "p910", "none")
 
-_MIN_CORRELATION = 0.75
-_FEW_FOR_BT500 = 15  # the least that the recommendation asks for
-_P910_EPSILON = 1e-8
-_P910_MAX_ROUNDS = 1000
-_SPLITS = 200
+_MIN_CORRELATION = 0.75  # with MOS, as in ITU-T P.913
+_DECIMALS = 12  # a mean is rounded to these, so that equal opinions tie whatever the order of their sums
+_INTERVAL_QUANTILE = 0.975  # leaves 2.5% on either side
+_SPLITS = 200  # of the panel into halves; the ceiling's own noise falls with their square root
+
+# The figures of ITU-R BT.500.
+_FEW_FOR_BT500 = 15  # the least that it asks for
+_NORMAL_KURTOSIS = (2, 4)
+_FAR_IF_NORMAL = 2  # standard deviations from a video's mean
+_FAR_OTHERWISE = math.sqrt(20)
+_MAX_FAR_SHARE = 0.05  # of a participant's ratings
+_MIN_ONE_SIDEDNESS = 0.3  # one whose far ratings lean to a side is only strict or kind, and is kept
+
+_P910_EPSILON = 1e-8  # as in Li et al. 2020: it bounds a participant's weight, and ends the iteration
+_P910_MAX_ROUNDS = 1000  # a panel that is too small need not converge
 
 
 @dataclass(frozen=True)
@@ -59,34 +69,49 @@ class NoiseCeiling:
 def screen(ratings: Ratings, screening: str) -> Opinions:
     if screening not in SCREENINGS:
         raise InputError(f"no screening is called {screening!r}; choose from {', '.join(SCREENINGS)}")
-    matrix, rated = ratings.matrix, ~np.isnan(ratings.matrix)
-    above, below = _far_from_the_others(matrix)
-    plain_mos = _weighted_mean(matrix, rated)
-    correlations = [pearson(own[seen], plain_mos[seen]) for own, seen in zip(matrix.T, rated.T, strict=True)]
-    bias, inconsistency = soft_rejection(matrix)
-    participants = []
-    for at, name in enumerate(ratings.participants):
-        count, p, q, correlation = int(rated[:, at].sum()), int(above[at]), int(below[at]), float(correlations[at])
-        reason = {"bt500": _bt500_reason(p, q, count), "correlation": _correlation_reason(correlation, count)}.get(
-            screening, ""
-        )
-        figures = correlation, float(bias[at]), float(inconsistency[at])
-        participants.append(Participant(name, count, p, q, *figures, bool(reason), reason))
+    matrix = ratings.matrix
+    rated = ~np.isnan(matrix)
+    participants = _participants(ratings, screening)
     weights = rated * np.array([float(not one.rejected) for one in participants])
     if not weights.any():
         raise InputError(f"--screening {screening} rejects every participant; check the ratings, or choose another")
     if screening == "p910":
-        matrix, weights = matrix - bias, weights / (inconsistency**2 + _P910_EPSILON)
-    # Rounded, so that equal opinions tie whatever the order of their sums.
-    mos, freedom = _weighted_mean(matrix, weights).round(12), (weights > 0).sum(axis=1) - 1
+        matrix = matrix - [one.bias for one in participants]
+        weights /= np.square([one.inconsistency for one in participants]) + _P910_EPSILON
+    mos = _weighted_mean(matrix, weights).round(_DECIMALS)
+    freedom = (weights > 0).sum(axis=1) - 1
     standard_error = np.sqrt(ratio(_weighted_mean((matrix - mos[:, None]) ** 2, weights), freedom))
+    ci = special.stdtrit(freedom.clip(1), _INTERVAL_QUANTILE) * standard_error
     notes = []
-    if screening == "bt500" and (panel := int(np.median(rated.sum(axis=1)))) < _FEW_FOR_BT500:
+    panel = int(np.median(rated.sum(axis=1)))
+    if screening == "bt500" and panel < _FEW_FOR_BT500:
         notes.append(f"With {panel} ratings a video, BT.500 screening has almost no power to reject anyone.")
     fitted_exactly = [one.participant for one in participants if one.inconsistency**2 < _P910_EPSILON]
     if screening == "p910" and fitted_exactly:
         notes.append(f"P.910 has too few ratings: it gives nearly all weight to {listed(fitted_exactly)}.")
-    return Opinions(mos, special.stdtrit(freedom.clip(1), 0.975) * standard_error, matrix, weights, participants, notes)
+    return Opinions(mos, ci, matrix, weights, participants, notes)
+
+
+def _participants(ratings: Ratings, screening: str) -> list[Participant]:
+    rated = ~np.isnan(ratings.matrix)
+    plain_mos = _weighted_mean(ratings.matrix, rated)
+    far_above, far_below = _far_from_the_others(ratings.matrix)
+    bias, inconsistency = soft_rejection(ratings.matrix)
+    participants = []
+    for at, name in enumerate(ratings.participants):
+        seen = rated[:, at]
+        count = int(seen.sum())
+        above = int(far_above[at])
+        below = int(far_below[at])
+        correlation = float(pearson(ratings.matrix[seen, at], plain_mos[seen]))
+        reason = ""
+        if screening == "bt500":
+            reason = _bt500_reason(above, below, count)
+        elif screening == "correlation":
+            reason = _correlation_reason(correlation, count)
+        figures = correlation, float(bias[at]), float(inconsistency[at])
+        participants.append(Participant(name, count, above, below, *figures, rejected=bool(reason), reason=reason))
+    return participants
 
 
 def soft_rejection(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +121,8 @@ def soft_rejection(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     bias = np.nanmean(matrix - mos[:, None], axis=0)
     for _ in range(_P910_MAX_ROUNDS):
         inconsistency = np.nanstd(matrix - mos[:, None] - bias, axis=0)
-        previous, mos = mos, _weighted_mean(matrix - bias, rated / (inconsistency**2 + _P910_EPSILON))
+        previous = mos
+        mos = _weighted_mean(matrix - bias, rated / (inconsistency**2 + _P910_EPSILON))
         bias = np.nanmean(matrix - mos[:, None], axis=0)
         if np.linalg.norm(mos - previous) < _P910_EPSILON:
             break
@@ -118,8 +144,10 @@ def noise_ceiling(
         ]
     usable = rated.sum(axis=1) > 1
     groups = [rows[usable[rows]] for rows in (np.arange(len(ratings)), *scenes)]
-    split_half = np.array([fisher_average(spearman(*halves[..., rows].round(12)), np.ones(_SPLITS)) for rows in groups])
-    corrected = 2 * split_half.clip(0) / (1 + split_half.clip(0))
+    first, second = halves.round(_DECIMALS)
+    by_split = [spearman(first[:, rows], second[:, rows]) for rows in groups]
+    split_half = np.array([fisher_average(srcc, np.ones(_SPLITS)) for srcc in by_split]).clip(0)
+    corrected = 2 * split_half / (1 + split_half)  # Spearman and Brown's formula, for twice as many raters
     counts = np.array([len(rows) for rows in groups[1:]])
     return NoiseCeiling(float(corrected[0]), float(fisher_average(corrected[1:], fisher_weights(counts))))
 
@@ -129,12 +157,14 @@ def _far_from_the_others(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     disputed = matrix[np.nanmax(matrix, axis=1) > np.nanmin(matrix, axis=1)]
     centred = disputed - np.nanmean(disputed, axis=1, keepdims=True)
     kurtosis = np.nanmean(centred**4, axis=1) / np.nanmean(centred**2, axis=1) ** 2
-    reach = np.where((kurtosis >= 2) & (kurtosis <= 4), 2, math.sqrt(20)) * np.nanstd(disputed, axis=1, ddof=1)
+    low, high = _NORMAL_KURTOSIS
+    is_normal = (kurtosis >= low) & (kurtosis <= high)
+    reach = np.where(is_normal, _FAR_IF_NORMAL, _FAR_OTHERWISE) * np.nanstd(disputed, axis=1, ddof=1)
     return (centred >= reach[:, None]).sum(axis=0), (centred <= -reach[:, None]).sum(axis=0)
 
 
 def _bt500_reason(above: int, below: int, count: int) -> str:
-    if (above + below) / count > 0.05 and abs(above - below) / (above + below) < 0.3:
+    if (above + below) / count > _MAX_FAR_SHARE and abs(above - below) / (above + below) < _MIN_ONE_SIDEDNESS:
         return f"{above + below} of {count} ratings are far from the others', {above} above and {below} below"
     return ""
 

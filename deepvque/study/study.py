@@ -15,6 +15,7 @@ from deepvque.study.screening import NoiseCeiling, Participant, noise_ceiling
 from deepvque.study.tuning import RuleGrid, Scenes, Tuned, grids_of, leave_one_scene_out, tune_on_scene
 
 _MIN_SCENES = math.ceil(-math.log2(SIGNIFICANCE))  # even a win in each of n scenes happens by chance once in 2^n
+_SAME_VALUE = 1e-9  # relative: two rules that differ by less differ only in the order of their sums
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,9 @@ def check_tuning_scene(tune_on: str | None, names: list[str]) -> None:
 
 def run_study(inputs: Inputs, *, tune_on: str | None = None, resamples: int = 2000, seed: int = 0) -> Study:
     """`tune_on` defaults to the first of the scenes with the most videos."""
-    scenes, notes, random = Scenes(inputs.videos), list(inputs.notes), np.random.default_rng(seed)
+    scenes = Scenes(inputs.videos)
+    notes = list(inputs.notes)
+    random = np.random.default_rng(seed)
     check_tuning_scene(tune_on, scenes.names)
     by_metric = _pooled(inputs, scenes, notes)
     grids = [grid for of_metric in by_metric.values() for grid in of_metric]
@@ -112,7 +115,8 @@ def run_study(inputs: Inputs, *, tune_on: str | None = None, resamples: int = 20
     if tuning_scene is not None:
         for of_metric in by_metric.values():
             tuning += tune_on_scene(of_metric, scenes, tuning_scene, resamples, seed)
-    weights = scenes.weights * ~np.isnan([of_metric[0].srcc[0] for of_metric in by_metric.values()]).all(axis=0)
+    mean_cannot_rank = np.isnan([of_metric[0].srcc[0] for of_metric in by_metric.values()]).all(axis=0)
+    weights = np.where(mean_cannot_rank, 0, scenes.weights)
     rules, cross_validated = _compared(by_metric, scenes, weights, resamples, random)
     notes += _undefined_notes(grids, scenes)
     notes += (
@@ -120,9 +124,10 @@ def run_study(inputs: Inputs, *, tune_on: str | None = None, resamples: int = 20
         for row in rules
         if row.rule == "mean" and row.srcc_equal < 0
     )
-    opinions, tries = inputs.opinions, sum(len(grid.settings) for grid in grids) - len(by_metric)
+    opinions = inputs.opinions
+    tries = sum(len(grid.settings) for grid in grids if grid.rule.name != "mean")
     return Study(
-        verdict=_verdict(rules, cross_validated, scenes=int(np.count_nonzero(weights)), tries=tries),
+        verdict=_verdict([*rules, *cross_validated], scenes=int(np.count_nonzero(weights)), tries=tries),
         rules=rules,
         scenes=[
             InScene(grid.metric, grid.rule.name, *scene)
@@ -152,7 +157,8 @@ def _pooled(inputs: Inputs, scenes: Scenes, notes: list[str]) -> dict[str, list[
     by_metric = {}
     for metric in inputs.metrics:
         traces = zip(inputs.videos, metric.traces, strict=True)
-        if negative := [video.name for video, trace in traces if not metric.psnr and trace.scores.min() < 0]:
+        negative = [video.name for video, trace in traces if not metric.psnr and trace.scores.min() < 0]
+        if negative:
             notes.append(f"The power rules are not tried on {metric.name}, which is negative in {listed(negative)}.")
         by_metric[metric.name] = grids_of(metric, scenes, with_powers=not negative)
     return by_metric
@@ -183,61 +189,68 @@ def _compared(
     grids = [grid for of_metric in by_metric.values() for grid in of_metric]
     tunable = [grid for grid in grids if grid.rule.parameters and np.count_nonzero(weights) > 1]
     choices = [leave_one_scene_out(grid, scenes) for grid in tunable]
-    srcc = [grid.srcc[grid.default] for grid in grids]
-    srcc += (grid.srcc[chosen, range(len(chosen))] for grid, chosen in zip(tunable, choices, strict=True))
-    of_mean = np.array([by_metric[grid.metric][0].srcc[0] for grid in grids + tunable])
+    at_default = [grid.srcc[grid.default] for grid in grids]
+    tuned = [grid.srcc[chosen, range(len(chosen))] for grid, chosen in zip(tunable, choices, strict=True)]
+    srcc = np.array(at_default + tuned)  # [candidate, scene]
+    mean_srcc = {metric: of_metric[0].srcc[0] for metric, of_metric in by_metric.items()}
+    baseline = np.array([mean_srcc[grid.metric] for grid in grids + tunable])
     # Every setting is a rival, because tuning would have picked whichever one was lucky.
-    rivals = [leads_over(grid.srcc, by_metric[grid.metric][0].srcc[0], weights) for grid in grids]
-    p_values = adjusted_p_values(np.vstack([leads_over(np.array(srcc), of_mean, weights), *rivals]), resamples, random)
-    estimates = bootstrap_scenes(np.array(srcc), of_mean, weights, resamples, random)
+    rivals = [leads_over(grid.srcc, mean_srcc[grid.metric], weights) for grid in grids]
+    p_values = adjusted_p_values(np.vstack([leads_over(srcc, baseline, weights), *rivals]), resamples, random)
+    estimates = bootstrap_scenes(srcc, baseline, weights, resamples, random)
     figures = np.column_stack([estimates, p_values[: len(srcc)]]).tolist()
-    shared = [vars(OverScenes(g.metric, g.rule.name, *row)) for g, row in zip(grids + tunable, figures, strict=True)]
+    shared = [OverScenes(grid.metric, grid.rule.name, *row) for grid, row in zip(grids + tunable, figures, strict=True)]
     rules = [
         AtDefault(
-            **fields,
+            **vars(over_scenes),
             srcc_equal=float(fisher_average(grid.srcc[grid.default], np.ones(len(weights)))),
             srcc_pooled=float(spearman(grid.quality[grid.default], scenes.mos)),
             setting=str(grid.rule.default()),
             identical_to=_twin(grid, by_metric[grid.metric]),
         )
-        for grid, fields in zip(grids, shared, strict=False)
+        for grid, over_scenes in zip(grids, shared[: len(grids)], strict=True)
     ]
     cross_validated = []
-    for grid, fields, chosen in zip(tunable, shared[len(grids) :], choices, strict=True):
+    for grid, over_scenes, chosen in zip(tunable, shared[len(grids) :], choices, strict=True):
         usual, times = Counter(chosen).most_common(1)[0]
-        cross_validated.append(CrossValidated(**fields, setting=str(grid.settings[usual]), times_chosen=times))
+        cross_validated.append(
+            CrossValidated(**vars(over_scenes), setting=str(grid.settings[usual]), times_chosen=times)
+        )
     return rules, cross_validated
 
 
-def _verdict(defaults: Sequence[OverScenes], tuned: Sequence[OverScenes], *, scenes: int, tries: int) -> str:
+def _verdict(rows: Sequence[OverScenes], *, scenes: int, tries: int) -> str:
     """`scenes` counts those that carry weight."""
     if scenes < _MIN_SCENES:
         return (
             f"It cannot be told whether any rule beats the mean: that takes {_MIN_SCENES} scenes with 4 or more videos "
             f"that differ in MOS, and this study has {scenes}."
         )
-    ahead = [(row, how) for rows, how in ((defaults, ""), (tuned, "tuned ")) for row in rows if row.gain > 0]
+    ahead = [row for row in rows if row.gain > 0]
     if not ahead:
         return "No rule beats the mean within scenes: none is even ahead of it."
-    winners = [(row, how) for row, how in ahead if row.p_adjusted <= SIGNIFICANCE]
-    row, how = max(winners or ahead, key=lambda pair: pair[0].gain)
-    lead = f"{how}{row.rule} on {row.metric}, by {row.gain:.3f} in SRCC (adjusted p = {row.p_adjusted:.2g})"
+    winners = [row for row in ahead if row.p_adjusted <= SIGNIFICANCE]
+    best = max(winners or ahead, key=lambda row: row.gain)
+    rule = f"tuned {best.rule}" if isinstance(best, CrossValidated) else best.rule
+    lead = f"{rule} on {best.metric}, by {best.gain:.3f} in SRCC (adjusted p = {best.p_adjusted:.2g})"
     allowing = f"allowing for the {tries} combinations of rule, parameters and metric that were tried"
     if not winners:
         return f"No rule beats the mean within scenes, after {allowing}. The largest lead could be chance: {lead}."
-    count = len({row.rule for row, _ in winners})
-    subject, ending = ("One rule beats", ":") if count == 1 else (f"{count} rules beat", ". The largest lead:")
-    return f"{subject} the mean within scenes, even after {allowing}{ending} {lead}."
+    count = len({row.rule for row in winners})
+    if count == 1:
+        return f"One rule beats the mean within scenes, even after {allowing}: {lead}."
+    return f"{count} rules beat the mean within scenes, even after {allowing}. The largest lead: {lead}."
 
 
 def _twin(grid: RuleGrid, grids: list[RuleGrid]) -> str:
     values = grid.values[grid.default]
-    first = next(other for other in grids if np.allclose(other.values[other.default], values, rtol=1e-9, atol=0))
+    first = next(other for other in grids if np.allclose(other.values[other.default], values, rtol=_SAME_VALUE, atol=0))
     return "" if first is grid else first.rule.name
 
 
 def _undefined_notes(grids: list[RuleGrid], scenes: Scenes) -> list[str]:
-    names, undefined = np.array(scenes.names), np.isnan([grid.srcc[grid.default] for grid in grids])
+    names = np.array(scenes.names)
+    undefined = np.isnan([grid.srcc[grid.default] for grid in grids])
     never = undefined.all(axis=0)
     notes = []
     if never.any():

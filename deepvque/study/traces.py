@@ -93,7 +93,8 @@ def log_files(folder: Path) -> list[Path]:
 
 def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Path] = ()) -> Traces:
     """Each log under its path within `folder`."""
-    traces, unknown = Traces(), []
+    traces = Traces()
+    unknown = []
     available: dict[str, None] = {}
     for path in log_files(folder):
         if any(map(path.samefile, other_inputs)):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
 
 import numpy as np
 
@@ -12,6 +11,9 @@ from deepvque.stats.correlation import fisher_average, fisher_weights, pearson, 
 from deepvque.stats.significance import bootstrap_spearman, draw_videos, intervals
 from deepvque.study.inputs import MetricTraces
 from deepvque.study.videos import Video
+
+_KEPT_BITS = 40  # of a pooled value: 12 digits or so, which the rounding errors of long sums do not reach
+_TIE_DECIMALS = 9  # settings whose correlations agree this far are equally good
 
 
 class Scenes:
@@ -48,29 +50,26 @@ class RuleGrid:
 def grids_of(metric: MetricTraces, scenes: Scenes, *, with_powers: bool) -> list[RuleGrid]:
     """The mean comes first."""
     rules = [rule for rule in RULES.values() if with_powers or not rule.takes_powers]
-    grids = [rule.grid() for rule in rules]
-    settings = [setting for grid in grids for setting in grid]
-    values = np.column_stack(
-        [
-            pool_each(scores, settings, fps=fps, lower_is_better=metric.lower_is_better, psnr=metric.psnr)
-            for scores, fps in metric.traces
-        ]
-    )
-    values = _without_rounding_noise(values)
+    settings = [setting for rule in rules for setting in rule.grid()]
+    by_video = [
+        pool_each(scores, settings, fps=fps, lower_is_better=metric.lower_is_better, psnr=metric.psnr)
+        for scores, fps in metric.traces
+    ]
+    values = _without_rounding_noise(np.column_stack(by_video))
     quality = -values if metric.lower_is_better else values
-    srcc, plcc = (
-        np.column_stack([correlate(quality[:, members], scenes.mos[members]) for members in scenes.members])
-        for correlate in (spearman, pearson)
-    )
-    ends = list(accumulate(map(len, grids)))
-    parts = zip(*(np.split(array, ends[:-1]) for array in (values, quality, srcc, plcc)), strict=True)
-    return [RuleGrid(metric.name, rule, grid, *arrays) for rule, grid, arrays in zip(rules, grids, parts, strict=True)]
+    srcc = np.column_stack([spearman(quality[:, members], scenes.mos[members]) for members in scenes.members])
+    plcc = np.column_stack([pearson(quality[:, members], scenes.mos[members]) for members in scenes.members])
+    grids = []
+    for rule in rules:
+        rows = [row for row, setting in enumerate(settings) if setting.rule is rule]
+        grids.append(RuleGrid(metric.name, rule, rule.grid(), values[rows], quality[rows], srcc[rows], plcc[rows]))
+    return grids
 
 
 def _without_rounding_noise(values: np.ndarray) -> np.ndarray:
-    """To 12 digits or so, so that values which are equal on paper tie when they are ranked."""
+    """So that values which are equal on paper tie when they are ranked."""
     fraction, exponent = np.frexp(values)
-    return np.ldexp(np.round(fraction * 2**40), exponent - 40)
+    return np.ldexp(np.round(fraction * 2**_KEPT_BITS), exponent - _KEPT_BITS)
 
 
 @dataclass(frozen=True)
@@ -96,12 +95,18 @@ def best_setting(grid: RuleGrid, scene_weights: np.ndarray) -> int:
     """By SRCC, then PLCC, then nearness to the default. A setting that cannot rank a scene scores 0 there."""
     if not scene_weights.any():
         return grid.default
-    srcc, plcc = (fisher_average(np.nan_to_num(each), scene_weights).round(9) for each in (grid.srcc, grid.plcc))
-    if np.count_nonzero(scene_weights) == 1:  # Fisher's z is clipped, which would hide a PLCC's lead near 1
-        srcc, plcc = (np.nan_to_num(each[:, scene_weights.argmax()]).round(9) for each in (grid.srcc, grid.plcc))
     values = np.array([list(setting.values.values()) for setting in grid.settings])
     distance = (np.abs(values - values[grid.default]) / np.ptp(values, axis=0)).sum(axis=1)
+    srcc = _over_scenes(grid.srcc, scene_weights).round(_TIE_DECIMALS)
+    plcc = _over_scenes(grid.plcc, scene_weights).round(_TIE_DECIMALS)
     return int(np.lexsort([distance, -plcc, -srcc])[0])
+
+
+def _over_scenes(correlations: np.ndarray, scene_weights: np.ndarray) -> np.ndarray:
+    defined = np.nan_to_num(correlations)
+    if np.count_nonzero(scene_weights) == 1:  # Fisher's z is clipped, which would hide a PLCC's lead near 1
+        return defined[:, scene_weights.argmax()]
+    return fisher_average(defined, scene_weights)
 
 
 def leave_one_scene_out(grid: RuleGrid, scenes: Scenes) -> list[int]:
@@ -114,16 +119,19 @@ def tune_on_scene(grids: Sequence[RuleGrid], scenes: Scenes, scene: int, resampl
     held_out = np.delete(np.arange(len(scenes.mos)), scenes.members[scene])
     tunable = [grid for grid in grids if grid.rule.parameters]
     chosen = [best_setting(grid, np.eye(len(scenes.names))[scene]) for grid in tunable]
-    candidates = [grids[0].quality[0]]
-    for grid, best in zip(tunable, chosen, strict=True):
-        candidates += [grid.quality[best], grid.quality[grid.default]]
-    draw = partial(draw_videos, np.random.default_rng(seed), len(held_out))
-    draws = bootstrap_spearman(np.array(candidates)[:, held_out], scenes.mos[held_out], draw, resamples)
-    mean, tuned, default = draws[0], draws[1::2], draws[2::2]
-    figures = np.column_stack(
-        [tuned[:, 0], default[:, 0], np.full(len(tuned), mean[0]), intervals(tuned - default), intervals(tuned - mean)]
+    candidates = np.array(
+        [
+            grids[0].quality[0],
+            *(grid.quality[best] for grid, best in zip(tunable, chosen, strict=True)),
+            *(grid.quality[grid.default] for grid in tunable),
+        ]
     )
-    return [
-        Tuned(grid.metric, grid.rule.name, str(grid.settings[best]), float(grid.srcc[best, scene]), *row)
-        for grid, best, row in zip(tunable, chosen, figures.tolist(), strict=True)
-    ]
+    draw = partial(draw_videos, np.random.default_rng(seed), len(held_out))
+    draws = bootstrap_spearman(candidates[:, held_out], scenes.mos[held_out], draw, resamples)
+    mean = draws[0]
+    rows = []
+    for grid, best, tuned, default in zip(tunable, chosen, *np.split(draws[1:], 2), strict=True):
+        srcc = np.array([grid.srcc[best, scene], tuned[0], default[0], mean[0]]).tolist()
+        over_default, over_mean = intervals(np.array([tuned - default, tuned - mean])).tolist()
+        rows.append(Tuned(grid.metric, grid.rule.name, str(grid.settings[best]), *srcc, *over_default, *over_mean))
+    return rows

@@ -13,6 +13,7 @@ _ENDING = re.compile(
     r"\.(mp4|mkv|mov|webm|avi|ts|m4v|ivf|yuv|y4m|h?26[456]|hevc|jsonl?|xml|csv|log|txt)$"
     r"|[._-](vmaf|psnr|ssim|deepvque|stats)$"
 )
+_MAX_FPS = 10_000  # beyond any display, so the column holds something else
 _RATIO = re.compile(r"(\d{1,9}) */ *([1-9]\d{0,8})")
 
 
@@ -39,7 +40,8 @@ class Video:
 def rows_by_name(table: Table) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     for row in table:
-        if (first := rows.setdefault(_name(row), row)) is not row:
+        first = rows.setdefault(_name(row), row)
+        if first is not row:
             raise row.error(f"the video {_name(row)!r} is also on line {first.line}")
     if not rows:
         raise InputError(f"{table.path.name} has no rows")
@@ -61,7 +63,8 @@ def choose_videos(table: Table, rows: Iterable[Row], scene_column: str, only: Se
                 found = listed(dict.fromkeys(row.get(column) for row in rows))
                 raise InputError(f"no chosen row of {table.path.name} has {column}={value}; they have {found}")
         rows = [row for row in rows if any(_holds(row, column, value) for value in values)]
-    scenes, shots = FirstSpelling(), FirstSpelling()
+    scenes = FirstSpelling()
+    shots = FirstSpelling()
     return [_video(row, scenes(row.text(column_key(scene_column))), shots(row.get("shot"))) for row in rows]
 
 
@@ -79,8 +82,9 @@ def _holds(row: Row, column: str, value: str) -> bool:
 
 def _video(row: Row, scene: str, shot: str) -> Video:
     ratio = _RATIO.fullmatch(row.get("fps"))
-    fps, ci = int(ratio[1]) / int(ratio[2]) if ratio else _optional(row, "fps"), _optional(row, "ci")
-    if fps is not None and not 0 < fps < 10_000:
+    fps = int(ratio[1]) / int(ratio[2]) if ratio else _optional(row, "fps")
+    ci = _optional(row, "ci")
+    if fps is not None and not 0 < fps < _MAX_FPS:
         raise row.error(f"fps {row.get('fps')!r} is not a frame rate")
     if ci is not None and ci < 0:
         raise row.error(f"ci {ci:g} is negative; it is half the width of the interval")
@@ -116,13 +120,15 @@ class NameMatcher:
             return [written]
         for distance, spelling in enumerate(_spellings(written)):
             # Only one side may be cut down to a bare name, or "x264/clip" would pass for "x265/clip".
+            is_bare = distance > 0 and "/" not in spelling and _has_folder(written)
             found = [
                 (steps, name)
                 for steps, name in self._by_spelling.get(spelling, [])
-                if not (distance and steps and "/" not in spelling and _has_folder(written) and _has_folder(name))
+                if not (is_bare and steps > 0 and _has_folder(name))
             ]
-            if closest := [name for steps, name in found if steps == min(found)[0]]:
-                return closest
+            if found:
+                fewest_steps, _ = min(found)
+                return [name for steps, name in found if steps == fewest_steps]
         return []
 
 
@@ -133,6 +139,9 @@ def _has_folder(name: str) -> bool:
 def _spellings(name: str) -> list[str]:
     """From the whole name down to the bare one, without folders and endings."""
     endings = [fold(name).removeprefix("'").replace("\\", "/")]
-    while (shorter := _ENDING.sub("", endings[-1])) not in (endings[-1], ""):
+    while True:
+        shorter = _ENDING.sub("", endings[-1])
+        if shorter in (endings[-1], ""):
+            break
         endings.append(shorter)
     return [one.split("/", depth)[-1] for depth in range(endings[0].count("/") + 1) for one in endings]

@@ -17,8 +17,10 @@ _RATIOS_ON_A_SCALE = (5, 15)
 _RATIOS_OFF_EVERY_SCALE = (1.5, 3)
 _TAIL_SHARE = 0.25  # the largest scores, which show how fast the scale thins out
 _CHANCE = 0.002  # of so wide a gap in a Pareto tail, which is longer than that of any human scale
-_FEW_COUNT, _FEW_SHARE = 3, 0.05  # more than both, and on a usual scale, are a cluster of real scores
-_MIN_OTHERS = 2
+# More scores than both of these, on a usual scale, are a cluster of real ones.
+_FEW_COUNT = 3
+_FEW_SHARE = 0.05
+_MIN_OTHERS = 2  # one score alone shows no scale
 
 _MISSING_CODES = (-1, 9, -9, 99, -99, 999, -999, 9999, -9999)
 _CODE_RATIO = 5  # so 99 is a score beside 20, and a code beside 10
@@ -118,9 +120,8 @@ def _smallest_slip(values: np.ndarray) -> float:
     sizes = np.sort(np.abs(values[values != 0]))
     first = max(len(sizes) // 2 + 1, _MIN_OTHERS)
     for count in range(first, len(sizes)):
-        size, largest_other = sizes[count], sizes[count - 1]
-        if size > usual_limit(largest_other) and _is_cut_off(sizes[count:], sizes[:count], values):
-            return size
+        if sizes[count] > usual_limit(sizes[count - 1]) and _is_cut_off(sizes[count:], sizes[:count], values):
+            return sizes[count]
     return math.inf
 
 

@@ -9,13 +9,16 @@ from deepvque.stats.agreement import fit_logistic
 from deepvque.stats.significance import SIGNIFICANCE
 from deepvque.training.evaluation import Evaluation
 
+_CURVE_POINTS = 200  # about one for every second pixel of a chart
+
 
 def evaluation_page(report: Evaluation) -> str:
     human = [row.human for row in report.rows]
     curves = []
     for metric in report.metrics:
         scores = np.array([row.scores[metric.name] for row in report.rows])
-        along, logistic = np.linspace(scores.min(), scores.max(), 200), fit_logistic(scores, human)
+        along = np.linspace(scores.min(), scores.max(), _CURVE_POINTS)
+        logistic = fit_logistic(scores, human)
         curves.append({"x": along, "y": logistic(along)} if logistic else None)
     names = [metric.name for metric in report.metrics]
     # File names only: the page is for passing on, and the folders are nobody's business.

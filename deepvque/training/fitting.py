@@ -19,12 +19,26 @@ from deepvque.stats.correlation import ranks
 Kernel = Literal["linear", "rbf"]
 Candidate = TypeVar("Candidate")
 
-_POWERS = (1.0, 0.5, 0.25)
-_PENALTY = 1.0
+_POWERS = (1.0, 0.5, 0.25)  # distances crowd near 0, and a root spreads them as viewers' scores are spread
+_PENALTY = 1.0  # the SVR's C; inputs and scores are standardised, so the usual value serves
 _TUBE = 0.1  # the SVR's epsilon, in standard deviations of the scores
-_FOLDS = 4
+_FOLDS = 4  # each keeps three quarters of the contents to fit on
+_BACKWARDS_P_VALUE = 1e-4  # a set is refused at this, so chance must almost never give it
+
+# A small grid, because it is searched again in every split.
 _RBF_POWER = 0.25
-_RBF_PENALTIES, _RBF_WIDTHS = (1.0, 8.0), (4.0, 2.0, 1.0)  # widths are in standard deviations of the inputs
+_RBF_PENALTIES = (1.0, 8.0)
+_RBF_WIDTHS = (4.0, 2.0, 1.0)  # in standard deviations of the inputs
+
+# The logistic from damage to score.
+_MIN_DAMAGE = 1e-300  # identical pictures have none, and no logarithm
+_MIDPOINT_REACH = 10  # in logarithms, from the median damage: wide enough never to bind on real scores
+_STEEPNESS_RANGE = (0.3, 8)  # neither flat nor a step, either of which would tie most videos
+_FIRST_STEEPNESS = 2
+# How far each end may lie beyond the scores that were seen, as a share of their span, so that no video is given a
+# score far off the scale.
+_END_RANGE = (-0.25, 0.15)
+_LINK_TOLERANCE = 1e-6  # of the squared error: far below what a score shows
 
 
 class NoAgreementError(InputError):
@@ -40,7 +54,7 @@ def check_direction(inputs: np.ndarray, scores: np.ndarray, *, higher_is_better:
     harm = -scores if higher_is_better else scores
     trends = [spearmanr(column, harm) for column in inputs.T if np.ptp(column) > 0]
     strongest = max(trends, key=lambda trend: abs(trend.statistic), default=None)
-    if strongest and strongest.statistic < 0 and strongest.pvalue < 1e-4:
+    if strongest and strongest.statistic < 0 and strongest.pvalue < _BACKWARDS_P_VALUE:
         raise NoAgreementError(higher_is_better)
 
 
@@ -53,7 +67,8 @@ def fit_regressor(
     try:
         return fit_monotone(inputs, scores, contents, higher_is_better=higher_is_better)
     except NoAgreementError:
-        count, mean = inputs.shape[1], float(scores.mean())
+        count = inputs.shape[1]
+        mean = float(scores.mean())
         return MonotoneRegressor(powers=(1.0,) * count, weights=(0.0,) * count, steepness=1.0, best=mean, worst=mean)
 
 
@@ -88,7 +103,9 @@ def fit_rbf(inputs: np.ndarray, scores: np.ndarray, contents: Sequence[str]) -> 
     columns = inputs**_RBF_POWER
 
     def fit(setting: tuple[float, float], rows: np.ndarray) -> tuple[SVR, np.ndarray]:
-        (penalty, width), spreads, unit = setting, columns[rows].std(axis=0), scores[rows].std() or 1.0
+        penalty, width = setting
+        spreads = columns[rows].std(axis=0)
+        unit = scores[rows].std() or 1.0
         widths = np.where(spreads > 0, spreads, 1.0) * width * np.sqrt(len(spreads))
         return SVR(C=penalty * unit, epsilon=_TUBE * unit, gamma=1.0).fit(columns[rows] / widths, scores[rows]), widths
 
@@ -129,7 +146,9 @@ def non_negative_svr(
     columns: np.ndarray, harm: np.ndarray, row_weights: np.ndarray | None = None, *, tube: float = _TUBE
 ) -> tuple[np.ndarray, float]:
     """A linear SVR's weights and intercept. A column whose weight comes out negative is dropped, the worst first."""
-    centres, spreads, harm_spread = columns.mean(axis=0), columns.std(axis=0), harm.std()
+    centres = columns.mean(axis=0)
+    spreads = columns.std(axis=0)
+    harm_spread = harm.std()
     kept = np.flatnonzero(spreads * harm_spread > 0)
     weights = np.zeros(columns.shape[1])
     while len(kept):
@@ -154,25 +173,27 @@ def with_link(
 ) -> MonotoneRegressor:
     """Fit the logistic that takes the SVR's weighted sum to the scores. It changes no ranking."""
     damage = inputs**powers @ weights
-    log_damage, typical = np.log(np.maximum(damage, 1e-300)), np.log(np.median(damage[damage > 0]))
+    log_damage = np.log(np.maximum(damage, _MIN_DAMAGE))
+    typical = np.log(np.median(damage[damage > 0]))
     best_seen, worst_seen = (scores.max(), scores.min()) if higher_is_better else (scores.min(), scores.max())
+    span = worst_seen - best_seen
 
-    def ends_of(point: np.ndarray) -> tuple[float, float]:
-        span = worst_seen - best_seen
-        return ends or (float(best_seen - point[2] * span), float(worst_seen + point[3] * span))
+    def ends_of(beyond_best: float, beyond_worst: float) -> tuple[float, float]:
+        return ends or (float(best_seen - beyond_best * span), float(worst_seen + beyond_worst * span))
 
     def errors(point: np.ndarray) -> np.ndarray:
-        best, worst = ends_of(point)
-        return (best + (worst - best) * expit(point[1] * (log_damage - point[0])) - scores) / scores.std()
+        midpoint, steepness, *beyond = point
+        best, worst = ends_of(*beyond)
+        return (best + (worst - best) * expit(steepness * (log_damage - midpoint)) - scores) / scores.std()
 
-    # The ends stay near the scores that were seen, so that no video is given a score far off the scale.
-    bounds = (typical - 10, 0.3, -0.25, -0.25), (typical + 10, 8, 0.15, 0.15)
-    point = least_squares(errors, (typical, 2, 0, 0), bounds=bounds, ftol=1e-6).x
-    best, worst = ends_of(point)
+    ranges = [(typical - _MIDPOINT_REACH, typical + _MIDPOINT_REACH), _STEEPNESS_RANGE, _END_RANGE, _END_RANGE]
+    found = least_squares(errors, (typical, _FIRST_STEEPNESS, 0, 0), bounds=np.transpose(ranges), ftol=_LINK_TOLERANCE)
+    midpoint, steepness, *beyond = found.x
+    best, worst = ends_of(*beyond)
     return MonotoneRegressor(
         powers=tuple(powers.tolist()),
-        weights=tuple((weights * np.exp(-point[0])).tolist()),
-        steepness=float(point[1]),
+        weights=tuple((weights * np.exp(-midpoint)).tolist()),
+        steepness=float(steepness),
         best=best,
         worst=worst,
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from itertools import combinations
 from typing import Literal
 
@@ -15,7 +15,7 @@ from deepvque.training.fitting import Kernel, fit_regressor
 
 SplitBy = Literal["content", "video"]
 DEFAULT_SPLITS = 100
-_TEST_SHARE = 0.2
+_TEST_SHARE = 0.2  # as in the paper
 _MIN_CONTENTS = 3  # one to test, and choosing hyperparameters holds out one more inside the training part
 
 
@@ -42,11 +42,13 @@ class Protocol:
     def __init__(
         self, dataset: Dataset, *, split_by: SplitBy = "content", splits: int = DEFAULT_SPLITS, seed: int = 0
     ) -> None:
-        self.dataset, self.split_by = dataset, split_by
+        self.dataset = dataset
+        self.split_by = split_by
         self.scores = dataset.human_scores()
         names = [item.content if split_by == "content" else str(row) for row, item in enumerate(dataset.items)]
         self.groups = np.array(names)
-        if (count := len(set(names))) < _MIN_CONTENTS:
+        count = len(set(names))
+        if count < _MIN_CONTENTS:
             raise InputError(
                 f"splitting by {split_by} needs at least {_MIN_CONTENTS} {split_by}s, and {dataset.name} has "
                 f"{count}: add more, or use this set only for testing, with --test-on or `deepvque evaluate`"
@@ -61,7 +63,8 @@ class Protocol:
         kernel: Kernel = "linear",
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> HeldOut:
-        overall, without_fit = [], 0
+        overall = []
+        without_fit = 0
         labels = self.dataset.distortion_rows()
         by_distortion: dict[str, list[Agreement]] = {label: [] for label in labels}
         for train, test in self._splits:
@@ -76,7 +79,8 @@ class Protocol:
             without_fit += bool(np.ptp(predicted) == 0)
             overall.append(_agreement_or_zero(predicted[test], self.scores[test]))
             for label, rows in labels.items():
-                if len(tested := np.intersect1d(test, rows)):
+                tested = np.intersect1d(test, rows)
+                if len(tested):
                     by_distortion[label].append(_agreement_or_zero(predicted[tested], self.scores[tested]))
             progress(len(overall), len(self._splits))
         return HeldOut(
@@ -114,9 +118,12 @@ def _agreement_or_zero(predicted: np.ndarray, human: np.ndarray) -> Agreement:
 
 def _summary(found: Sequence[Agreement]) -> Summary:
     names = [figure.name for figure in fields(Agreement)]
-    medians, spread = dict.fromkeys(names), dict.fromkeys(names)
-    for name, column in zip(names, zip(*map(astuple, found), strict=True), strict=False):
-        if defined := [value for value in column if value is not None]:
-            low, medians[name], high = np.percentile(defined, [25, 50, 75]).tolist()
+    medians = dict.fromkeys(names)
+    spread = dict.fromkeys(names)
+    for name in names:
+        defined = [getattr(one, name) for one in found if getattr(one, name) is not None]
+        if defined:
+            low, median, high = np.percentile(defined, [25, 50, 75]).tolist()
+            medians[name] = median
             spread[name] = low, high
     return Summary(**medians, spread=spread, splits=len(found))

@@ -24,13 +24,17 @@ from deepvque.training.pretrain.trainer import Trainer, is_linear
 from deepvque.training.pretrain.volumes import Batch, VolumeFeed, cut_volumes, joined
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
-CHECKPOINT_SECONDS = 20.0
-_LOSS_FILE, _RECONSTRUCTIONS_FILE = "loss.png", "reconstructions.png"
-_HELD_OUT_SHARE, _MAX_HELD_OUT, _VOLUMES_PER_HELD_OUT = 0.12, 16, 16
-_EVALUATIONS = 20
-_LEARNING_RATE = 2e-3
-
-_EXAMPLES = 8
+CHECKPOINT_SECONDS = 20.0  # the most work that a kill loses
+_LOSS_FILE = "loss.png"
+_RECONSTRUCTIONS_FILE = "reconstructions.png"
+_HELD_OUT_SHARE = 0.12  # of the clips: most are needed to train on
+_MAX_HELD_OUT = 16  # clips; their volumes stay in memory, and are rebuilt at each evaluation
+_VOLUMES_PER_HELD_OUT = 16
+_EVALUATIONS = 20  # points on the held-out curve
+_LEARNING_RATE = 2e-3  # at its peak
+_WARM_UP_SHARE = 0.05  # of the steps, while Adam's estimates settle
+_EXAMPLES = 8  # volumes in the picture of reconstructions
+_BLACK_AND_WHITE = {"vmin": 16, "vmax": 235}  # of video, in 8-bit levels
 
 
 def pretrain(
@@ -72,7 +76,7 @@ def pretrain(
         warn(f"{steps} steps do not reach all {len(training)} clips: that takes --steps {feed.steps_to_read_all}")
     with closing(feed.batches(first)) as batches:
         for step, batch in zip(range(first, steps), batches, strict=False):
-            warm_up = min((step + 1) / (0.05 * steps), 1)
+            warm_up = min((step + 1) / (_WARM_UP_SHARE * steps), 1)
             trainer.step(batch, _LEARNING_RATE * warm_up * (1 + math.cos(math.pi * step / steps)) / 2)
             if (step + 1) % math.ceil(steps / _EVALUATIONS) == 0:
                 trainer.held_out_losses.append((step + 1, sum(trainer.errors(test_volumes))))
@@ -88,8 +92,8 @@ def pretrain(
         "skipped": sorted(_names(skipped)),
         "held_out_psnr": {name: round(decibels(error * LEVELS_PER_UNIT**2), 2) for name, error in errors.items()},
     }
-    save_loss_curve(trainer.losses, trainer.held_out_losses, folder / _LOSS_FILE)
-    save_reconstructions(test_volumes[0], trainer.rebuilt(test_volumes)[0], folder / _RECONSTRUCTIONS_FILE)
+    _save_loss_curve(trainer.losses, trainer.held_out_losses, folder / _LOSS_FILE)
+    _save_reconstructions(test_volumes[0], trainer.rebuilt(test_volumes)[0], folder / _RECONSTRUCTIONS_FILE)
     name = as_utf8(folder.resolve().name)
     description = Description(name=name, architecture=architecture, training={"pretraining": record})
     model = Model(description, trainer.autoencoder.arrays())
@@ -138,7 +142,7 @@ def _hold_out(
     return remaining, held_out
 
 
-def save_loss_curve(losses: Sequence[float], held_out: Sequence[tuple[int, float]], path: Path) -> None:
+def _save_loss_curve(losses: Sequence[float], held_out: Sequence[tuple[int, float]], path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     axes.plot(
@@ -156,7 +160,7 @@ def save_loss_curve(losses: Sequence[float], held_out: Sequence[tuple[int, float
         figure.savefig(draft)
 
 
-def save_reconstructions(volumes: np.ndarray, rebuilt: np.ndarray, path: Path) -> None:
+def _save_reconstructions(volumes: np.ndarray, rebuilt: np.ndarray, path: Path) -> None:
     """The middle frame of the most detailed volume in each of several stretches of the held-out set."""
     detail = np.abs(np.diff(volumes, axis=-1)).mean(axis=(1, 2, 3, 4), dtype=np.float32)
     chosen = [group[detail[group].argmax()] for group in np.array_split(np.arange(len(volumes)), _EXAMPLES)]
@@ -167,7 +171,7 @@ def save_reconstructions(volumes: np.ndarray, rebuilt: np.ndarray, path: Path) -
         row[0].set_ylabel(label)
         for axes, index in zip(row, chosen, strict=True):
             frame = source[index, 0, source.shape[2] // 2].astype(np.float32)
-            axes.imshow(frame * LEVELS_PER_UNIT + MID_LEVEL, cmap="gray", vmin=16, vmax=235)
+            axes.imshow(frame * LEVELS_PER_UNIT + MID_LEVEL, cmap="gray", **_BLACK_AND_WHITE)
             axes.set(xticks=[], yticks=[])
     with staged(path) as draft:
         figure.savefig(draft)

@@ -21,7 +21,8 @@ from deepvque.training.pretrain.volumes import Batch
 CHECKPOINT_FORMAT = 1
 
 _FLIPS = [axes for count in range(4) for axes in combinations((2, 3, 4), count)]
-_CONTRAST_FLOOR = 0.05
+_CONTRAST_FLOOR = 0.05  # keeps the noise of a flat volume from being raised to full contrast
+_REBUILT_AT_ONCE = 16  # volumes, which bounds the memory of an evaluation
 
 
 class Trainer:
@@ -38,7 +39,9 @@ class Trainer:
         self._streams = [self.autoencoder.stream(stream) for stream in architecture.streams]
         self._optimiser = torch.optim.Adam(self.autoencoder.parameters())
         self._scaler = torch.amp.GradScaler(enabled=self._mixed_precision)
-        self._checkpoint, self._identity, self.saved_at = checkpoint, identity, time.monotonic()
+        self._checkpoint = checkpoint
+        self._identity = identity
+        self.saved_at = time.monotonic()
         self.losses: list[float] = []
         self.held_out_losses: list[tuple[int, float]] = []
 
@@ -47,7 +50,7 @@ class Trainer:
 
     def start_from(self, batch: Batch) -> None:
         for stream, volumes in zip(self._streams, self._tensors(batch), strict=True):
-            start_from_principal_components(stream, volumes)
+            _start_from_principal_components(stream, volumes)
 
     def step(self, batch: Batch, learning_rate: float) -> None:
         self._optimiser.param_groups[0]["lr"] = learning_rate
@@ -65,7 +68,10 @@ class Trainer:
     @torch.no_grad()
     def rebuilt(self, batch: Batch) -> Batch:
         pairs = zip(self._streams, self._tensors(batch), strict=True)
-        return [torch.cat([stream(part) for part in volumes.split(16)]).cpu().numpy() for stream, volumes in pairs]
+        return [
+            torch.cat([stream(part) for part in volumes.split(_REBUILT_AT_ONCE)]).cpu().numpy()
+            for stream, volumes in pairs
+        ]
 
     def errors(self, batch: Batch) -> list[float]:
         return [float(((after - before) ** 2).mean()) for before, after in zip(batch, self.rebuilt(batch), strict=True)]
@@ -144,7 +150,8 @@ def is_linear(architecture: Architecture) -> bool:
 
 
 @torch.no_grad()
-def start_from_principal_components(autoencoder: StreamAutoencoder, volumes: Tensor) -> None:
+def _start_from_principal_components(autoencoder: StreamAutoencoder, volumes: Tensor) -> None:
+    """Solve a linear autoencoder: the best weights are the principal components of each layer's input."""
     # Equal contrast stops a few busy clips from deciding, and the flips keep still detail apart from motion.
     volumes = volumes / (volumes.diff(dim=4).std(dim=(1, 2, 3, 4), keepdim=True) + _CONTRAST_FLOOR)
     inputs = [volumes.flip(axes) for axes in _FLIPS]

@@ -15,19 +15,23 @@ from deepvque.features.cpu.workspace import Workspace
 from deepvque.video import read_pictures
 
 MAX_FRAMES = 300  # read from the start of each clip, which bounds the wait for a batch
-_CLIPS_PER_ROUND = 16
-_SAMPLES_PER_ROUND = 1 << 27
-_SURVEY_CLIPS, _SURVEY_SAMPLES = 64, 1 << 25
+_CLIPS_PER_ROUND = 16  # their volumes are shuffled together, so that a batch mixes scenes
+_SAMPLES_PER_ROUND = 1 << 27  # 256 MB of a plane; two rounds are in memory at once
+_SURVEY_CLIPS = 64  # from which a linear network is solved
+_SURVEY_SAMPLES = 1 << 25  # a quarter of a round, because solving keeps each volume in eight flips
 
 Batch = list[np.ndarray]  # for each stream, float16 (volumes, planes, frames, rows, columns)
 
 
 def cut_volumes(video: Path, architecture: Architecture, wanted: int, random: np.random.Generator) -> Batch:
     """`wanted` volumes from anywhere in the clip. A clip too short or too small for one has its edges repeated."""
-    frames, side, streams = architecture.volume_frames, architecture.volume_side, architecture.streams
+    frames = architecture.volume_frames
+    side = architecture.volume_side
+    streams = architecture.streams
     grid = math.lcm(*(stream.reduction for stream in streams))
     batch = [np.empty((wanted, len(s.planes), frames, *s.size((side, side))), np.float16) for s in streams]
-    pictures, workspace = islice(read_pictures(video), MAX_FRAMES), Workspace()
+    pictures = islice(read_pictures(video), MAX_FRAMES)
+    workspace = Workspace()
     for seen in count(1):
         stretch = list(islice(pictures, frames))
         if len(stretch) < frames and seen > 1:
@@ -38,7 +42,8 @@ def cut_volumes(video: Path, architecture: Architecture, wanted: int, random: np
         for slot in np.flatnonzero(random.random(wanted) < 1 / seen):
             corner = [grid * random.integers(max(extent - side, 0) // grid + 1) for extent in size]
             for stream, signal, volumes in zip(streams, signals, batch, strict=True):
-                top, left, cut = corner[0] // stream.reduction, corner[1] // stream.reduction, volumes.shape[-1]
+                top, left = (start // stream.reduction for start in corner)
+                cut = volumes.shape[-1]
                 volume = signal[:, :, top : top + cut, left : left + cut].swapaxes(0, 1)
                 missing = [(0, want - have) for want, have in zip(volumes.shape[1:], volume.shape, strict=True)]
                 volumes[slot] = np.pad(volume, missing, mode="edge")
@@ -62,8 +67,12 @@ class VolumeFeed:
         threads: int,
         on_skip: Callable[[Path, str], None],
     ) -> None:
-        self._videos, self._architecture, self._on_skip = videos, architecture, on_skip
-        self._batch_size, self._seed, self._threads = batch_size, seed, threads
+        self._videos = videos
+        self._architecture = architecture
+        self._batch_size = batch_size
+        self._seed = seed
+        self._threads = threads
+        self._on_skip = on_skip
         self._samples = architecture.volume_frames * architecture.volume_side**2
         self._steps_per_round = max(_SAMPLES_PER_ROUND // (self._samples * batch_size), 1)
 
@@ -74,7 +83,9 @@ class VolumeFeed:
     def clips_read(self, steps: int, *, surveyed: bool) -> set[Path]:
         """Those whose turn comes within `steps`."""
         turns = math.ceil(steps / self._steps_per_round) * _CLIPS_PER_ROUND
-        return {self._videos[index] for index in self._order(0)[: max(turns, _SURVEY_CLIPS * surveyed)]}
+        if surveyed:
+            turns = max(turns, _SURVEY_CLIPS)
+        return {self._videos[index] for index in self._order(0)[:turns]}
 
     def survey(self) -> Batch:
         """A few volumes from each of many clips."""
@@ -96,7 +107,8 @@ class VolumeFeed:
         try:
             upcoming = start(first_round)
             for number in count(first_round):
-                volumes, upcoming = joined(list(upcoming)), start(number + 1)
+                volumes = joined(list(upcoming))
+                upcoming = start(number + 1)
                 order = np.random.default_rng([self._seed, 0, number]).permutation(len(volumes[0]))
                 for step in range(offset if number == first_round else 0, self._steps_per_round):
                     chosen = order[step * self._batch_size : (step + 1) * self._batch_size]
