@@ -81,6 +81,7 @@ class Header:
     frames: int | None = None  # an estimate
     is_picture_format: bool = False
     is_raw: bool = False
+    is_array: bool = False
     starts_undecodable: bool = False  # packets before the first frame gave none
     longest_gap: float = math.inf  # in seconds; a longer step between timestamps is a restart of the clock
     notes: tuple[str, ...] = ()  # assumptions and conversions that the reader made

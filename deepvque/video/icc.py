@@ -1,5 +1,6 @@
 """The colour space of an ICC profile (ICC.1, versions 2 and 4). Pillow's LittleCMS would round to 8 bits and clip."""
 
+import io
 import math
 import struct
 from functools import lru_cache, partial
@@ -35,7 +36,7 @@ def _space(profile: bytes) -> Space | TableSpace:
         return Space((_tone_curve(tags[b"kTRC"], is_lab),) * 3, primaries_to_xyz("bt709"))
     for name in _TABLE_TAGS:
         if name in tags:
-            return _table_space(tags[name], channels, is_lab)
+            return _table_space(tags[name], _black_and_white(profile, channels), is_lab)
     to_xyz = np.column_stack([_fixed(tags[name], 8, 3) for name in (b"rXYZ", b"gXYZ", b"bXYZ")])
     _require(channels == 3 and _is_white(to_xyz[1].sum()) and abs(np.linalg.det(to_xyz)) > _LEAST_GAMUT_VOLUME)
     tones = [bytes(tags[name]) for name in (b"rTRC", b"gTRC", b"bTRC")]
@@ -104,7 +105,24 @@ def _sampled(points: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.interp(x, places, points) + slope * np.maximum(x - 1, 0)
 
 
-def _table_space(data: memoryview, channels: int, is_lab: bool) -> TableSpace:
+def _black_and_white(profile: bytes, channels: int) -> np.ndarray:
+    """The device's values for each, in two columns. No press takes all four inks in full, so the profile is asked."""
+    if channels == 3:
+        return np.column_stack([np.zeros(3), np.ones(3)])
+    from PIL import Image, ImageCms
+
+    black, srgb = Image.new("RGB", (1, 1)), ImageCms.createProfile("sRGB")
+    try:
+        inks = (
+            np.ravel(np.asarray(ImageCms.profileToProfile(black, srgb, io.BytesIO(profile), outputMode="CMYK"))) / 255
+        )
+    except ImageCms.PyCMSError:  # it has no table towards the inks
+        inks = np.ones(4)
+    return np.column_stack([inks, np.zeros(4)])
+
+
+def _table_space(data: memoryview, black_and_white: np.ndarray, is_lab: bool) -> TableSpace:
+    channels = len(black_and_white)
     _require((data[8], data[9]) == (channels, 3))
     steps = _version_4_steps(data) if data[:4] == b"mAB " else _version_2_steps(data)
     lab_scale = 65535 / 65280 if data[:4] == b"mft2" else 1  # there, a lightness of 100 is 0xFF00
@@ -114,7 +132,7 @@ def _table_space(data: memoryview, channels: int, is_lab: bool) -> TableSpace:
             values = step(values.clip(0, 1))
         return _lab_to_xyz(values * lab_scale) if is_lab else values * (65535 / 32768)
 
-    black, white = to_xyz(np.tile([0.0, 1.0], (channels, 1)) if channels == 3 else np.tile([1.0, 0.0], (4, 1)))[1]
+    black, white = to_xyz(black_and_white)[1]
     _require(_is_white(white - black))
 
     def decode(codes: np.ndarray) -> np.ndarray:

@@ -91,10 +91,20 @@ def ink_profile():
     return profile({b"A2B0": _table("mft2", 4, 9, lab(light @ SRGB))}, b"CMYK", b"Lab ")
 
 
+def press_profile():
+    """One that prints black with its black ink alone, though all four inks would be darker."""
+    inks = lattice(9, 4)
+    light = (1 - 0.7 * inks[:, :3]) * (1 - 0.95 * inks[:, 3:])
+    towards_inks = np.column_stack([np.zeros((8, 3)), 1 - lattice(2)[:, 0]])
+    tags = {b"A2B0": _table("mft1", 4, 9, lab(light @ SRGB)), b"B2A0": _table("mft1", 3, 2, towards_inks)}
+    return profile(tags, b"CMYK", b"Lab ")
+
+
 def _table(kind, channels, side, values):
-    head = kind.encode() + struct.pack(">I3Bx", 0, channels, 3, side) + fixed(*np.eye(3).ravel())
+    outputs = values.shape[1]
+    head = kind.encode() + struct.pack(">I3Bx", 0, channels, outputs, side) + fixed(*np.eye(3).ravel())
     if kind == "mft1":
         ramp = bytes(range(256))
-        return head + ramp * channels + np.rint(values.clip(0, 1) * 255).astype(np.uint8).tobytes() + ramp * 3
+        return head + ramp * channels + np.rint(values.clip(0, 1) * 255).astype(np.uint8).tobytes() + ramp * outputs
     ramp = words([0, 1])
-    return head + struct.pack(">2H", 2, 2) + ramp * channels + words(values * 65280 / 65535) + ramp * 3
+    return head + struct.pack(">2H", 2, 2) + ramp * channels + words(values * 65280 / 65535) + ramp * outputs

@@ -48,6 +48,13 @@ def test_three_planes_are_one_picture_or_three_frames_as_told(frames):
     assert [form.family for form in formats(planes, channels_first=False)] == ["grey"] * 3
 
 
+@pytest.mark.parametrize("channels", [2, 4])
+def test_other_counts_of_channels_are_refused_on_either_axis(channels):
+    for shape in (channels, 32, 48), (32, 48, channels):
+        with pytest.raises(InputError, match="has shape"):
+            formats(np.zeros(shape, np.uint8), channels_first=shape[0] == channels)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.float8_e4m3fn])
 def test_tensors_of_any_float_type(frames, dtype):
     tensor = (torch.tensor(frames[:4]).permute(0, 3, 1, 2) / 255).requires_grad_().to(dtype)

@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from deepvque.video.read import unpacking
 from deepvque.video.tags import PRIMARIES_NAMES, Colour
 from tests.clips import ffmpeg
 from tests.video import profiles
+from tests.video.files import formats
 from tests.video.pairs import read_pair
 from tests.video.profiles import SRGB_CURVE, gamma, matrix_profile
 
@@ -123,6 +125,30 @@ def test_linear_light_is_scored_with_a_curve(source, tmp_path):
     assert read_pair(source, linear, distorted_transfer="sdr").errors[:, 0].min() > 20
 
 
+def test_an_exr_is_linear_unless_its_levels_are_its_partners(frames, tmp_path):
+    plain = saved(tmp_path / "a.png", frames[0])
+    to_light = "format=gbrpf32le,setparams=color_trc=iec61966-2-1,zscale=transfer=linear"
+    linear, as_stored = (
+        ffmpeg("-i", plain, "-vf", to_light, tmp_path / "a.exr"),
+        ffmpeg("-i", plain, tmp_path / "b.exr"),
+    )
+    for exr, partner in product((linear, as_stored), (plain, frames[0])):
+        for read in read_pair(exr, partner), read_pair(partner, exr):
+            assert (read.errors.max() < 0.5, read.warnings) == (True, "")
+            assert ("EXR taken as stored" in read.conversions) == (exr == as_stored)
+    black = saved(tmp_path / "black.png", 0 * frames[0])
+    assert "pass --distorted-transfer sdr" in read_pair(black, ffmpeg("-i", black, tmp_path / "c.exr")).warnings
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mp4"])
+def test_tags_may_be_in_the_container_alone(wide, tmp_path, suffix):
+    coded = ffmpeg("-i", wide, "-qp", 0, tmp_path / "a.mp4")
+    untagged = "h264_metadata=colour_primaries=2:matrix_coefficients=2:transfer_characteristics=2"
+    remux = "-i", coded, "-c", "copy", "-bsf:v", untagged, "-movflags", "write_colr"
+    form = formats(ffmpeg(*remux, "-color_trc", "smpte2084", tmp_path / f"b.{suffix}"))[-1]
+    assert (form.primaries, form.matrix, form.transfer) == ("bt2020", "bt2020", "pq")
+
+
 def test_primaries_may_change_mid_stream(source, wide, tmp_path):
     parts = [ffmpeg("-i", part, "-qp", 0, tmp_path / f"{index}.h264") for index, part in enumerate((source, wide))]
     (tmp_path / "both.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
@@ -200,12 +226,20 @@ def test_other_picture_formats_have_profiles_too(frames, tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     options = {"jpg": {"quality": 100, "subsampling": 0}, "webp": {"lossless": True}, "tif": {}}[suffix]
     Image.fromarray(by_lcms(frames[0], LCMS_SRGB, PROPHOTO)).save(path, icc_profile=PROPHOTO, **options)
-    assert read_pair(frames[0], path).errors.max() < 0.8
+    assert read_pair(frames[0], path, reference_primaries="bt709").errors.max() < 0.8
+
+
+def test_an_array_takes_its_partners_profile(frames, tmp_path):
+    tagged = saved(tmp_path / "a.png", frames[0], PROPHOTO)
+    assert read_pair(tagged, frames[0]).errors.max() == read_pair(frames[0], tagged).errors.max() == 0
 
 
 def test_a_grey_profile(frames, tmp_path):
     grey, profile = frames[0, ..., 1].copy(), profiles.grey_profile(gamma(1.8))
-    tagged, plain = saved(tmp_path / "a.png", grey, profile), by_lcms(grey, profile, LCMS_SRGB)
+    tagged, plain = (
+        saved(tmp_path / "a.png", grey, profile),
+        saved(tmp_path / "b.png", by_lcms(grey, profile, LCMS_SRGB)),
+    )
     assert read_pair(plain, tagged).errors.max() < 0.3
     assert read_pair(tagged, plain).errors.max() < 0.3
 
@@ -229,7 +263,7 @@ def test_a_p3_profile_and_a_p3_tag_are_one(frames, tmp_path):
 def test_colours_outside_srgb_differ_from_their_clipped_copy(tmp_path):
     red = np.full((16, 16, 3), (255, 0, 0), np.uint8)
     assert np.array_equal(by_lcms(red, DISPLAY_P3, LCMS_SRGB), red)
-    assert read_pair(red, saved(tmp_path / "a.png", red, DISPLAY_P3)).errors.max() > 20
+    assert read_pair(red, saved(tmp_path / "a.png", red, DISPLAY_P3), reference_primaries="bt709").errors.max() > 20
 
 
 def test_16_bits_keep_their_precision(tmp_path):
@@ -239,7 +273,8 @@ def test_16_bits_keep_their_precision(tmp_path):
     chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
     (tmp_path / "a.png").write_bytes(png[:33] + chunk + png[33:])
     expected = 16 + 219 * (1.055 * codes ** (461 / 256 / 2.4) - 0.055)
-    assert np.abs(first_pair(codes, tmp_path / "a.png").distorted.y.levels() - expected).max() < 0.03
+    pair = first_pair(codes, tmp_path / "a.png", reference_primaries="bt709")
+    assert np.abs(pair.distorted.y.levels() - expected).max() < 0.03
 
 
 def test_transparency_is_the_same_grey_under_any_profile(frames, tmp_path):

@@ -57,9 +57,17 @@ def test_hlg_from_zscale(vivid, tmp_path):
 
 def test_a_bt709_profile_is_a_label_or_a_conversion(frames, tmp_path):
     profile = profiles.matrix_profile(profiles.SRGB, profiles.BT709_CURVE)
-    assert read_pair(frames[0], saved(tmp_path / "a.png", frames[0], profile)).errors.max() == 0
+    assert (
+        read_pair(saved(tmp_path / "plain.png", frames[0]), saved(tmp_path / "a.png", frames[0], profile)).errors.max()
+        == 0
+    )
     converted = saved(tmp_path / "b.png", by_lcms(frames[0], LCMS_SRGB, profile), profile)
-    assert read_pair(frames[0], converted).errors.max() < 0.3
+    assert read_pair(saved(tmp_path / "plain.png", frames[0]), converted).errors.max() < 0.3
+
+
+def test_the_black_that_a_press_prints_is_black(tmp_path):
+    Image.new("CMYK", (16, 16), (0, 0, 0, 255)).save(tmp_path / "a.tif", icc_profile=profiles.press_profile())
+    assert read_pair(np.zeros((16, 16, 3), np.uint8), tmp_path / "a.tif").errors.max() < 2
 
 
 @pytest.mark.parametrize("suffix", ["tif", "jpg"])

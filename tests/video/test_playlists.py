@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 import deepvque
@@ -62,6 +63,30 @@ def test_a_packaged_encode_is_the_encode(encode, tmp_path, name, arguments):
     assert re.search(r"joined from \d segment", read.conversions)
     assert bitrate(playlist) == pytest.approx(bitrate(encode), rel=0.1)
     assert set(files_behind(playlist)) == set(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("layout", ["mpegts_m2ts_mode=0", "mpegts_m2ts_mode=1"])
+def test_segments_that_count_their_packets_afresh_are_not_damaged(encode, tmp_path, layout):
+    playlist = tmp_path / "a.m3u8"
+    segments = "-f", "segment", "-segment_time", 1, "-segment_format_options", layout, "-segment_list", playlist
+    ffmpeg("-i", encode, "-c", "copy", *segments, tmp_path / "%d.ts")
+    read = read_pair(encode, playlist)
+    assert (read.indices, read.errors.max(), read.warnings) == (one_for_one(100), 0, "")
+
+
+def test_packets_lost_between_segments_are_damage(encode, hls):
+    segment = hls.with_name("a1.ts")
+    segment.write_bytes(segment.read_bytes()[:-188])
+    assert "is damaged" in read_pair(encode, hls).warnings
+
+
+@pytest.mark.parametrize(("name", "arguments"), [("a.mpd", DASH), ("a.m3u8", f"{HLS} -hls_segment_type fmp4")])
+@pytest.mark.parametrize("leading_frames", [1, 3])
+def test_a_segment_may_begin_with_an_open_gop(frames, tmp_path, name, arguments, leading_frames):
+    parameters = f"open-gop=1:keyint=28:bframes={leading_frames}:b-adapt=0:scenecut=0"
+    source = write_clip(tmp_path / "a.mp4", frames, crf=20, options={"x264-params": parameters})
+    times = [frame.timestamp for frame in decoded(packaged(source, tmp_path / "stream" / name, arguments))]
+    assert np.diff(times) == pytest.approx([1 / 25] * 99)
 
 
 def test_dash_in_webm(frames, tmp_path):

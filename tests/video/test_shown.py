@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps, ImageSequence
+from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 
 from deepvque.errors import InputError
 from deepvque.video.read.probing import bitrate
@@ -142,6 +142,23 @@ def test_whole_frames_marked_as_fields_are_told_from_fields(tmp_path, size, fps)
             "-i", source, "-vf", splitting, *X265, "lossless=1:interlace=tff:log-level=none", tmp_path / "b.mp4"
         )
         assert [(form.width, form.height) for form in formats(coded)] == [size] * 6
+
+
+def test_wide_film_frames_are_not_taken_for_fields_where_pixels_cannot_tell(tmp_path):
+    source = write_clip(tmp_path / "a.mp4", np.full((6, 68, 160, 3), 90, np.uint8))
+    coded = ffmpeg("-i", source, *X265, "interlace=tff:log-level=none", tmp_path / "b.mp4")
+    assert [form.height for form in formats(coded)] == [68] * 6
+
+
+@pytest.mark.parametrize("comment_bytes", [10, 3000, 200_000])
+def test_a_png_is_its_animation_whatever_comes_before_it(frames, tmp_path, comment_bytes):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Comment", "x" * comment_bytes)
+    first, *rest = map(Image.fromarray, frames[:4])
+    for count in 1, 4:
+        first.save(tmp_path / "a.png", save_all=True, append_images=rest[: count - 1], duration=40, pnginfo=text)
+        for source in tmp_path / "a.png", Pipe((tmp_path / "a.png").read_bytes()):
+            assert read_pair(frames[:count], source).errors.tolist() == [[0, 0, 0]] * count
 
 
 def test_a_lost_field_spoils_one_frame(short, tmp_path):

@@ -166,6 +166,14 @@ def test_a_raw_files_suffix_sets_its_format(clip, tmp_path, suffix, pix_fmt):
     assert read_pair(raw, raw, size="96x64", pix_fmt="gray16le").report.distorted.pix_fmt == "gray16le"
 
 
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv420p10le"])
+def test_pix_fmt_is_for_the_file_whose_suffix_says_nothing(clip, tmp_path, pix_fmt):
+    named = ffmpeg("-i", clip, "-frames", 4, "-pix_fmt", "nv12", "-f", "rawvideo", tmp_path / "a.nv12")
+    plain = ffmpeg("-i", clip, "-frames", 4, "-pix_fmt", pix_fmt, tmp_path / "b.yuv")
+    for pair in (named, plain), (plain, named):
+        assert read_pair(*pair, size="96x64", pix_fmt=pix_fmt).errors.max() == 0
+
+
 def test_raw_video_is_checked_against_its_description(clip, tmp_path):
     raw = ffmpeg("-i", clip, tmp_path / "8.yuv")
     deep = ffmpeg("-i", clip, "-vf", "scale=48:32", "-pix_fmt", "yuv420p10le", tmp_path / "10.yuv")

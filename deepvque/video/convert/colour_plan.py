@@ -5,6 +5,7 @@ Most pairs share one colour space, so `primaries` and `icc` are imported only wh
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,13 @@ from deepvque.video.convert.ycbcr import KNOWN_MATRICES, is_opaque, over_grey, t
 from deepvque.video.frame import INKS, Format, Frame
 from deepvque.video.geometry import subsampling
 from deepvque.video.picture import Picture, Plane
-from deepvque.video.read.inputs import Input
+from deepvque.video.read.inputs import PREVIEW_FRAMES, Input
 from deepvque.video.report import Notes
 from deepvque.video.tags import DOLBY_VISION_5, SDR_CURVES, Colour, is_for_inks
+
+_DISPLAY_GAMMA = 2.2  # near enough to every SDR curve to tell whether one was applied
+_LEAST_CURVE_EFFECT = 0.02  # on the mean of a picture, from 0 to 1; only black and white ones show less
+_LEVELS_STEP_PIXELS = 8  # a mean needs few of them
 
 _Convert = Callable[[np.ndarray], np.ndarray]  # of R'G'B'
 
@@ -60,7 +65,7 @@ def _stated_colour(source: Input, form: Format) -> _StatedColour:
         is_srgb = _are_alike(Colour("", profile=form.icc_profile), Colour(""))
         return _SRGB if is_srgb else _StatedColour(profile=form.icc_profile)
     curve = settings.transfer or SDR_CURVES.get(form.transfer_code)
-    if source.header.is_picture_format:
+    if source.header.is_picture_format and not source.header.is_array:  # an array cannot carry its profile
         # A gamma of 2.2 is how a PNG says sRGB to readers that know no better.
         return _StatedColour(primaries or "bt709", "sdr" if curve in (None, "gamma 2.2") else curve)
     return _StatedColour(primaries, curve)
@@ -119,8 +124,9 @@ class Colouring:
         self.untagged_matrix = self.matrix
         self.transfer = _stated_transfer(source, source.format)
         usual = Colour(self.matrix, "bt709" if self.transfer == "sdr" else "bt2020")
+        self._may_be_linear = True
         # That of its first frame, which is also what later frames without tags are taken to have.
-        self.untagged = _stated_colour(source, source.format).filled(self.matrix, usual)
+        self.untagged = self.stated(source.format).filled(self.matrix, usual)
         self.target = _fit_for_scoring(self.untagged)
         self.applies_alpha = True
         self._leaves_open = False
@@ -144,6 +150,17 @@ class Colouring:
         """Where its first colours can be read in several ways, leave them as they are, for the caller to convert."""
         self._leaves_open = True
         self._plans.clear()
+
+    def stated(self, form: Format) -> _StatedColour:
+        stated = _stated_colour(self.source, form)
+        if not self._may_be_linear and stated.transfer in (None, "linear"):
+            return stated._replace(transfer="sdr")
+        return stated
+
+    def rule_out_linear(self) -> None:
+        """Take it to have an ordinary curve, even if it or its partner is tagged as linear light."""
+        self._may_be_linear = False
+        self.untagged = self.stated(self.source.format).filled(self.matrix, self.untagged)
 
     def range_of(self, form: Format) -> str:
         return self.source.settings.range or form.range or ("limited" if form.family == "yuv" else "full")
@@ -169,7 +186,7 @@ class Colouring:
             )
         matrix = (self._matrix_of(tagged) or self.untagged_matrix) if tagged.family == "yuv" else None
         form = replace(tagged, range=self.range_of(tagged), matrix=matrix)
-        own = _stated_colour(self.source, tagged).filled(matrix or self.matrix, self.untagged)
+        own = self.stated(tagged).filled(matrix or self.matrix, self.untagged)
         ways = _ways_to_convert(own, self.target)
         plan = _ColourPlan(form, own, ways[0], self.target)
         if self._leaves_open and len(ways) > 1 and _are_alike(own, self.untagged):
@@ -219,6 +236,7 @@ def _coloured(planes: tuple[Plane, ...], plan: _ColourPlan) -> Picture:
 def match_colours(reference: Colouring, distorted: Colouring, notes: Notes) -> None:
     _match_transfer(reference, distorted, notes)
     _match_matrix(reference, distorted)
+    _match_exr(reference, distorted, notes)
     _match_space(reference, distorted)
     # Encoders without alpha keep the colours that lie under it.
     reference.applies_alpha = distorted.source.format.has_alpha
@@ -263,10 +281,49 @@ def _match_matrix(reference: Colouring, distorted: Colouring) -> None:
         distorted.note(f"{layouts[1]} chroma compared with the reference's {layouts[0]}")
 
 
+def _match_exr(reference: Colouring, distorted: Colouring, notes: Notes) -> None:
+    """EXR is meant to hold linear light, but ffmpeg reads and writes it without a curve. Brightness shows which."""
+    if _is_exr(reference) == _is_exr(distorted) or reference.transfer != "sdr":
+        return
+    exr, other = (reference, distorted) if _is_exr(reference) else (distorted, reference)
+    if exr.source.settings.transfer:
+        return
+    levels = _first_levels(exr)
+    as_stored = levels.mean()
+    with_curve = (levels ** (1 / _DISPLAY_GAMMA)).mean()
+    if with_curve - as_stored < _LEAST_CURVE_EFFECT:
+        notes.warn(
+            f"{exr.source.name} is taken as linear light, which its first frames cannot confirm; "
+            f"if it was converted without a curve, pass --{exr.source.settings.role}-transfer sdr"
+        )
+        return
+    other.rule_out_linear()
+    if _first_levels(other).mean() < (as_stored + with_curve) / 2:
+        exr.rule_out_linear()
+        exr.note("EXR taken as stored, not as linear light, since its levels are its partner's")
+
+
+def _is_exr(side: Colouring) -> bool:
+    """FFmpeg calls every EXR linear, and decodes it to floats."""
+    form = side.source.format
+    is_float = form.pix_fmt.endswith(("f16le", "f32le"))
+    return side.source.header.is_picture_format and is_float and SDR_CURVES.get(form.transfer_code) == "linear"
+
+
+def _first_levels(side: Colouring) -> np.ndarray:
+    """Some of the luma of its first frames, from 0 for black to 1 for white."""
+    levels = []
+    for frame in islice(side.source.preview, PREVIEW_FRAMES):
+        form = replace(frame.format, range=side.range_of(frame.format), matrix=None)
+        luma = to_picture(frame.planes, form, Colour("bt709")).y.levels()
+        levels.append(luma[::_LEVELS_STEP_PIXELS, ::_LEVELS_STEP_PIXELS].ravel())
+    return ((np.concatenate(levels) - 16) / 219).clip(0, 1)
+
+
 def _match_space(reference: Colouring, distorted: Colouring) -> None:
     own_colours = reference.untagged, distorted.untagged
     for side, own, partners in zip((reference, distorted), own_colours, own_colours[::-1], strict=True):
-        side.untagged = _stated_colour(side.source, side.source.format).filled(side.untagged_matrix, partners)
+        side.untagged = side.stated(side.source.format).filled(side.untagged_matrix, partners)
         if not _are_alike(side.untagged, own):
             side.note(f"not tagged, so taken to have its partner's {side.untagged.describe()}")
     reference.target = distorted.target = _fit_for_scoring(reference.untagged)._replace(matrix=reference.matrix)

@@ -15,6 +15,7 @@ _LEAST_16_BIT_PEAK = 1 << 14  # values that all lie below it may be of 10, 12 or
 
 
 def array_frames(source: Any, header: Header, settings: InputSettings) -> Generator[Frame]:
+    header.is_array = True
     pictures: Iterable[Any] = source
     if hasattr(source, "ndim"):
         header.is_picture_format = _is_one_picture(tuple(source.shape), header.name, settings.channels_first)
@@ -43,7 +44,7 @@ def _is_one_picture(shape: tuple[int, ...], name: str, channels_first: bool | No
             f"{name} has shape {shape}; pass channels_first=True if it is one RGB picture, "
             "or channels_first=False if it is three grey frames"
         )
-    return shape[0] in (1, 3) and bool(channels_first)
+    return shape[0] <= _MOST_CHANNELS and bool(channels_first)
 
 
 def _as_numpy(picture: Any, name: str) -> np.ndarray:

@@ -17,6 +17,7 @@ from typing import IO, Any
 from deepvque.errors import InputError
 
 URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")  # of two letters or more, since one is a Windows drive
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 HEAD_BYTES = 1024  # enough for any signature that is looked for
 _TAIL_BYTES = 512  # enough for two packets of MPEG-TS
 LARGEST_FILE_BYTES = 1 << 43  # damaged headers point further, and file systems refuse that
@@ -44,6 +45,7 @@ class ByteStream:
             self.head += more
         self._start = bytearray(self.head)  # what `peek` can see of a pipe
         self._keeps_start = True
+        self._read_ahead = bytearray(self.head)  # taken from a pipe, and not yet passed on
         if self._seekable:
             file.seek(0, os.SEEK_END)
             self.size = file.tell() - self._origin
@@ -56,7 +58,8 @@ class ByteStream:
         if self._seekable:
             data = self._file.read(count)
         else:
-            data = self.head[self._position : self._position + count] or self._file.read(count)
+            data = bytes(self._read_ahead[:count]) or self._file.read(count)
+            del self._read_ahead[:count]
             if self._keeps_start and self._position == len(self._start) < _MOST_START_BYTES:
                 self._start += data
             self.tail = (self.tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
@@ -90,6 +93,15 @@ class ByteStream:
         self.seek(self._position)
         return data
 
+    def wait_for(self, end: int) -> None:
+        """Let `peek` see a pipe up to this position. Only before anything has been read."""
+        while not self._seekable and len(self._start) < min(end, _MOST_START_BYTES):
+            more = self._file.read(min(end - len(self._start), _MOST_BYTES_A_READ))
+            if not more:
+                return
+            self._start += more
+            self._read_ahead += more
+
     def read_to_end(self) -> None:
         while self.size is None:
             self.read()
@@ -120,7 +132,7 @@ def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
         stream = ByteStream(file, suffix[0] if suffix else "")
         if not stream.head:
             raise InputError(f"{name} is empty; check the step that wrote it")
-        if not stream.seekable() and _needs_seeking(stream.head):
+        if not stream.seekable() and (_needs_seeking(stream.head) or is_animated_png(stream)):
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, spool)
             spool.seek(0)
@@ -131,6 +143,20 @@ def open_bytes(source: Any, name: str) -> Iterator[ByteStream]:
 def printable(path: str | os.PathLike[str]) -> str:
     name = os.fsdecode(path)
     return name if name.isprintable() and name else ascii(name)
+
+
+def is_animated_png(stream: ByteStream) -> bool:
+    """FFmpeg takes it for a still where a profile or text pushes its acTL chunk past the first 2 kB."""
+    if not stream.head.startswith(PNG_SIGNATURE):
+        return False
+    position = len(PNG_SIGNATURE)
+    while True:
+        stream.wait_for(position + 8)
+        header = stream.peek(position, 8)
+        kind = header[4:]
+        if kind in (b"acTL", b"IDAT") or not kind.isalpha():
+            return kind == b"acTL"
+        position += int.from_bytes(header[:4]) + 12  # with its length, kind and checksum
 
 
 def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:

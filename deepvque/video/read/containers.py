@@ -13,7 +13,7 @@ from av.stream import Disposition
 
 from deepvque.errors import InputError
 from deepvque.video.frame import Margins, check_size
-from deepvque.video.read.bytestream import LARGEST_FILE_BYTES, ByteStream
+from deepvque.video.read.bytestream import LARGEST_FILE_BYTES, PNG_SIGNATURE, ByteStream
 
 MATROSKA_SIGNATURE = b"\x1a\x45\xdf\xa3"
 SEGMENT, CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"  # of Matroska
@@ -145,7 +145,7 @@ def check_head(head: bytes, name: str) -> None:
     y4m = re.match(rb"YUV4MPEG2 W(\d+) H(\d+)", head)
     if y4m:
         check_size(name, int(y4m[1]), int(y4m[2]))
-    elif head.startswith(b"\x89PNG") and len(head) >= 24:
+    elif head.startswith(PNG_SIGNATURE) and len(head) >= 24:
         check_size(name, int.from_bytes(head[16:20]), int.from_bytes(head[20:24]))
 
 

@@ -7,7 +7,6 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from fractions import Fraction
 from itertools import chain
 
 import av
@@ -31,6 +30,7 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
 _REORDER_DEPTH = 8  # in frames; encoders move none further between coding and display order
 _RAW_FRAMES_CHECKED = 30  # for a wrong depth: enough to get past a fade from black
+_MOST_LEADING_FRAMES = 16  # the most B-frames in a row that x264 and x265 write
 _PACKETS_REMEMBERED = 256  # far more than a decoder holds back
 _LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
 
@@ -93,10 +93,8 @@ class _Decoder:
         if settings.no_film_grain and codec.name in ("libdav1d", "h264", "hevc", "vvc"):
             codec.options["export_side_data"] = "film_grain"
             header.note("decoded without synthetic film grain")
-        aspect = video.sample_aspect_ratio
-        pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
         self._side_data = SideDataReader(codec, is_dolby_vision_5=demuxer.track.is_dolby_vision_5)
-        self._unpack = Unpacker(header.name, pixel_aspect, self._side_data, copy=codec.name not in _NEVER_STALE)
+        self._unpack = Unpacker(header.name, video, self._side_data, copy=codec.name not in _NEVER_STALE)
         self._webm_alpha = None
         if codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1":
             from deepvque.video.read.showing import WebmAlpha
@@ -108,6 +106,8 @@ class _Decoder:
         longest_step_seconds = _LONGEST_STEP_FRAMES / self._header.fps if self._header.fps else math.inf
         last = None
         for frame in self._restamped(self._decoded(packets)):
+            if frame.is_key and last is not None:
+                self._put_after_leading_frames(frame, last)
             time = frame.timestamp
             if time is not None:
                 if last is None:
@@ -116,6 +116,22 @@ class _Decoder:
                     frame.damaged |= any(last < sent < time for sent in self._packet_times)
                 last = time
             yield frame
+
+    def _put_after_leading_frames(self, key: Frame, last_seconds: float) -> None:
+        """In an open GOP, some frames are coded after a keyframe and shown before it.
+
+        Where that keyframe begins a fragment, FFmpeg's MP4 muxer stamps it with the time of the first of them.
+        """
+        sent, fps = self._packet_times, self._header.fps
+        if key.timestamp is None or not fps or not self._demuxer.name.startswith("mov"):
+            return
+        is_early = 0 <= round((last_seconds - key.timestamp) * fps) < _MOST_LEADING_FRAMES
+        if (
+            is_early
+            and {key.timestamp, last_seconds} <= set(sent)
+            and sent.index(key.timestamp) <= sent.index(last_seconds)
+        ):
+            key.timestamp = last_seconds + 1 / fps
 
     def _restamped(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """AVI and some remuxes stamp frames in coding order; those stamps are sorted."""

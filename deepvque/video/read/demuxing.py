@@ -10,8 +10,14 @@ from av.container import InputContainer
 from deepvque.errors import InputError
 from deepvque.video.frame import Header
 from deepvque.video.picture import MAX_SIDE
-from deepvque.video.read.bytestream import ByteStream
-from deepvque.video.read.containers import is_cut_jpeg, is_cut_short, is_first_of_several_jpegs, is_heif, shown_track
+from deepvque.video.read.bytestream import ByteStream, is_animated_png
+from deepvque.video.read.containers import (
+    is_cut_jpeg,
+    is_cut_short,
+    is_first_of_several_jpegs,
+    is_heif,
+    shown_track,
+)
 from deepvque.video.read.raw import RawFormat, count_raw_frames
 
 _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
@@ -30,7 +36,7 @@ def open_container(stream: ByteStream, name: str, raw: RawFormat | None = None) 
         return av.open(
             file,
             "r",
-            format="rawvideo" if raw else None,
+            format="rawvideo" if raw else _misjudged_format(stream),
             # No protocol has this name, so a file can never make FFmpeg open another.
             container_options={"protocol_whitelist": "none"} | raw_options,
             options={"max_pixels": str(MAX_SIDE**2), "threads": "1"},
@@ -45,6 +51,11 @@ def open_container(stream: ByteStream, name: str, raw: RawFormat | None = None) 
         if stream.head[4:8] == b"ftyp":
             raise InputError(f"{name} is truncated or damaged: its index is missing; copy or encode it again") from None
         raise InputError(f"{name} is not a video or picture that FFmpeg reads; raw video needs --size") from None
+
+
+def _misjudged_format(stream: ByteStream) -> str | None:
+    """The demuxer, where FFmpeg might choose another."""
+    return "apng" if is_animated_png(stream) else None
 
 
 def undecodable(name: str, frame: int, error: av.FFmpegError) -> InputError:

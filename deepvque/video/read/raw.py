@@ -46,12 +46,18 @@ def raw_pix_fmt(suffix: str, settings: InputSettings) -> str:
 def with_own_pix_fmt(options: VideoOptions, reference_name: str, distorted_name: str) -> VideoOptions:
     """--pix-fmt describes both inputs, but of a.yuv and b.nv12 it is meant for the one whose suffix says nothing."""
     reference, distorted = (Path(name).suffix.lower() for name in (reference_name, distorted_name))
-    if reference == distorted or reference not in RAW_SUFFIXES or distorted not in _SUFFIX_PIX_FMTS:
+    given = options.get("pix_fmt")
+    if not given or options.get("distorted_pix_fmt"):
+        return options
+    if reference == distorted or reference not in RAW_SUFFIXES or distorted not in RAW_SUFFIXES:
         return options
     # A suffix gives way to a format of its own kind, as .gray does to gray10le.
-    if options.get("distorted_pix_fmt") or str(options.get("pix_fmt")).startswith(distorted[1:]):
-        return options
-    return options | {"distorted_pix_fmt": _SUFFIX_PIX_FMTS[distorted]}
+    if distorted in _SUFFIX_PIX_FMTS:
+        if not str(given).startswith(distorted[1:]):
+            return options | {"distorted_pix_fmt": _SUFFIX_PIX_FMTS[distorted]}
+    elif reference in _SUFFIX_PIX_FMTS and not str(given).startswith(reference[1:]):
+        return options | {"pix_fmt": _SUFFIX_PIX_FMTS[reference], "distorted_pix_fmt": given}
+    return options
 
 
 def raw_format(stream: ByteStream, name: str, settings: InputSettings) -> RawFormat | None:

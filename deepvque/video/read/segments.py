@@ -4,6 +4,7 @@ import io
 import math
 import os
 import re
+import struct
 from bisect import bisect_right
 from collections.abc import Generator
 from contextlib import closing
@@ -28,12 +29,15 @@ from deepvque.video.read.decoding import decode
 from deepvque.video.read.own_folder import OwnFolder
 
 _MOST_SEGMENTS = 100_000  # 27 hours of one-second segments
+_M2TS_PACKET_BYTES = 192  # Blu-ray puts a time before each packet
+_TS_PACKETS_SEARCHED = 256  # for a segment's first picture; only tables and a little sound come before it
 
 
 class Segment(NamedTuple):
     path: Path
     start: int  # in bytes
     length: int
+    lead_in: bytes = b""  # put before it, when it is joined to another
 
 
 @dataclass
@@ -112,6 +116,8 @@ class Playlist:
                 if problem:
                     raise self.folder.error(f"needs {str(segment.path)!r}, which {problem}; copy that file again")
                 is_whole_mp4 = stream.head[4:8] == b"ftyp" and bool(mp4_file(stream).find(b"moov", b"mvhd").read())
+                if files and _ts_packet_bytes(stream.head):
+                    segment = segment._replace(lead_in=_counter_restart(stream))
             if not files or is_whole_mp4:  # of several in a row, FFmpeg would read only the first
                 files.append([])
             files[-1].append(segment)
@@ -120,8 +126,9 @@ class Playlist:
 
 def _problem(segment: ByteStream) -> str | None:
     """A segment is MPEG-TS, MP4 or WebM."""
-    if segment.head[0] == TS_SYNC:
-        is_whole = (segment.size or 0) % TS_PACKET_BYTES == 0 or not is_cut_short(segment, "mpegts")
+    packet_bytes = _ts_packet_bytes(segment.head)
+    if packet_bytes:
+        is_whole = (segment.size or 0) % packet_bytes == 0 or not is_cut_short(segment, "mpegts")
         return None if is_whole else "is truncated"
     if segment.head.startswith((MATROSKA_SIGNATURE, CLUSTER)):
         ends = [element.end for element in matroska_file(segment).children()]
@@ -133,12 +140,42 @@ def _problem(segment: ByteStream) -> str | None:
     return None if is_whole else "is truncated"
 
 
+def _ts_packet_bytes(head: bytes) -> int | None:
+    """None unless it is MPEG-TS."""
+    if set(head[_M2TS_PACKET_BYTES - TS_PACKET_BYTES :: _M2TS_PACKET_BYTES]) == {TS_SYNC}:
+        return _M2TS_PACKET_BYTES
+    return TS_PACKET_BYTES if head[0] == TS_SYNC else None
+
+
+def _counter_restart(segment: ByteStream) -> bytes:
+    """An empty packet that announces a new count, if the video's packets are counted from 0 in this segment.
+
+    Some packagers count each segment afresh, and FFmpeg would take the jump for packet loss.
+    """
+    step = _ts_packet_bytes(segment.head) or TS_PACKET_BYTES
+    time_bytes = step - TS_PACKET_BYTES
+    data = segment.peek(0, _TS_PACKETS_SEARCHED * step)
+    seen = set()
+    for start in range(time_bytes, len(data) - TS_PACKET_BYTES + 1, step):
+        packet = data[start : start + TS_PACKET_BYTES]
+        stream_id = int.from_bytes(packet[1:3]) & 0x1FFF
+        begins_picture = packet[1] & 0x40 and b"\0\0\x01\xe0" in packet
+        if begins_picture:
+            if stream_id in seen or packet[3] & 0x0F:
+                return b""
+            # No payload and the count 15, then a field that fills the packet and has its discontinuity flag set.
+            empty = struct.pack(">BH3B", TS_SYNC, stream_id, 0x2F, TS_PACKET_BYTES - 5, 0x80)
+            return data[:time_bytes] + empty.ljust(TS_PACKET_BYTES, b"\xff")
+        seen.add(stream_id)
+    return b""
+
+
 class _Joined(io.RawIOBase):
     """Segments as one seekable file. None of them stays open."""
 
     def __init__(self, segments: list[Segment]) -> None:
         self._segments = segments
-        self._starts = [0, *accumulate(segment.length for segment in segments)]
+        self._starts = [0, *accumulate(len(segment.lead_in) + segment.length for segment in segments)]
         self._position = 0
 
     def seekable(self) -> bool:
@@ -152,13 +189,20 @@ class _Joined(io.RawIOBase):
         data = b""
         while len(data) < count and self._position < self._starts[-1]:
             index = bisect_right(self._starts, self._position) - 1
-            segment = self._segments[index]
-            within = self._position - self._starts[index]
-            with segment.path.open("rb", buffering=0) as file:
-                file.seek(segment.start + within)
-                more = file.read(min(count - len(data), segment.length - within))
-            if not more:
-                raise OSError(f"{segment.path.name!r} shrank while it was read")
+            more = _read(self._segments[index], self._position - self._starts[index], count - len(data))
             data += more
             self._position += len(more)
         return data
+
+
+def _read(segment: Segment, position: int, count: int) -> bytes:
+    """At least one byte, and at most `count`."""
+    if position < len(segment.lead_in):
+        return segment.lead_in[position : position + count]
+    position -= len(segment.lead_in)
+    with segment.path.open("rb", buffering=0) as file:
+        file.seek(segment.start + position)
+        data = file.read(min(count, segment.length - position))
+    if not data:
+        raise OSError(f"{segment.path.name!r} shrank while it was read")
+    return data

@@ -17,6 +17,7 @@ _WEBM_ALPHA_ID = (1).to_bytes(8)  # begins a block's addition
 
 # Interlaced frames are at most 16:9, and come 25 or 30 times a second. Their fields are twice as wide and as frequent.
 _WIDEST_FRAME = 1.85
+_WIDEST_FILM_FRAME = 2.42  # cinema is up to 2.40 wide, and a field of 352x288 is 2.44
 _MOST_FRAMES_A_SECOND = 40
 _USUAL_FIELDS_A_SECOND = 50
 _LEAST_LINE_CONTRAST = 0.5  # how much worse than in place a picture must fit a line up or down, to show its position
@@ -115,15 +116,17 @@ def _are_fields(pictures: list[Frame], pictures_a_second: float | None) -> bool:
     is_wide = form.width / form.height > _WIDEST_FRAME
     if is_wide == ((pictures_a_second or 0) > _MOST_FRAMES_A_SECOND):
         return is_wide
+    # Shape and rate disagree, so the pixels decide if they can.
+    is_too_wide_for_a_frame = form.width / form.height > _WIDEST_FILM_FRAME
     if len(pictures) < 3 or len({(one.format.width, one.format.height) for one in pictures}) > 1:
-        return is_wide
+        return is_too_wide_for_a_frame
     # A field lies half a line from its neighbours, so it fits their mean as well in place as one line off.
     before, middle, after = (one.planes[0].levels() for one in pictures)
     around = (before + after) / 2
     up, level, down = (np.mean((middle[1:-1] - rows) ** 2) for rows in (around[:-2], around[1:-1], around[2:]))
     curvature = up + down - 2 * level
     if curvature <= _LEAST_LINE_CONTRAST * level:
-        return is_wide
+        return is_too_wide_for_a_frame
     offset_lines = abs(up - down) / (2 * curvature)
     return bool(offset_lines > _LEAST_FIELD_OFFSET_LINES)
 

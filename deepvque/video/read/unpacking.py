@@ -16,14 +16,16 @@ from deepvque.video import tags
 from deepvque.video.frame import Family, Format, Frame, Orientation, check_size
 from deepvque.video.geometry import plane_view
 from deepvque.video.picture import Plane
+from deepvque.video.read.bytestream import PNG_SIGNATURE
 
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gbra?p|gray)((9|10|12|14|16)le)?")
 
+# The colour tags of a codec context and of a frame, and their values where nothing is stated.
+_UNTAGGED = dict.fromkeys(("color_primaries", "color_trc", "colorspace"), tags.UNSPECIFIED) | {"color_range": 0}
 _LARGEST_TILT = 0.02  # the tangent of about a degree; rounding in a display matrix stays far below it
 # PyAV frees the dictionary of a side data entry, which the frame then frees again, and the process dies. Only these
 # decoders fill such a dictionary, with the name of the ICC profile.
 _PNG_CODECS = ("png", "apng")
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _MOST_PROFILE_BYTES = 1 << 24  # the most that a JPEG can hold; profiles with large tables take a few MB
 
 
@@ -59,16 +61,21 @@ class SideDataReader:
 
 
 class Unpacker:
-    def __init__(self, name: str, pixel_aspect: Fraction | None, side_data: SideDataReader, *, copy: bool) -> None:
+    def __init__(self, name: str, video: av.VideoStream, side_data: SideDataReader, *, copy: bool) -> None:
+        """Make it before anything is decoded, while the codec context still has the container's tags."""
         self._side_data = side_data
         self._name = name
-        self._pixel_aspect = pixel_aspect
+        aspect = video.sample_aspect_ratio
+        self._pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
+        stated = {tag: getattr(video.codec_context, tag) for tag in _UNTAGGED}
+        self._container_tags = {tag: value for tag, value in stated.items() if value != _UNTAGGED[tag]}
         self._copy = copy
         self._orientation = Orientation()
         self._reformatters = VideoReformatter(), VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> Frame:
         check_size(self._name, frame.width, frame.height)
+        self._add_container_tags(frame)
         pix_fmt = frame.format.name
         family, bits, has_alpha, steps = _route_to_planar(pix_fmt)
         matrix, icc_profile = self._side_data.matrix_and_profile(frame)
@@ -106,6 +113,14 @@ class Unpacker:
         if self._copy and not steps:
             planes = [Plane(plane.samples.copy(), plane.width) for plane in planes]
         return Frame(tuple(planes), form)
+
+    def _add_container_tags(self, frame: av.VideoFrame) -> None:
+        """Decoders overwrite them even with "unspecified". A tag that the stream itself has once stated is its own."""
+        for tag, value in list(self._container_tags.items()):
+            if getattr(frame, tag) == _UNTAGGED[tag]:
+                setattr(frame, tag, value)
+            else:
+                del self._container_tags[tag]
 
     def _orient(self, matrix: np.ndarray) -> Orientation:
         """Read a display matrix, which maps a stored (x, y) to (a x + c y, b x + d y)."""
@@ -179,7 +194,7 @@ def _is_profile_5(metadata: bytes) -> bool:
 
 def _png_profile(chunks: memoryview) -> bytes | None:
     """The profile among a PNG's chunks, unless a cICP chunk overrules it."""
-    position = len(_PNG_SIGNATURE) if chunks[: len(_PNG_SIGNATURE)] == _PNG_SIGNATURE else 0
+    position = len(PNG_SIGNATURE) if chunks[: len(PNG_SIGNATURE)] == PNG_SIGNATURE else 0
     found = {}
     while position + 8 <= len(chunks):
         length, kind = struct.unpack_from(">I4s", chunks, position)
