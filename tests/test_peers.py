@@ -75,7 +75,7 @@ def test_the_other_peers_match_ffmpeg_and_scikit_image(clips, tmp_path):
     [((2560, 1440), 30, "3d0h"), ((3840, 1600), 24, "1d5h_2160"), ((2160, 3840), 50, "hfr_1d5h_2160")],
 )
 def test_video_that_fills_a_4k_screen_gets_the_4k_model(size, fps, version):
-    assert vmaf_model("vmaf_v1", Footage(size, fps, size, 8)).options.startswith(f"version=vmaf_v1.0.16_{version}:")
+    assert vmaf_model("vmaf_v1", Footage(size, fps, size, 8)).startswith(f"version=vmaf_v1.0.16_{version}:")
 
 
 def test_a_peer_that_cannot_run_leaves_the_others():

@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,28 +28,23 @@ _CAMBI_MIN_WIDTH, _CAMBI_MIN_HEIGHT = 180, 150  # that its options take
 _MIN_SIDES = {"vmaf": (17, 17), "vmaf_v1": (160, _CAMBI_MIN_LONGER_SIDE)}  # shorter, longer; below, libvmaf may crash
 _UHD_SIDES = 2160, 3840  # a picture that reaches either fills a 4K screen
 _HIGH_FPS = 45  # between the usual 24 to 30, and the 50 to 60 that the high-frame-rate models are calibrated for
-_LOG_WAIT_SECONDS, _LOG_POLL_SECONDS = 10, 0.01  # for another thread's garbage collection, which suspends ours
+_LOG_WAIT_SECONDS = 10  # for another thread's garbage collection, during which ours does nothing
+_LOG_POLL_SECONDS = 0.01
 
 
-@dataclass(frozen=True)
-class VmafModel:
-    options: str  # the `model` of ffmpeg's libvmaf filter
-    needs_ten_bits: bool = False  # even for 8-bit video
-
-
-def vmaf_model(name: str, footage: Footage) -> VmafModel:
-    """The model that the peer `vmaf` or `vmaf_v1` stands for, on this footage."""
+def vmaf_model(name: str, footage: Footage) -> str:
+    """The model that the peer `vmaf` or `vmaf_v1` stands for, on this footage, as ffmpeg's filter takes it."""
     shorter, longer = sorted(footage.size)
     if shorter < _MIN_SIDES[name][0] or longer < _MIN_SIDES[name][1]:
         raise InputError("{}x{} is too small for {}".format(*footage.size, name))
     if name == "vmaf":
-        return VmafModel(f"version={VERSIONS['vmaf_v0.6.1']}")
+        return f"version={VERSIONS['vmaf_v0.6.1']}"
     rate = "_hfr" if footage.fps >= _HIGH_FPS else ""
     screen = "1d5h_2160" if shorter >= _UHD_SIDES[0] or longer >= _UHD_SIDES[1] else "3d0h"
     options = f"version=vmaf_v1.0.16{rate}_{screen}:cambi.enc_bitdepth={footage.encoded_bits}"
     if footage.encoded_size != footage.size:
         options += ":cambi.enc_width={}:cambi.enc_height={}".format(*_cambi_size(*footage.encoded_size))
-    return VmafModel(options, needs_ten_bits=True)
+    return options
 
 
 def _cambi_size(width: int, height: int) -> tuple[int, int]:
@@ -60,7 +54,7 @@ def _cambi_size(width: int, height: int) -> tuple[int, int]:
 
 
 class VmafPeer(Peer):
-    def __init__(self, model: VmafModel, every: int = 1) -> None:
+    def __init__(self, model: str, every: int = 1) -> None:
         self._model = model
         self._every = every
         self._folder = TemporaryDirectory()
@@ -71,8 +65,8 @@ class VmafPeer(Peer):
         self._bits = 10
 
     def add(self, reference: Picture, distorted: Picture) -> None:
-        is_eight_bit = _is_eight_bit(reference.y) and _is_eight_bit(distorted.y)
-        if not self._count and not self._model.needs_ten_bits and is_eight_bit:
+        # Netflix asks for 10 bits, but two 8-bit videos get the very same scores at 8, and sooner.
+        if not self._count and _is_eight_bit(reference.y) and _is_eight_bit(distorted.y):
             self._bits = 8
         frames = [_frame(picture, self._count, self._bits, self._workspace) for picture in (reference, distorted)]
         self._count += 1
@@ -109,16 +103,14 @@ class VmafPeer(Peer):
         try:
             yield
         except (av.FFmpegError, FileNotFoundError, KeyError) as error:
-            raise InputError(f"libvmaf cannot compute {self._model.options} on these pictures") from error
+            raise InputError(f"libvmaf cannot compute {self._model} on these pictures") from error
 
 
 class _VmafGraph:
-    def __init__(self, like: av.VideoFrame, model: VmafModel, log: Path, every: int) -> None:
+    def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int) -> None:
         av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
         self._graph = av.filter.Graph()
-        metric = self._graph.add(
-            "libvmaf", model=model.options, log_fmt="json", log_path=str(log), n_subsample=str(every)
-        )
+        metric = self._graph.add("libvmaf", model=model, log_fmt="json", log_path=str(log), n_subsample=str(every))
         self._distorted = self._input(like)
         self._distorted.link_to(metric, 0, 0)
         self._reference = self._input(like)

@@ -18,7 +18,7 @@ import click
 import msgspec
 import numpy as np
 
-from deepvque.peers.vmaf import VERSIONS, VmafModel, VmafPeer
+from deepvque.peers.vmaf import VERSIONS, VmafPeer
 from deepvque.video import read_pictures
 from train.data import teachers
 from train.data.cache import fill_unless_current, key_of
@@ -185,8 +185,8 @@ def _halved_rgb(planes: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 def _vmaf(reference: Path, distorted: Path) -> float:
-    """The plain 1080p model at 8 bits, and not the peer `vmaf_v1`, so that the labels stay the shipped model's."""
-    with closing(VmafPeer(VmafModel(f"version={VERSIONS['vmaf_v1']}"))) as vmaf:
+    """Always the 1080p model, with CAMBI at the size that is shown, as for the shipped model's labels."""
+    with closing(VmafPeer(f"version={VERSIONS['vmaf_v1']}")) as vmaf:
         for pair in zip(read_pictures(reference), read_pictures(distorted), strict=True):
             vmaf.add(*pair)
         scores = vmaf.finish()
