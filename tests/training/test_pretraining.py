@@ -51,7 +51,7 @@ def short_rounds(monkeypatch):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    for name in ("save_loss_curve", "save_reconstructions"):
+    for name in ("_save_loss_curve", "_save_reconstructions"):
         monkeypatch.setattr(pretraining, name, lambda *arguments: None)
 
 
