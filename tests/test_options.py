@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from dataclasses import fields
 
 import click
 import pytest
@@ -42,13 +41,11 @@ def test_every_command_that_pairs_videos_takes_the_readers_options(name, command
 
 
 def test_every_setting_comes_from_an_option():
-    of_inputs = {(role, option.input_setting) for option in OPTIONS.values() for role in option.roles}
     for role in "reference", "distorted":
-        assert {name for own, name in of_inputs if name and own == role} == {
-            one.name for one in fields(InputSettings)
-        } - {"role"}
+        given = {option.input_setting for option in OPTIONS.values() if option.input_setting and role in option.roles}
+        assert given == set(InputSettings._fields) - {"role"}
     of_pair = {name for name, option in OPTIONS.items() if not option.input_setting}
-    assert of_pair == {one.name for one in fields(Settings)} - {"reference", "distorted"}
+    assert of_pair == set(Settings._fields) - {"reference", "distorted"}
 
 
 def test_an_option_for_one_input_overrules_the_one_for_both_in_any_order():

@@ -1,7 +1,7 @@
 """A frame as its source delivers it: coded samples, and tags that say what they mean."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
@@ -46,7 +46,7 @@ class Format:
     transfer_code: int = UNSPECIFIED  # tells the SDR curves apart
     primaries: str | None = None
     icc_profile: bytes | None = None
-    pixel_aspect: Fraction | None = None
+    pixel_aspect: Fraction | None = field(default=None, hash=False)  # slow to hash, which is done for each frame
     orientation: Orientation = Orientation()  # noqa: RUF009
     interlaced: bool = False
     top_field_first: bool | None = None  # None unless interlaced
@@ -83,7 +83,7 @@ class Header:
     is_raw: bool = False
     is_array: bool = False
     starts_undecodable: bool = False  # packets before the first frame gave none
-    longest_gap: float = math.inf  # in seconds; a longer step between timestamps is a restart of the clock
+    longest_gap_seconds: float = math.inf  # a longer step between timestamps is a restart of the clock
     notes: tuple[str, ...] = ()  # assumptions and conversions that the reader made
 
     def note(self, line: str) -> None:

@@ -5,7 +5,6 @@ The command line imports it for --help, so it imports nothing heavy.
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args, get_type_hints
 
@@ -184,8 +183,7 @@ OPTIONS: dict[str, VideoOption] = {
 }
 
 
-@dataclass(frozen=True)
-class InputSettings:
+class InputSettings(NamedTuple):
     """What the options say about one input, checked."""
 
     role: Role
@@ -203,8 +201,7 @@ class InputSettings:
     channels_first: bool | None = None
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """What the options say about a pair, checked."""
 
     reference: InputSettings

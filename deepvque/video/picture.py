@@ -9,7 +9,7 @@ from deepvque.video.tags import Colour
 
 # The smallest side that holds an MS-SSIM window and one encoder cell.
 MIN_SIDE = 16
-MAX_SIDE = 16384
+MAX_SIDE = 16384  # twice the width of 8K; a header that claims more is refused before memory is taken
 
 
 @dataclass(frozen=True, slots=True)

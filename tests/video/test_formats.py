@@ -20,7 +20,7 @@ def test_a_plain_pair_reports_nothing(clip, encode):
     assert read.indices == one_for_one(100)
     assert (read.report.conversions, read.report.warnings, read.report.alignment) == ((), (), Alignment())
     assert read.report.alignment.describe() == []
-    assert json.loads(json.dumps(dataclasses.asdict(read.report)))["distorted"] == {
+    assert json.loads(json.dumps(dataclasses.asdict(read.report.distorted))) == {
         "name": str(encode),
         "width": 96,
         "height": 64,

@@ -66,7 +66,8 @@ class Normaliser:
 
     def _upright(self, planes: tuple[Plane, ...], form: Format) -> tuple[Plane, ...]:
         """With the user's crop. Frames of another size are first scaled, wherever pixels will be counted."""
-        planes = tuple(orient_plane(plane, form.orientation) for plane in planes)
+        if any(form.orientation):
+            planes = tuple(orient_plane(plane, form.orientation) for plane in planes)
         if self.crop or self.realignment:
             planes = scale_planes(planes, self.scaled_size)
         if self.crop and not self.has_bars:

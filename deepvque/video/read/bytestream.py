@@ -40,12 +40,11 @@ class ByteStream:
         self._seekable = hasattr(file, "seekable") and file.seekable()
         self._origin = file.tell() if self._seekable else 0
         self._position = 0
-        self.head = b""
-        while len(self.head) < HEAD_BYTES and (more := file.read(HEAD_BYTES - len(self.head))):
-            self.head += more
-        self._start = bytearray(self.head)  # what `peek` can see of a pipe
+        self._start = bytearray()  # what `peek` can see of a pipe
         self._keeps_start = True
-        self._read_ahead = bytearray(self.head)  # taken from a pipe, and not yet passed on
+        self._read_ahead = bytearray()  # taken from a pipe, and not yet passed on
+        self._fill_start(HEAD_BYTES)
+        self.head = bytes(self._start)
         if self._seekable:
             file.seek(0, os.SEEK_END)
             self.size = file.tell() - self._origin
@@ -95,7 +94,11 @@ class ByteStream:
 
     def wait_for(self, end: int) -> None:
         """Let `peek` see a pipe up to this position. Only before anything has been read."""
-        while not self._seekable and len(self._start) < min(end, _MOST_START_BYTES):
+        if not self._seekable:
+            self._fill_start(min(end, _MOST_START_BYTES))
+
+    def _fill_start(self, end: int) -> None:
+        while len(self._start) < end:
             more = self._file.read(min(end - len(self._start), _MOST_BYTES_A_READ))
             if not more:
                 return
@@ -171,6 +174,6 @@ def _open_path(path: str | os.PathLike[str], name: str) -> IO[bytes]:
 def _needs_seeking(head: bytes) -> bool:
     """An MP4 with its index last, HEIC, AVIF or TIFF."""
     position = 0
-    while (box := head[position + 4 : position + 8]) in (b"ftyp", b"free", b"wide", b"skip"):
+    while head.startswith((b"ftyp", b"free", b"wide", b"skip"), position + 4):
         position += max(int.from_bytes(head[position : position + 4]), 8)
-    return box in (b"mdat", b"meta") or head.startswith((b"II*\0", b"MM\0*"))
+    return head.startswith((b"mdat", b"meta"), position + 4) or head.startswith((b"II*\0", b"MM\0*"))

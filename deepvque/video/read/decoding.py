@@ -28,7 +28,7 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
-_REORDER_DEPTH = 8  # in frames; encoders move none further between coding and display order
+_REORDER_DEPTH = 8  # in frames; twice the B-frames in a row that x265 writes by default
 _RAW_FRAMES_CHECKED = 30  # for a wrong depth: enough to get past a fade from black
 _MOST_LEADING_FRAMES = 16  # the most B-frames in a row that x264 and x265 write
 _PACKETS_REMEMBERED = 256  # far more than a decoder holds back

@@ -84,7 +84,7 @@ class Demuxer:
         if self.has_rate and video.guessed_rate:
             header.fps = float(video.guessed_rate)
         if self.name in ("mpegts", "mpeg"):
-            header.longest_gap = _LONGEST_BROADCAST_GAP_SECONDS
+            header.longest_gap_seconds = _LONGEST_BROADCAST_GAP_SECONDS
         if self.track.note:
             header.note(self.track.note)
         if raw:

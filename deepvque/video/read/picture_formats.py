@@ -78,8 +78,11 @@ class _Items:
         associations = contents.find(b"iprp", b"ipma").read()
         id_bytes = 2 if associations.startswith(b"\0") else 4
         index_bytes = 2 if int.from_bytes(associations[3:4]) & 1 else 1
-        fields = io.BytesIO(associations[_VERSION_AND_FLAGS_BYTES + 4 :])  # after their count
-        while item := int.from_bytes(fields.read(id_bytes)):
+        fields = io.BytesIO(associations[_VERSION_AND_FLAGS_BYTES:])
+        for _ in range(int.from_bytes(fields.read(4))):
+            item = int.from_bytes(fields.read(id_bytes))
+            if not item:  # the box has ended
+                break
             for _ in range(int.from_bytes(fields.read(1))):
                 index = int.from_bytes(fields.read(index_bytes)) % (1 << 8 * index_bytes - 1)  # the top bit is a flag
                 if index in boxes:

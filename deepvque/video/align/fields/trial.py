@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -82,7 +81,7 @@ def run_trial(combed: FrameWindow, partner: FrameWindow, settings: Settings, onl
         return trial
     # In a pan, the other field or a blend of both looks like a moved picture.
     with suppress(InputError):
-        unmoved = Trial(combed, partner, replace(settings, shift=(0, 0)), only)
+        unmoved = Trial(combed, partner, settings._replace(shift=(0, 0)), only)
         if _CLEARLY_MOVED * unmoved.least_residual <= trial.least_residual:
             return unmoved
     return trial

@@ -123,7 +123,7 @@ class _ExcerptReader:
         source = self.lookahead.source
         if source.has_timestamps and frame.timestamp is not None and self._last_timestamp is not None:
             step = frame.timestamp - self._last_timestamp
-            if 0 < step < source.header.longest_gap:
+            if 0 < step < source.header.longest_gap_seconds:
                 return step
         return 1 / self.lookahead.fps
 

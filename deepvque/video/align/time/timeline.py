@@ -232,7 +232,7 @@ class Timeline:
             step = frame.timestamp - self._origin - last.seconds
             if -_LATEST_SECONDS < step <= 0:  # a frame that came late, as after packet loss
                 return last.seconds + self.own_interval / 100
-            if 0 < step < self.source.header.longest_gap:
+            if 0 < step < self.source.header.longest_gap_seconds:
                 return last.seconds + step
         self._origin = frame.timestamp - expected  # the first frame, or the clock restarted where streams were joined
         return expected
