@@ -20,7 +20,7 @@ _KEY_DIGITS = 16
 def key_of(maker: Callable[..., Any], *inputs: object) -> str:
     """Changes with the inputs, with the module of `maker`, and with our modules that it imports, at any depth."""
     described = msgspec.json.encode(inputs, enc_hook=_described)
-    return checksum(_code_checksum(maker.__module__).encode(), described)[:_KEY_DIGITS]
+    return checksum(code_checksum(maker.__module__).encode(), described)[:_KEY_DIGITS]
 
 
 def fill_unless_current(folder: Path, key: str, fill: Callable[[Path], None]) -> None:
@@ -44,7 +44,7 @@ def _described(value: Path | np.ndarray) -> object:
 
 
 @cache
-def _code_checksum(module: str) -> str:
+def code_checksum(module: str) -> str:
     sources: dict[Path, bytes] = {}
     waiting = [module]
     while waiting:
