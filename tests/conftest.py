@@ -1,5 +1,6 @@
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,36 @@ from tests.clips import add_noise, moving_frames, write_picture
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+HAS_TORCH = find_spec("torch") is not None
+# These import torch as they load, before a mark could be read. Any other test that needs it has the mark `torch`.
+FILES_WITH_TORCH = {
+    "test_arrays.py",
+    "test_backbones.py",
+    "test_devices.py",
+    "test_encoder.py",
+    "test_ms_ssim.py",
+    "test_pretraining.py",
+    "test_recipes.py",
+    "test_texture.py",
+}
+
+
+class _FileWithTorch(pytest.Module):
+    def collect(self):
+        if not HAS_TORCH:
+            pytest.skip("needs torch")
+        self.add_marker("torch")
+        return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return _FileWithTorch.from_parent(parent, path=module_path) if module_path.name in FILES_WITH_TORCH else None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("torch") and not HAS_TORCH:
+        pytest.skip("needs torch")
 
 
 @pytest.fixture(scope="session")

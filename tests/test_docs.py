@@ -24,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # These need a GPU, a cluster, or files that are not ours to ship. A command is parsed with them, and run without.
 NOT_HERE = re.compile(r" --device cuda\S*| --(scheduler|backbone\S*) \S+| --root ~\S*|/shared/")
+NEEDS_TORCH = re.compile(r"deepvque pretrain|import torch|-m train|-m eval.accuracy( |.generalisation|$)")
 SHORTCUTS = {"--threads": ("batch", "evaluate", "pooling", "train"), "--steps": ("pretrain",), "--splits": ("train",)}
 
 
@@ -45,8 +46,16 @@ def scripts_of(page):
     return lines_of(page, "python -m") + re.findall(r"`(python -m [^`]*)`", page.read_text(encoding="utf-8"))
 
 
+def links_of(page):
+    return re.findall(r"\]\((?!https?:)([^)]*)\)", page.read_text(encoding="utf-8"))
+
+
 def pages_with(examples):
-    return pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
+    cases = []
+    for page in filter(examples, PAGES):
+        marks = [pytest.mark.torch] if any(map(NEEDS_TORCH.search, examples(page))) else []
+        cases.append(pytest.param(page, id=str(page.relative_to(ROOT)), marks=marks))
+    return pytest.mark.parametrize("page", cases)
 
 
 @pytest.fixture(scope="module")
@@ -132,9 +141,10 @@ def test_the_example_manifest_and_catalogue_are_read(tmp_path):
     assert read_catalogue(tmp_path / "own.yaml").keys() - read_catalogue().keys() == {"lab_2024", "partner"}
 
 
-@pages_with(Path.exists)
+@pages_with(links_of)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for link in links_of(page):
+        target, _, anchor = link.partition("#")
         linked = page.parent / target if target else page
         assert linked.exists()
         if anchor:

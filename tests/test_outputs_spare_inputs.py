@@ -42,7 +42,7 @@ def test_a_page_is_not_written_under_the_name_of_a_table(command, name):
         ("evaluate lab", "manifest: m.csv"),
         ("train lab -o new", "manifest: m.csv"),
         ("evaluate lab", f"{SCORE_FILE}, reference: a.png"),
-        ("pretrain lab -o new", SCORE_FILE),
+        pytest.param("pretrain lab -o new", SCORE_FILE, marks=pytest.mark.torch),
     ],
 )
 def test_json_never_replaces_the_scores_of_a_named_dataset(command, tmp_path, arguments, entry):

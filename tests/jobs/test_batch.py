@@ -81,6 +81,7 @@ def test_a_killed_run_resumes_and_needs_no_extra(pictures, tmp_path):
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "fresh.csv").read_bytes()
 
 
+@pytest.mark.torch
 def test_nothing_is_reused_after_a_change(pictures, tmp_path):
     manifest = pictures(3)
     assert [batch(manifest).reused for _ in range(2)] == [0, 3]

@@ -44,6 +44,7 @@ def test_only_what_changed_is_measured_again(items, measured, monkeypatch):
     assert len(measured()) == 7
 
 
+@pytest.mark.torch
 def test_one_device_s_measurements_are_not_taken_for_another_s(items, measured):
     for device in ("cpu", "torch-cpu", "auto"):
         Extraction(threads=1, device=device).regressor_inputs(items[:1], PAPER)
