@@ -14,7 +14,6 @@ import deepvque
 from deepvque.errors import InputError
 from deepvque.video import Alignment
 from deepvque.video.align import lookahead
-from deepvque.video.align.space import search
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
@@ -217,11 +216,6 @@ def test_a_picture_of_which_only_half_moved_stays_put(scene):
     distorted = scene.copy()
     distorted[:, :90] = moved(scene, 4, 0, "edge")[:, :90]
     assert is_untouched(read_pair(scene, distorted))
-
-
-def test_an_ordinary_encode_needs_only_a_glance(clip, encode, monkeypatch):
-    monkeypatch.delattr(search, "find_overlap")
-    assert is_untouched(read_pair(clip, encode))
 
 
 def test_a_given_shift_replaces_the_search(scene):

@@ -48,7 +48,8 @@ class Lookahead:
         self.ended = False
         self.failure: InputError | None = None  # why it ended, which matters only if later frames are needed
         self._frames = iter(source)
-        self._store = FrameStore[Frame](MEMORY_BYTES, PREVIEW_FRAMES)
+        # A plain pair is read no further than its preview, which need not go to disk. An interlaced one goes anyway.
+        self._store = FrameStore[Frame](MEMORY_BYTES, least_frames=0 if source.format.interlaced else PREVIEW_FRAMES)
         self._waiting: dict[int, tuple[int, Frame]] = {}  # the key of its samples, and the frame without them
         self._latest: Frame | None = None  # of those that wait
 
@@ -124,7 +125,13 @@ class Lookahead:
             key = number
             self._latest = frame
             self.bytes_stored += frame.nbytes
-        self._store.put(key, frame)
+        try:
+            self._store.put(key, frame)
+        except InputError as failure:  # the frame is lost, so the input must not go on without it
+            self.frames_read = number
+            self.ended = True
+            self.failure = failure
+            raise
         self._waiting[number] = key, replace(frame, planes=())
 
 

@@ -197,7 +197,7 @@ class FrameWindow(NamedTuple):
 
 def luma_of(frame: Frame) -> Plane:
     """Luma, or green, with a gain that brings it near the 8-bit scale."""
-    return replace(frame.planes[1 if frame.format.family == "rgb" else 0], gain=2.0 ** (8 - frame.format.bits))
+    return replace(frame.detail, gain=2.0 ** (8 - frame.format.bits))
 
 
 def _sample(frame: Frame, closely: bool) -> np.ndarray:

@@ -272,7 +272,7 @@ class _Search:
 
 
 def _is_flat(frame: Frame) -> bool:
-    luma = frame.planes[1 if frame.format.family == "rgb" else 0]
+    luma = frame.detail
     rows, columns = (
         np.linspace(side * _EDGE_SHARE, side * (1 - _EDGE_SHARE), _AREAS * _POINTS_AN_AREA).astype(int)
         for side in (luma.height, luma.width)
