@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from deepvque.encoding.ladder import score_ladder
     from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap, heatmap
     from deepvque.model import load_model
-    from deepvque.scoring.ladder import score_ladder
     from deepvque.scoring.pooling import pool
     from deepvque.scoring.result import Result
     from deepvque.scoring.score import score
@@ -38,7 +38,7 @@ _MODULE_OF = {
     "pool": "scoring.pooling",
     "score": "scoring.score",
     "score_batch": "jobs.batch",
-    "score_ladder": "scoring.ladder",
+    "score_ladder": "encoding.ladder",
 }
 
 

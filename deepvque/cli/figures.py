@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from deepvque.encoding.ladder import Rung
     from deepvque.localisation.heatmap import Heatmap
-    from deepvque.scoring.ladder import Rung
     from deepvque.scoring.result import Result
     from deepvque.stats.agreement import Agreement
     from deepvque.study.study import Study

@@ -14,7 +14,7 @@ from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
-    from deepvque.scoring.ladder import Rung
+    from deepvque.encoding.ladder import Rung
 
 GATE_FAILED = 3
 
@@ -56,12 +56,11 @@ def score(
     from deepvque.video.read.probing import files_behind
 
     check_outputs([json_path, csv_path, plot], [*files_behind(reference, *distorted), *outputs.model_files(model)])
-    from deepvque.encoding import ladder_plot
+    from deepvque.encoding import ladder
     from deepvque.model import load_model
-    from deepvque.scoring import ladder
 
     if plot:
-        ladder_plot.check_plot_name(plot)
+        ladder.check_plot_name(plot)
     loaded = load_model(model)
     higher_is_better = loaded.description.scale.higher_is_better
     if higher_is_better and fail_above is not None:
@@ -78,7 +77,7 @@ def score(
             csv_path: lambda: only.to_csv() if only else ladder.frames_csv(rungs),
         }
         if plot and any(rung.bitrate for rung in rungs):
-            files[str(plot)] = lambda: ladder_plot.plot_bytes(rungs, plot)
+            files[str(plot)] = lambda: ladder.plot_bytes(rungs, plot)
         outputs.write_results(summary(only) if only else ladder_table(rungs), files)
     has_passed = _passes_gate(rungs, fail_below, fail_above)
     if any(rung.error for rung in rungs) or (plot and not any(rung.bitrate for rung in rungs)):

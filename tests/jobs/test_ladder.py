@@ -4,6 +4,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import deepvque
 from deepvque.features.cpu.extractor import CpuExtractor
@@ -109,6 +111,24 @@ def test_large_frames_are_not_queued_for_measuring():
 
     volumes.Meter(list, 4, volumes.ONE_VOLUME, Stalled(), ahead=4).run(pairs(), [])
     assert max(counts) == 8  # two volumes of 60 MB, though the pool would take five
+
+
+@settings(max_examples=60, derandomize=True)
+@given(weights=st.lists(st.sampled_from([0.5, 1, 1, 3, 9]), min_size=1, max_size=20), length=st.integers(1, 8))
+def test_observers_see_each_pair_once_with_its_own_measurement(weights, length):
+    plane = Plane(np.zeros((16, 16), np.uint8), 16)
+    picture = Picture(plane, plane, plane)
+    pairs = [FramePair(picture, picture, index, 0, index, weight=weight) for index, weight in enumerate(weights)]
+    seen = []
+
+    def numbered(batch):
+        return [Measurement(np.array([pair.index for pair in volume]), np.zeros(1), [], (16, 16)) for volume in batch]
+
+    def observe(volume, measurement):
+        seen.extend(zip((pair.index for pair in volume), measurement.ms_ssim, strict=True))
+
+    volumes.Meter(numbered, length, volumes.ONE_VOLUME, None, ahead=0).run(pairs, [observe])
+    assert seen == [(index, index) for index in range(len(weights))]
 
 
 def test_the_command_prints_a_table_and_goes_on_after_a_bad_file(clips, command, tmp_path):

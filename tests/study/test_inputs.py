@@ -8,8 +8,8 @@ import pytest
 
 import deepvque
 from deepvque import InputError
+from deepvque.encoding.ladder import Rung, frames_csv
 from deepvque.jobs.runner import Runner
-from deepvque.scoring.ladder import Rung, frames_csv
 from deepvque.study.computing import Computing
 from deepvque.study.inputs import Sources
 from deepvque.study.traces import read_logs

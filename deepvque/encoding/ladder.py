@@ -1,12 +1,16 @@
-"""Scoring several encodes of one source, which is decoded and encoded once for all of them."""
+"""A ladder: several encodes of one source, scored in one pass over it, and plotted against their bitrates."""
 
+import base64
+import io
 import json
 import os
+import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from deepvque.errors import InputError
 from deepvque.model import Model, load_model
@@ -18,6 +22,11 @@ from deepvque.tables import as_text_cell
 from deepvque.video import Source, VideoOptions
 from deepvque.video.read.probing import bitrate, files_behind, is_on_disk, regular_file
 from deepvque.video.read.sources import name_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
 @dataclass(frozen=True)
@@ -88,3 +97,51 @@ def _rung(encode: Source, outcome: Features | InputError, to_result: Callable[[F
 
 def _size_bytes(encode: Source) -> int | None:
     return sum(file.stat().st_size for file in files_behind(encode)) if is_on_disk(encode) else None
+
+
+def check_plot_name(path: Path) -> None:
+    if path.suffix.lower() not in _PLOT_SUFFIXES:
+        raise InputError(f"cannot plot to {path}: its name must end in {', '.join(_PLOT_SUFFIXES)}")
+
+
+def plot_bytes(rungs: Sequence[Rung], path: Path) -> bytes:
+    """In the format that `path` names. It shows the rungs that have both a score and a bitrate."""
+    from matplotlib import rc_context
+
+    is_page = path.suffix.lower() == ".html"
+    picture = io.BytesIO()
+    # File names are not formulas, and may have letters that the font lacks.
+    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
+        _figure(rungs).savefig(picture, format="svg" if is_page else path.suffix[1:].lower(), dpi=150)
+    if not is_page:
+        return picture.getvalue()
+    from deepvque.pages import render_page
+
+    template = Path(__file__).with_suffix(".html")
+    svg = base64.b64encode(picture.getvalue()).decode()
+    return render_page(template, title="Score against bitrate", data=None, charts=False, svg=svg).encode()
+
+
+def _figure(rungs: Sequence[Rung]) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 5), layout="constrained")
+    axes = figure.subplots()
+    curves = defaultdict(list)
+    for rung in rungs:
+        result = rung.result
+        if result and rung.bitrate:
+            point = rung.bitrate / 1000, result.score
+            curves[result.distorted.height, result.distorted.width].append(point)
+            axes.annotate(Path(rung.name).name, point, (6, -12), textcoords="offset points", fontsize=8)
+            axes.set_title(Path(result.reference.name).name)
+            better = "higher" if result.scale.higher_is_better else "lower"
+            axes.set_ylabel(f"Score by the model {result.model.name} ({better} is better)")
+    for (height, width), points in sorted(curves.items(), reverse=True):
+        axes.plot(*zip(*sorted(points), strict=True), marker="o", label=f"{width}x{height}")
+    axes.set_xlabel("Video bitrate (kb/s)")
+    axes.margins(0.12)
+    axes.set_xlim(left=0)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return figure
