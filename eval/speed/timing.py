@@ -90,7 +90,7 @@ def show(title: str, costs: Mapping[str, Cost], *, beside: Sequence[str] = ()) -
     for name, cost in costs.items():
         ratios = [_speed_ratios(cost, costs[other]) for other in beside]
         rows.append([name, f"{cost.seconds:.2f}", f"{cost.cpu_seconds:.2f}", f"{cost.peak_mb:.0f}", *ratios])
-    click.echo(f"{title}, on {usable_cores()} cores\n{figures.table(rows)}")
+    click.echo(f"{title}, on {usable_cores()} core(s)\n{figures.table(rows)}")
 
 
 def _speed_ratios(cost: Cost, other: Cost) -> str:
