@@ -1,5 +1,6 @@
 """Two inputs that one process may be writing. It waits while either pipe is full, so neither may be left unread."""
 
+import time
 from collections.abc import Iterator
 
 from deepvque.video.align.store import FrameStore
@@ -46,12 +47,11 @@ def _frames(own: _Pipe, other: _Pipe) -> Iterator[Frame]:
         if own.lead:
             yield own.give_back()
             continue
-        waited = 0.0
+        since = time.monotonic()
         while not own.decoded.has_arrived(_POLL_SECONDS):
-            waited += _POLL_SECONDS
-            if waited > _PATIENCE_SECONDS and other.decoded.queue:
+            if time.monotonic() - since > _PATIENCE_SECONDS and other.decoded.queue:
                 other.allowed_lead = min(other.lead + _LEAD_FRAMES, _MOST_LEAD_FRAMES)
-                waited = 0.0
+                since = time.monotonic()
             other.take_early()
         frame = next(own.decoded, None)
         if frame is None:
