@@ -63,7 +63,10 @@ class Conversion(NamedTuple):
 
 
 def convert(frames: Iterable[Frame], conversion: Conversion, interval_seconds: float = 0) -> Iterator[Frame]:
-    """The progressive frames, a telecine's repeats among them. The stored frames' interval times second fields."""
+    """The progressive frames, a telecine's repeats among them.
+
+    `interval_seconds` is that of the stored frames. At double rate it gives each second field its time.
+    """
     graph = None
     count = 0
     try:
@@ -86,7 +89,7 @@ class _FilterChain:
 
     def __init__(self, like: Frame, conversion: Conversion, interval_seconds: float) -> None:
         self._storage = _storage(like)
-        self._outputs = 2 if conversion.kind == "double" else 1  # for each frame
+        self._outputs_a_frame = 2 if conversion.kind == "double" else 1
         self._interval_seconds = interval_seconds
         self._waiting: deque[Frame] = deque()  # the tags, time and alpha of each frame to come
         self._count = 0
@@ -121,9 +124,9 @@ class _FilterChain:
             plane_view(target, plane.samples.dtype).samples[:, : plane.width] = plane.samples[:, : plane.width]
         packed.pts = self._count
         self._count += 1
-        for field in range(self._outputs):
+        for field in range(self._outputs_a_frame):
             timestamp = None if frame.timestamp is None else frame.timestamp + field * self._interval_seconds / 2
-            duration = frame.duration / self._outputs
+            duration = frame.duration / self._outputs_a_frame
             self._waiting.append(replace(frame, planes=frame.planes[colours:], timestamp=timestamp, duration=duration))
         self._graph.push(packed)
         return self._pull()
@@ -154,7 +157,8 @@ def _storage(frame: Frame) -> tuple[int, int, str]:
     luma, chroma = frame.planes[0], frame.planes[_colour_count(frame) - 1]
     layout = _CHROMA_LAYOUTS[round(luma.width / chroma.width), round(luma.height / chroma.height)]
     bits = frame.format.bits
-    return luma.width, luma.height, f"yuv{layout}p" + ("" if bits == 8 else f"{bits}le")
+    depth = "" if bits == 8 else f"{bits}le"
+    return luma.width, luma.height, f"yuv{layout}p{depth}"
 
 
 class PartnerGuide(NamedTuple):
