@@ -20,7 +20,7 @@ from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
 from deepvque.video.options import InputSettings, parse_options
 from deepvque.video.read.probing import files_behind, is_on_disk, is_raw, regular_file
-from deepvque.video.read.raw import RawFormat, count_raw_frames, raw_pix_fmt
+from deepvque.video.read.raw import RawFormat, count_raw_frames, raw_pix_fmt, with_own_pix_fmt
 
 ScaleName = Literal["mos", "dmos"]
 SCALES: tuple[ScaleName, ...] = ("mos", "dmos")
@@ -146,7 +146,7 @@ class _Checks:
 
     def problems_of(self, item: Item) -> list[str]:
         """A bad file is named once, where it first appears."""
-        settings = parse_options(item.options)
+        settings = parse_options(with_own_pix_fmt(item.options, item.reference.name, item.distorted.name))
         problems = []
         for path, its_settings in (item.reference, settings.reference), (item.distorted, settings.distorted):
             if path not in self._file_problems:

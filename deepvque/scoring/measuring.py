@@ -25,7 +25,8 @@ from deepvque.scoring.volumes import NO_METER, Meter, Observer
 from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
 from deepvque.video.paired import SharedReference, share_reference
 from deepvque.video.read.probing import is_on_disk, is_raw
-from deepvque.video.read.sources import path_of
+from deepvque.video.read.raw import with_own_pix_fmt
+from deepvque.video.read.sources import name_of, path_of
 from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
@@ -214,7 +215,11 @@ class _Pass:
                 place.frames.stop()
 
         any_raw = any(is_raw(path) for path in map(path_of, encodes) if path)
-        places = share_reference(reference, len(encodes), self.threads, self.options, any_encode_is_raw=any_raw)
+        # Beside any one encode, --pix-fmt may turn out not to be meant for the reference.
+        name = name_of(reference, "reference")
+        of_pairs = (with_own_pix_fmt(self.options, name, name_of(encode, "distorted")) for encode in encodes)
+        options = next((one for one in of_pairs if one.get("pix_fmt") != self.options.get("pix_fmt")), self.options)
+        places = share_reference(reference, len(encodes), self.threads, options, any_encode_is_raw=any_raw)
         tasks = [partial(follow, *arguments) for arguments in zip(encodes, places, reporters, strict=True)]
         try:
             with thread_pool(self.threads) as measuring, thread_pool(len(encodes)) as pairing:

@@ -14,6 +14,7 @@ import click
 import numpy as np
 import pytest
 
+from deepvque import score_ladder
 from deepvque.cli.video_options import video_options
 from deepvque.errors import InputError
 from deepvque.video import PairedVideos, VideoOptions, read_pictures
@@ -172,6 +173,8 @@ def test_pix_fmt_is_for_the_file_whose_suffix_says_nothing(clip, tmp_path, pix_f
     plain = ffmpeg("-i", clip, "-frames", 4, "-pix_fmt", pix_fmt, tmp_path / "b.yuv")
     for pair in (named, plain), (plain, named):
         assert read_pair(*pair, size="96x64", pix_fmt=pix_fmt).errors.max() == 0
+    ladder = score_ladder(named, [plain, shutil.copy(plain, tmp_path / "c.yuv")], size="96x64", pix_fmt=pix_fmt)
+    assert [rung.result.score for rung in ladder] == pytest.approx([100, 100])
 
 
 def test_raw_video_is_checked_against_its_description(clip, tmp_path):
