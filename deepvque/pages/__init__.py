@@ -18,17 +18,14 @@ from deepvque import __version__
 _SHARED = Path(__file__).parent
 
 
-def render_page(
-    template: Path, *, title: str, data: Any, parts: Sequence[str] = (), charts: bool = True, **context: Any
-) -> str:
+def render_page(template: Path, *, title: str, data: Any, charts: bool = True, **context: Any) -> str:
     """The page of `template`, which extends "base.html", with the .css and .js files of the same name beside it.
 
     Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
-    gets `title` and `context`. `parts` names more scripts beside it, which run before its own. `charts=False` leaves
-    out plotly.js, which is nearly 5 MB.
+    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB.
     """
     library = [resources.files("plotly") / "package_data" / "plotly.min.js"] if charts else []
-    script_files = *library, _SHARED / "page.js", *map(template.with_name, parts), *_own(template, ".js")
+    script_files = *library, _SHARED / "page.js", *_own(template, ".js")
     scripts = [file.read_text(encoding="utf-8") for file in script_files]
     styles = [file.read_text(encoding="utf-8") for file in (_SHARED / "page.css", *_own(template, ".css"))]
     environment = jinja2.Environment(

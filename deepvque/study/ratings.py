@@ -29,7 +29,7 @@ _NOT_A_PARTICIPANT = re.compile(r"d?mos|ci(_?95)?|mean|average|std(dev)?|sd|n|sc
 _Cell = tuple[str, str, Row, str]  # video, participant, and the row and column of the rating
 
 _NOT_A_PERSON = re.compile(
-    r"(bit|frame)?rate|[km]?bps|kbits?|mbits?|bpp|crf|fps|res|resolution|width|height|(file)?size|bytes|duration"
+    r"(bit|frame)?rate|bandwidth|[km]?bps|kbits?|mbits?|bpp|crf|fps|res|resolution|width|height|(file)?size|bytes|duration"
     r"|seconds|frames|distance|codec|quality|level|condition|content|vmaf|psnr|(ms)?ssim|lpips|deepvque"
     r"|d?mos|mean|avg|average|median|minimum|maximum|std|stde?v|stddev|stderr|deviation|variance|confidence"
     r"|count|total|votes|index|order|unnamed|video|clip|stimulus|pvs|src|hrc|scene"
@@ -213,7 +213,8 @@ def _named_as_figures(names: Sequence[str], *, are_headings: bool) -> list[str]:
 
 def _words(name: str) -> set[str]:
     """Digits do not part words, or every long list of random worker IDs would hold a "crf"."""
-    return {word.strip(digits) for word in re.split(r"[\W_]+", fold(name))}
+    parted = re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z]{2})", " ", name)  # as in videoBitrate
+    return {word.strip(digits) for word in re.split(r"[\W_]+", fold(parted))}
 
 
 def _computed_columns(matrix: np.ndarray) -> dict[int, str]:

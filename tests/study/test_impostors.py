@@ -43,7 +43,9 @@ def test_a_stray_rating_is_named_by_its_line(tmp_path, form, line, wrong):
 
 
 @pytest.mark.parametrize("form", ["wide", "long"])
-@pytest.mark.parametrize("name", ["bitrate", "Bitrate (kbps)", "CRF", "frame rate", "mos_std", "Unnamed: 0"])
+@pytest.mark.parametrize(
+    "name", ["bitrate", "Bitrate (kbps)", "videoBitrate", "bandwidth", "CRF", "frame rate", "mos_std", "Unnamed: 0"]
+)
 def test_a_property_is_refused_by_its_name_even_on_the_scale(tmp_path, form, name):
     with pytest.raises(InputError, match="by its name") as caught:
         read(tmp_path, form, panel(100) | {name: np.resize([23, 30, 37], 12)}, ScoreRange(0, 100))
