@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import math
-from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any

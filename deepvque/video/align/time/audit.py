@@ -12,6 +12,7 @@ _FEWEST_CHECKED = 2 * FEWEST_FRAMES
 _SOUGHT_FRAMES = 25
 _FARTHEST_SECONDS = 300.0  # beyond the pairs, that an input is read for the sake of naming a delay
 _CLEARLY_NEARER = 0.7  # a ratio of differences
+_CLEAR_SHARE = 0.6  # of the frames; chance makes a few fit clearly, and never so many
 _PLAINLY_AGREES = 0.5  # a correlation that chance does not keep up over so many frames
 _LAG_FRAMES = 3.5  # by which smoothing over time, or a change of rate, delays a picture
 _HARDLY_AGREES = 0.45  # packet loss in a quiet shot leaves more of its motion than this
@@ -63,6 +64,9 @@ class Audit:
     def _check(self) -> Delay | None:
         pairs, self._pairs = self._pairs, []
         reference, distorted = ([pair[side] for pair in pairs] for side in (0, 1))
+        if sum(frame.fits_clearly for frame in distorted) > _CLEAR_SHARE * len(distorted):
+            self._agreed_until = distorted[-1].time
+            return None
         fit = Fit.of(distorted, reference)
         meets_best = fit.correlation > _PLAINLY_AGREES or self._meet_their_best(distorted, self._reference, 0)
         if fit.agrees and meets_best:

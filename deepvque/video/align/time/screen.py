@@ -125,7 +125,7 @@ class Screen:
 
     def _repeats(self, frame: TimedFrame, due: TimedFrame) -> bool:
         """Where the source stands still, nothing is a repeat."""
-        if not self._original or not self._original.source:
+        if frame.fits_clearly or not self._original or not self._original.source:
             return False
         original, source = self._original.distorted, self._original.source
         motion = distance(source, due)
@@ -165,6 +165,8 @@ class Screen:
         return change < min(_ADDS_UP * distance(recent[-2], due), _STRONGEST_GRAIN)
 
     def _source_near(self, frame: TimedFrame, due: TimedFrame) -> TimedFrame | None:
+        if frame.fits_clearly and self._intervals.are_close:
+            return due
         cost = distance(frame, due)
         if cost <= _VISIBLE:
             return due

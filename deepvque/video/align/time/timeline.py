@@ -87,6 +87,7 @@ class TimedFrame:
     picture_key: int  # the same for successive frames that are equal in every sample
     thumbnail: np.ndarray
     previous_thumbnail: np.ndarray
+    fits_clearly: bool = False  # where it is, by its change; nothing more need be asked of it
     closed_gap: float = 0.0  # seconds in the timestamps before it, that were taken for a restart of the clock
     stalled: float = 0.0  # seconds by which playback fell behind just before this frame
     inserted: Sequence["TimedFrame"] = ()  # the frames that were shown meanwhile
@@ -183,7 +184,8 @@ class Timeline:
         if self.frames:
             last = self.frames[-1]
             last.on_screen = self._evened(moment.step)
-            if np.array_equal(moment.thumbnail, last.thumbnail) and picture.equals(self._last_picture):
+            may_repeat = moment.thumbnail[0] == last.thumbnail[0]  # each sample holds the mean too
+            if may_repeat and np.array_equal(moment.thumbnail, last.thumbnail) and picture.equals(self._last_picture):
                 moment.picture_key, moment.thumbnail = last.picture_key, last.thumbnail
         self.frames.append(moment)
         self.store.put(moment.picture_key, picture)

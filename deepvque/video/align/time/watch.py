@@ -64,10 +64,12 @@ class Doubt:
             evidence.votes().max(axis=1).tolist(),
             costs,
             evidence.change.tolist(),
+            evidence.correlation[:, evidence.current].tolist(),
             strict=True,
         )
         worst = self.level
-        for frame, confirms, vote, cost, change in rows:
+        for frame, confirms, vote, cost, change, correlation in rows:
+            frame.fits_clearly = confirms and correlation > CLEAR_CORRELATION
             if math.isinf(cost):  # the reference has no frame here
                 cost = self._usual_cost
             if confirms:
