@@ -112,13 +112,13 @@ def score_batch(
     table = _read_manifest(manifest)
     reader = _PairReader(Path(root or manifest.parent).absolute(), options, output)
     device = runner.device_for(model, reader.good_pairs(table))
-    scoring = (model.hash, pool, float(viewing_distance), device_kind(device))
+    scoring_key = key_of(model.hash, pool, float(viewing_distance), device_kind(device))
     with _resume_file(output) as resume, closing(sqlite3.connect("")) as database:
         if not dry_run:
             resume.prepare()
         sheet = _Sheet(database, resume, to_result, is_dry_run=dry_run)
         with runner.job(Wanted(model, device), sheet.deliver) as job:
-            sheet.plan(table, reader, scoring, job)
+            sheet.plan(table, reader, scoring_key, job)
             if not dry_run:
                 job.measure()
         if not dry_run:
@@ -195,8 +195,8 @@ class _Sheet:
         self._is_dry_run = is_dry_run
         database.execute("CREATE TABLE sheet (line INTEGER PRIMARY KEY, cells, key, outcome, is_reused)")
 
-    def plan(self, table: Table, reader: _PairReader, scoring: object, job: Job) -> None:
-        """Enter every row, and add to `job` those without a kept score. `scoring` decides a score, with the pair."""
+    def plan(self, table: Table, reader: _PairReader, scoring_key: str, job: Job) -> None:
+        """Enter every row, and add to `job` those without a kept score. `scoring_key` stands for the settings."""
         width = len(table.header)
         for row in table:
             cells = pickle.dumps(row.values[:width] + [""] * (width - len(row.values)))
@@ -206,10 +206,10 @@ class _Sheet:
                 self._enter(row.line, cells, None, Outcome(error=str(error)).to_bytes(), is_reused=False)
                 continue
             reader.spare_inputs(row, pair)
-            key = key_of("score", scoring, pair.identity)
+            key = pair.identity + scoring_key
             kept = self._resume.get(key)
             self._enter(row.line, cells, key, kept, is_reused=kept is not None)
-            if kept is None and job.add(row.line, pair):
+            if kept is None and job.add(row.line, pair, may_queue=not self._is_dry_run):
                 self._database.execute("UPDATE sheet SET is_reused = 1 WHERE line = ?", [row.line])
 
     def _enter(self, line: int, cells: bytes, key: str | None, outcome: bytes | None, *, is_reused: bool) -> None:

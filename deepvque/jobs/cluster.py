@@ -69,15 +69,20 @@ class _NoPause(WorkerPlugin):
 @contextmanager
 def _never_pausing(client: Client) -> Iterator[None]:
     try:
-        try:
-            client.register_plugin(_NoPause())
-        except (ImportError, AttributeError) as error:  # from a machine that cannot find the class
-            raise DeepvqueError(f"a worker cannot load deepvque {release()} ({error}): {_SAME_EVERYWHERE}") from error
+        _register(client)
         yield
     finally:
         if client.status == "running":
-            with suppress(OSError, ValueError):  # a worker has just died, or another run has removed it
+            with suppress(Exception):  # a worker has died, never had the plugin, or lost it to another run
                 client.unregister_worker_plugin(_NoPause.name)
+
+
+def _register(client: Client) -> None:
+    try:
+        with suppress(OSError):  # from a worker that is just dying; its successor gets the plugin from the scheduler
+            client.register_plugin(_NoPause())
+    except Exception as error:  # Dask passes on a worker's error as a bare one
+        raise DeepvqueError(f"a worker cannot load deepvque {release()} ({error}): {_SAME_EVERYWHERE}") from error
 
 
 class _ClusterWorkers(Workers):
@@ -94,7 +99,7 @@ class _ClusterWorkers(Workers):
         except ImportError as error:
             raise DeepvqueError(f"a worker lacks a package ({error}): install it on every machine") from error
         except Exception as error:
-            raise DeepvqueError(f"the cluster could not run a task: {error!r}") from error
+            raise DeepvqueError(f"the cluster cannot run our tasks ({error}): {_SAME_EVERYWHERE}") from error
 
 
 def _run_once(

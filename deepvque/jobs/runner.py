@@ -10,11 +10,10 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from math import ceil
 from operator import itemgetter
-from os.path import realpath
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -56,10 +55,12 @@ class Pair:
     def identity(self) -> str:
         """Equal only while the files and the options are, however a table spells them."""
         # Copying tools restore the time of modification, but nothing restores the time of the last change of status.
-        states = [(realpath(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in self.files]
+        states = [
+            (_name_or_target(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in self.files
+        ]
         options = {name: value for name, value in parsed_values(self.options).items() if value is not False}
-        # A link's own suffix may say what a raw file holds, and the folders say where one video's pictures end.
-        videos = [(video.name, realpath(video.parent)) for video in (self.reference, self.distorted)]
+        # A link keeps its own name, whose suffix may say what a raw file holds.
+        videos = [_in_real_folder(video) for video in (self.reference, self.distorted)]
         return key_of(videos, states, options)
 
 
@@ -68,6 +69,21 @@ def _state(file: Path) -> os.stat_result:
         return file.stat()
     except OSError as error:
         raise InputError(f"cannot read {file} ({error.strerror})") from None
+
+
+def _name_or_target(file: Path) -> str:
+    return os.path.realpath(file) if file.is_symlink() else file.name
+
+
+def _in_real_folder(path: Path) -> tuple[str, str]:
+    folder, name = os.path.split(path.absolute())
+    return _real_folder(folder, os.stat(folder).st_ino), name  # noqa: PTH116
+
+
+@lru_cache
+def _real_folder(folder: str, inode: int) -> str:
+    """Remembered, because it is the slowest step of checking a row. The inode notices a link that has changed."""
+    return os.path.realpath(folder)
 
 
 @dataclass(frozen=True)
@@ -80,12 +96,12 @@ class Wanted:
 
     @cached_property
     def parts(self) -> dict[str, str]:
-        """The name of each, with what decides its values, besides the pair."""
-        encoder = {_ENCODER: f"{self.model.encoder_hash} {device_kind(self.device)}"} if self.model else {}
-        return encoder | {name: self.peers.key(name) for name in self.peers.names}
+        """The name of each, with a key of what decides its values, besides the pair."""
+        encoder = {_ENCODER: key_of(self.model.encoder_hash, device_kind(self.device))} if self.model else {}
+        return encoder | {name: key_of(self.peers.key(name)) for name in self.peers.names}
 
     def key(self, part: str, identity: str) -> str:
-        return key_of(part, self.parts[part], identity)
+        return identity + self.parts[part]
 
     def only(self, parts: Sequence[str]) -> "Wanted":
         peers = replace(self.peers, names=tuple(name for name in self.peers.names if name in parts))
@@ -129,7 +145,7 @@ class Runner:
 
         with self.job(wanted, deliver) as job:
             for number, pair in enumerate(pairs):
-                job.add(number, pair)
+                job.add(number, replace(pair))  # a copy, or the states of every numbered picture would stay in memory
             job.measure()
         return [answers[number] for number in range(len(pairs))]
 
@@ -200,7 +216,7 @@ class Job:
         self._queue = queue
         queue.executescript(_QUEUE)
 
-    def add(self, number: int, pair: Pair) -> bool:
+    def add(self, number: int, pair: Pair, *, may_queue: bool = True) -> bool:
         """Whether the cache had all of the pair's parts. Its features have then been delivered."""
         try:
             identity = pair.identity
@@ -212,13 +228,18 @@ class Job:
         missing = [part for part, features in found.items() if not features]
         if not missing:
             self._deliver(number, _joined(kept))
-            return True
+        elif may_queue:
+            self._enqueue(number, pair, missing, kept)
+        return not missing
+
+    def _enqueue(self, number: int, pair: Pair, missing: list[str], kept: list[Features]) -> None:
         # A cluster's workers have working folders of their own.
         shared = (missing, pair.reference.absolute(), pair.options)
         blobs = map(pickle.dumps, (shared, pair.distorted.absolute(), kept))
-        self._queue.execute("INSERT OR IGNORE INTO pairs VALUES (?, ?, ?, ?, ?)", [identity, key_of(shared), *blobs])
-        self._queue.execute("INSERT INTO rows VALUES (?, ?)", [identity, number])
-        return False
+        self._queue.execute(
+            "INSERT OR IGNORE INTO pairs VALUES (?, ?, ?, ?, ?)", [pair.identity, ascii(shared), *blobs]
+        )
+        self._queue.execute("INSERT INTO rows VALUES (?, ?)", [pair.identity, number])
 
     def _kept(self, part: str, identity: str) -> Features | None:
         data = self._cache.get(self._wanted.key(part, identity))

@@ -47,7 +47,8 @@ class Extraction(Runner):
 
         pairs = [Pair(item.reference, item.distorted, item.options) for item in items]
         device = self.device_for(encoder, pairs) if encoder else CPU
-        rows, problems = [], []
+        rows = []
+        problems = []
         for item, answer in zip(items, self.run(pairs, Wanted(encoder, device, peers), summarise), strict=True):
             if isinstance(answer, InputError):
                 problems.append(RowProblem(f"{item.origin}: {answer}", item.line))

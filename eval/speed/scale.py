@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -38,7 +39,8 @@ def manifest_of(path: Path, pairs: Iterable[tuple[Path, Path]]) -> Path:
 def run_batch(manifest: Path, *options: str) -> Cost:
     output = manifest.with_suffix(".jsonl")
     Path(f"{output}.resume").unlink(missing_ok=True)
-    return run_process([*DEEPVQUE, "batch", manifest, "-o", output, *options])
+    with TemporaryDirectory() as cache:  # an empty one, so that every row is measured
+        return run_process([*DEEPVQUE, "batch", manifest, "-o", output, "--cache", cache, *options])
 
 
 def aliases(file: Path, count: int) -> list[Path]:
