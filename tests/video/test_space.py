@@ -143,6 +143,25 @@ def test_a_subtitle_in_a_bar_is_damage_whenever_it_comes(frames, rows, side, fir
     assert read.errors[first, 0] > 1
 
 
+@pytest.mark.parametrize("side", ["reference", "distorted"])
+def test_a_subtitle_in_a_bar_says_nothing_about_time(side):
+    quiet = moving_frames(30, 96, 64) // 8 + 100
+    boxed = padded(quiet, 20, 20)
+    boxed[20:, -16:-4, 28:68] = 255
+    read = read_pair(*((boxed, quiet) if side == "reference" else (quiet, boxed)))
+    assert (read.warnings, list(read.report.shown.source_frame)) == ("", list(range(30)))
+
+
+def test_lost_picture_says_nothing_about_time(frames):
+    framed = frames[:40].copy()
+    framed[30:33] = 250
+    framed[:, :, :4] = framed[:, :, -4:] = 60
+    read = read_pair(framed, framed[:, :, 6:-6])
+    assert "cropped by 6 pixels" in read.warnings
+    assert "resembles" not in read.warnings
+    assert -1 not in read.report.shown.source_frame
+
+
 def test_bars_that_were_cropped_with_a_little_picture(scene):
     read = read_pair(padded(scene, 24, 24), scene[:, 4:-4])
     assert 0 < read.errors.max() < MARK_LEVELS

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.align.space.borders import Bars, put_back, reframed, with_lost_picture
+from deepvque.video.align.space.borders import Bars, put_back, reframed, undisturbed_area, with_lost_picture
 from deepvque.video.align.space.framing import REACH_PIXELS, Framing
 from deepvque.video.align.space.quick_check import starts_aligned
 from deepvque.video.convert.colour_plan import match_colours
@@ -32,6 +32,7 @@ class MatchedInputs:
         self.framing = _match_shape(*self.normalisers, settings, notes)
         if self.framing:
             self.normalisers[1].realignment = _realignment(self.framing)
+        _set_undisturbed_area(*self.normalisers, self.framing)
 
     def finish(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture as it is scored, now that its reference picture is known."""
@@ -40,6 +41,14 @@ class MatchedInputs:
 
 def _realignment(framing: Framing) -> Realignment:
     return Realignment(partial(put_back, framing=framing), framing.source[:2], framing.target[:2])
+
+
+def _set_undisturbed_area(reference: Normaliser, distorted: Normaliser, framing: Framing | None) -> None:
+    framings = [framing] if framing else []
+    if reference.has_bars and reference.crop:
+        framings.append(Framing.of_area(reference.crop, reference.size, reference.shape.size))
+    if framings:
+        reference.undisturbed_area = distorted.undisturbed_area = undisturbed_area(reference.size, framings)
 
 
 def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Settings, notes: Notes) -> Framing | None:

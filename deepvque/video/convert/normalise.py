@@ -7,6 +7,7 @@ from deepvque.errors import InputError
 from deepvque.video.convert.colour_plan import Colouring
 from deepvque.video.frame import Format, Frame, check_size
 from deepvque.video.geometry import Shape, crop_plane, orient_plane, scale_planes
+from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import Input
 from deepvque.video.report import Notes
@@ -41,6 +42,7 @@ class Normaliser:
         self.size = self.shape.cropped(self.crop).size  # after it
         self.has_bars = False  # the crop was found, so what it leaves out must stay empty
         self.realignment: Realignment | None = None
+        self.undisturbed_area: Crop | None = None  # of its pictures, if alignment in space changes their borders
         self.colouring = Colouring(source, notes)
         self._formats_seen: set[Format] = set()
         self._count = 0

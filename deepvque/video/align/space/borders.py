@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from deepvque.video.align.space.framing import REACH_PIXELS, Framing, Sides
+from deepvque.video.align.space.framing import REACH_PIXELS, Framing, Sides, Size
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.frame import Frame
 from deepvque.video.geometry import Shape, area_of_plane, scale_plane, scale_planes, storable, subsampling
@@ -33,6 +33,8 @@ _EDGE_LINES = 4  # whose contrast bleeds
 _INNER_LINES = 16  # that show how rough the picture is
 _SEAM_LINES = 2  # over which coding and scaling spread a seam
 _SEAM_RATIO, _SEAM_LEVELS = 2.5, 2  # a step from line to line that the picture itself would not make
+
+_MOST_IGNORED_SHARE = 1 / 3  # at each side, so that some picture is left to align in time
 
 # So much of a lost line is changed, by a level for each so many lines of the picture: a few tenths of a point.
 _MARK_SHARE, _LINES_A_MARK_LEVEL = 1 / 8, 400
@@ -246,6 +248,19 @@ def with_lost_picture(reference: Picture, distorted: Picture, framing: Framing) 
             lines[:count] = _samples(filled, theirs)
         planes.append(replace(theirs, samples=samples))
     return distorted.with_planes(planes)
+
+
+def undisturbed_area(size: Size, framings: Iterable[Framing]) -> Crop:
+    """The part of the scored picture in which no line was lost, and onto which no bar or padding is folded."""
+    margins = np.zeros(4)
+    for framing in framings:
+        zooms = np.repeat((framing.rows.zoom, framing.columns.zoom), 2)
+        folded = np.multiply(framing.added, zooms) + max(framing.smudged)
+        margins = np.maximum(margins, np.maximum(framing.lost, folded))
+    width, height = size
+    most = _MOST_IGNORED_SHARE * np.array([height, height, width, width])
+    top, bottom, left, right = map(math.ceil, np.minimum(margins, most))
+    return Crop(width - left - right, height - top - bottom, left, top)
 
 
 def _levels(samples: np.ndarray, plane: Plane) -> np.ndarray:

@@ -13,6 +13,7 @@ from deepvque.errors import InputError
 from deepvque.video.align.store import FrameStore
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.frame import Frame
+from deepvque.video.geometry import crop_plane
 from deepvque.video.picture import Picture, Plane
 
 THUMBNAIL_POINTS = 5000
@@ -180,7 +181,8 @@ class Timeline:
             self._let_the_last_stay()
             return
         self._last_duration = frame.duration
-        moment = self._moment_of(frame, thumbnail(picture.y))
+        area = self._normalise.undisturbed_area
+        moment = self._moment_of(frame, thumbnail(crop_plane(picture.y, area, picture.y) if area else picture.y))
         if self.frames:
             last = self.frames[-1]
             last.on_screen = self._evened(moment.step)
