@@ -122,6 +122,7 @@ class PairedVideos:
         if not (self._shared and self._shared.any_encode_is_raw):
             refuse_unused_raw_options(*inputs)
         inputs = list(match_fields(inputs[0], inputs[1], self._settings, self._notes))
+        self._headers = inputs[0].header, inputs[1].header  # they count the new frames after a change of rate
         matched = MatchedInputs(inputs[0], inputs[1], self._settings, self._notes)
         self._normalisers = matched.normalisers
         self._colours = PairedColours(self._normalisers[0].colouring, self._normalisers[1].colouring)

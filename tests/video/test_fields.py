@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import deepvque
 from deepvque import InputError
+from deepvque.video import PairedVideos
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
@@ -251,6 +252,12 @@ def test_an_interlaced_encode_is_scored_as_a_player_shows_it(make, video, film, 
     assert "telecine" not in read.conversions
     assert "not marked interlaced" in read.warnings
     assert read_pair(film, unflagged, fields="telecine").errors.max() == 0
+
+
+def test_progress_counts_the_new_frames(interlaced, video):
+    with PairedVideos(interlaced, video) as pairs:
+        next(iter(pairs))
+        assert pairs.expected_frames == 96
 
 
 def test_the_option_decides(make, interlaced, video):
