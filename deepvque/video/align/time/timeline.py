@@ -10,6 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 from deepvque.errors import InputError
+from deepvque.video.align import lookahead
 from deepvque.video.align.store import FrameStore
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.frame import Frame
@@ -141,6 +142,11 @@ class Timeline:
         self._counts_frames = False
         self._shift = 0.0
         self._origin: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """How far it has been read, on the shared clock."""
+        return self.frames[-1].time
 
     def at(self, index: int) -> TimedFrame | None:
         """Frame `index`, or None if the input ends before it."""
@@ -319,7 +325,4 @@ class Timeline:
 
 
 def read_until(reference: Timeline, distorted: Timeline, reference_time: float, distorted_time: float) -> None:
-    """Read each up to its time, whichever is behind first, since one process may be writing both pipes."""
-    goals = ((reference, reference_time), (distorted, distorted_time))
-    while behind := [line for line, time in goals if not line.ended and line.frames[-1].time < time]:
-        min(behind, key=lambda line: line.frames[-1].time).read()
+    lookahead.read_until({reference: reference_time, distorted: distorted_time})
