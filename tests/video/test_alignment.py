@@ -216,3 +216,9 @@ def test_a_scaler_that_stretches_a_pan_is_no_delay(tmp_path):
     source = write_clip(tmp_path / "a.mp4", moving_frames(24, 480, 270))
     encode = ffmpeg("-i", source, "-vf", "scale=160:90:flags=fast_bilinear", "-crf", 30, tmp_path / "b.mp4")
     assert read_pair(source, encode).report.alignment == Alignment()
+
+
+def test_a_pan_whose_every_detail_is_warped_is_no_other_stretch():
+    video = moving_frames(30, 96, 64, speed=0.5)
+    rows, columns = np.indices((64, 96)) + np.random.default_rng(0).integers(-4, 5, (2, 64, 96))
+    assert read_pair(video, video[:, rows.clip(0, 63), columns.clip(0, 95)]).indices == one_for_one(30)

@@ -15,6 +15,7 @@ _CLEARLY_NEARER = 0.7  # a ratio of differences
 _CLEAR_SHARE = 0.6  # of the frames; chance makes a few fit clearly, and never so many
 _PLAINLY_AGREES = 0.5  # a correlation that chance does not keep up over so many frames
 _LAG_FRAMES = 3.5  # by which smoothing over time, or a change of rate, delays a picture
+_NO_CORRELATION = 0.05  # a picture whose every detail is warped or drawn anew keeps twice this
 _HARDLY_AGREES = 0.45  # packet loss in a quiet shot leaves more of its motion than this
 
 
@@ -75,7 +76,8 @@ class Audit:
         if fit.is_apart or (fit.moves_as_much and not meets_best):
             self._is_apart = True
             is_alike = sum(are_unlike(*pair) for pair in pairs) < len(pairs) / 2
-            self._is_another_moment |= is_alike and (fit.agreement < _HARDLY_AGREES or not meets_best)
+            shares_no_motion = fit.agreement < _HARDLY_AGREES and fit.correlation < _NO_CORRELATION
+            self._is_another_moment |= is_alike and (shares_no_motion or not meets_best)
         for stretch, counterparts in zip(_stretches(distorted), _stretches(reference), strict=True):
             if Fit.of(stretch, counterparts).is_certain and self._meet_their_best(stretch, self._reference, 0):
                 self._agreed_until = stretch[-1].time
