@@ -21,6 +21,7 @@ Task = TypeVar("Task")
 Returned = TypeVar("Returned")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # loky would take a larger video for a leak, and warn
 # After an interruption loky's helper process frees the semaphores, and would warn that it had to.
 _QUIET_CLEAN_UP = "ignore:resource_tracker"
 
@@ -104,7 +105,9 @@ def _started_processes(count: int, watched: Connection) -> Executor:
     if _QUIET_CLEAN_UP not in sys.warnoptions:
         sys.warnoptions.append(_QUIET_CLEAN_UP)
     # Unlike the standard pool, loky neither forks a process that has threads nor runs the caller's script again.
-    executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(watched,), env=_ONE_THREAD)
+    executor = loky.ProcessPoolExecutor(
+        count, initializer=_follow_parent, initargs=(watched,), env=_ONE_THREAD | _NO_LEAK_CHECK
+    )
     with ExitStack() as restore:
         if os.name == "posix":
             resource_tracker.ensure_running()  # loky would start it below, and that unblocks the signal

@@ -141,6 +141,7 @@ def test_a_worker_that_cannot_load_this_release_is_refused(cluster, pictures, tm
         deepvque.score_batch(pictures(1), tmp_path / "out.csv", scheduler=cluster[0])
 
 
+@pytest.mark.torch
 def test_a_worker_without_the_device_is_an_error(cluster, pictures, tmp_path):
     with pytest.raises(deepvque.DeepvqueError, match="no device cuda:99"):
         deepvque.score_batch(pictures(1), tmp_path / "out.csv", scheduler=cluster[0], device="cuda:99")
