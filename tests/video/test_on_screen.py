@@ -272,3 +272,18 @@ def test_a_caption_that_the_reference_alone_gains_is_no_freeze():
     reference = distorted.copy()
     reference[10:, 50:60, 10:80] = 255
     assert len(read_pair(reference, distorted).report.shown.time) >= 29
+
+
+def test_a_long_stall_with_a_spinner_keeps_few_thumbnails(frames, monkeypatch):
+    distorted = frames[stalled(60, (30, 1000))]
+    for step, frame in enumerate(distorted[30:1030]):
+        frame[30:33, 40 + step % 12 :][:, :3] = 255
+    kept, take_out = [], timeline.Timeline.take_out_stall
+
+    def count_and_take_out(self, *stall):
+        kept.append(len({id(frame.thumbnail) for frame in self.frames}))
+        take_out(self, *stall)
+
+    monkeypatch.setattr(timeline.Timeline, "take_out_stall", count_and_take_out)
+    assert read_pair(frames[:60], distorted).report.alignment.slips == (Slip(30, 1000),)
+    assert kept[0] < 400

@@ -39,7 +39,7 @@ _AREAS, _POINTS_AN_AREA = 12, 6  # along each side
 _EDGE_SHARE = 1 / 8  # of each side is not judged, as there may be padding
 
 
-class Overlap(NamedTuple):
+class Arrangement(NamedTuple):
     """How the two pictures lie on each other."""
 
     framing: Framing
@@ -50,7 +50,7 @@ class Overlap(NamedTuple):
     best_pair: tuple[int, int] = (0, 0)  # the frames that show it best
 
 
-def find_overlap(reference: Normaliser, distorted: Normaliser, offset_frames: int) -> Overlap | None:
+def find_overlap(reference: Normaliser, distorted: Normaliser, offset_frames: int) -> Arrangement | None:
     """None if nothing explains another shape. Each input's source is replaced by one that replays what was read."""
     overlap = _Search(reference, distorted, offset_frames).run()
     fill_previews(reference.source, distorted.source)
@@ -138,10 +138,10 @@ class _Search:
         self._readers = self._reference, self._distorted
         self._reference_shape = reference.cropped_shape
         self._distorted_shape = distorted.cropped_shape
-        self._plain = Overlap(Framing.edge_to_edge(self._reference_shape.size, self._distorted_shape.size))
+        self._plain = Arrangement(Framing.edge_to_edge(self._reference_shape.size, self._distorted_shape.size))
         self._looks_aligned = False
 
-    def run(self) -> Overlap | None:
+    def run(self) -> Arrangement | None:
         has_one_shape = self._distorted_shape.matches(self._reference_shape)
         overlap = self._of_one_shape() if has_one_shape else self._of_two_shapes()
         if overlap and overlap.is_seen:
@@ -150,13 +150,13 @@ class _Search:
             reader.video.source = reader.lookahead.rewound()
         return overlap
 
-    def _of_one_shape(self) -> Overlap:
+    def _of_one_shape(self) -> Arrangement:
         for _ in self._each_excerpt(glance=self._is_aligned_at_a_glance):
             if seen := self._seen(self._plain):
                 return seen
         return self._plain._replace(is_seen=self._looks_aligned)
 
-    def _of_two_shapes(self) -> Overlap | None:
+    def _of_two_shapes(self) -> Arrangement | None:
         may_be_trimmed = bool(self._plain.framing.shape_keeping_warps)
         without_bars = [self._plain._replace(must_fit=True)] if may_be_trimmed else []
         with_bars = None
@@ -170,16 +170,16 @@ class _Search:
             with_bars = list(self._guesses_with_bars(in_every_frame=True))
         return next((guess for guess in with_bars if not guess.must_fit), None)
 
-    def _is_misshapen(self, overlap: Overlap) -> bool:
+    def _is_misshapen(self, overlap: Arrangement) -> bool:
         stretch = abs(self._distorted_shape.display_aspect / self._reference_shape.display_aspect - 1)
         return overlap.framing == self._plain.framing and not overlap.reference_area and stretch > _MOST_STRETCH
 
-    def _guesses_with_bars(self, *, in_every_frame: bool) -> Iterator[Overlap]:
+    def _guesses_with_bars(self, *, in_every_frame: bool) -> Iterator[Arrangement]:
         reference, distorted = self._reference_shape, self._distorted_shape
 
-        def between_bars(area: Crop) -> Overlap:
+        def between_bars(area: Crop) -> Arrangement:
             framing = Framing.edge_to_edge((area.width, area.height), distorted.size)
-            return Overlap(framing, reference_area=area, must_fit=not reference.cropped(area).matches(distorted))
+            return Arrangement(framing, reference_area=area, must_fit=not reference.cropped(area).matches(distorted))
 
         reference_bars = self._reference.bars(in_every_frame=in_every_frame)
         # FFmpeg's cropdetect rounds down to whole blocks, and so takes some picture with the bars.
@@ -189,9 +189,9 @@ class _Search:
                 yield overcropped
         yield from map(between_bars, reference_bars.crops_to(distorted))
         for area in self._distorted.bars(in_every_frame=in_every_frame).crops_to(reference):
-            yield Overlap(Framing.of_area(area, reference.size, distorted.size), distorted_area=area)
+            yield Arrangement(Framing.of_area(area, reference.size, distorted.size), distorted_area=area)
 
-    def _simplest_seen(self, with_bars: list[Overlap], without_bars: list[Overlap]) -> Overlap | None:
+    def _simplest_seen(self, with_bars: list[Arrangement], without_bars: list[Arrangement]) -> Arrangement | None:
         """Dark scenery passes for bars, but those then need a correction, and so come last."""
         corrected = []
         for guess in with_bars:
@@ -205,14 +205,14 @@ class _Search:
         trimmed = [seen for seen in map(self._seen, without_bars) if seen]
         return next(iter(trimmed + corrected), None)
 
-    def _seen(self, guess: Overlap) -> Overlap | None:
+    def _seen(self, guess: Arrangement) -> Arrangement | None:
         """The guess as the present excerpts confirm or correct it."""
         excerpts = self._reference.excerpt(guess.reference_area), self._distorted.excerpt(None)
         proof = Proof(*excerpts, guess.framing, must_fit=guess.must_fit)
         framing = proof.verdict()
         return guess._replace(framing=framing, is_seen=True, best_pair=proof.best_pair) if framing else None
 
-    def _with_chroma(self, overlap: Overlap) -> Overlap:
+    def _with_chroma(self, overlap: Arrangement) -> Arrangement:
         source, target = overlap.framing.source, overlap.framing.target
         if not any(start % 2 for start in (source.left, source.top, target.left, target.top)):
             return overlap
