@@ -63,12 +63,17 @@ def _frame_weights(features: Features) -> np.ndarray:
     return np.add.reduceat(features.weight, first_pairs(features.frame))
 
 
-def _pooled(result: Result, setting: Setting, features: Features) -> Result:
+def as_shown(frame_scores: np.ndarray, features: Features) -> tuple[np.ndarray, float]:
+    """The scores at even steps of their time on screen, as pooling rules need them, and the steps a second."""
     weights = _frame_weights(features)
-    scores = evenly_timed(result.per_frame["score"], weights)
-    fps = features.fps
-    if not are_even(weights):
-        fps = len(scores) / result.shown["duration"].sum()
+    if are_even(weights):
+        return frame_scores, features.fps
+    scores = evenly_timed(frame_scores, weights)
+    return scores, len(scores) / float(np.sum(features.report.shown.duration))
+
+
+def _pooled(result: Result, setting: Setting, features: Features) -> Result:
+    scores, fps = as_shown(result.per_frame["score"], features)
     (value,) = pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)
     return replace(result, score=float(value), pool=str(setting))
 

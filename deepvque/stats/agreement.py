@@ -117,3 +117,12 @@ def _varies(values: np.ndarray) -> bool:
 
 def _defined(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
+
+
+def strongest_trend(columns: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """Spearman's correlation and its p-value, for the column that follows `values` most closely either way."""
+    from scipy.stats import spearmanr
+
+    trends = [spearmanr(column, values) for column in columns.T if np.ptp(column) > 0]
+    strongest = max(trends, key=lambda trend: abs(trend.statistic), default=None)
+    return (strongest.statistic, strongest.pvalue) if strongest else (0.0, 1.0)

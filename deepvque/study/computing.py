@@ -16,7 +16,7 @@ from deepvque.model import load_model
 from deepvque.peers import Peers
 from deepvque.scoring.devices import CPU
 from deepvque.scoring.measuring import Features
-from deepvque.scoring.score import STANDARD_DISTANCE, scorer
+from deepvque.scoring.score import STANDARD_DISTANCE, as_shown, scorer
 from deepvque.study.traces import Series, Traces
 from deepvque.study.videos import Video
 from deepvque.video import VideoOptions
@@ -42,7 +42,8 @@ class Computing:
 
 class _Scored(NamedTuple):
     scores: dict[str, np.ndarray]
-    fps: float
+    fps: float  # of the reference
+    scores_a_second: float
     warnings: tuple[str, ...]
 
 
@@ -62,7 +63,10 @@ def compute_traces(videos: Sequence[Video], folder: Path, metrics: Sequence[str]
         scores = {name: features.peer_by_frame(name) for name in peers.names}
         if to_result:
             scores[_OWN] = to_result(features).per_frame["score"]
-        return _Scored({name: scores[name] for name in metrics}, features.fps, features.report.warnings)
+        shown = {}
+        for name in metrics:
+            shown[name], scores_a_second = as_shown(scores[name], features)
+        return _Scored(shown, features.fps, scores_a_second, features.report.warnings)
 
     parse_options(how.options)
     pairs = [_pair(video, folder, how.options) for video in videos]
@@ -109,7 +113,7 @@ def _add(traces: Traces, video: Video, outcome: _Scored | InputError) -> None:
     traces.series[video.name] = {
         name: Series(np.arange(len(scores)), scores) for name, scores in outcome.scores.items()
     }
-    traces.fps[video.name] = outcome.fps
+    traces.fps[video.name] = outcome.scores_a_second
     if video.fps and not math.isclose(video.fps, outcome.fps, rel_tol=_RATE_TOLERANCE):
         traces.notes.append(f"{video.name} is scored at {outcome.fps:.4g} fps, not at the table's {video.fps:.4g}.")
     traces.notes += (f"{video.name}: {warning}" for warning in outcome.warnings)

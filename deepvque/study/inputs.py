@@ -180,7 +180,7 @@ class Sources:
         self._leave_out([video.name for video in videos if video.name not in present], otherwise)
         kept = [video for video in videos if video.name in present]
         if len(kept) < MIN_VIDEOS:
-            causes = " ".join(note for note in self._notes if note.startswith("Left out"))
+            causes = " ".join(self._notes)
             raise InputError(f"a study needs {MIN_VIDEOS} videos or more, and this has {len(kept)}. {causes}".strip())
         return kept
 

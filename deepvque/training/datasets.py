@@ -24,8 +24,8 @@ _VIDEO_SUFFIXES = frozenset(
 def load_dataset(
     name_or_manifest: str | Path,
     *,
-    root: Path | None = None,
-    catalogue: Path | None = None,
+    root: str | Path | None = None,
+    catalogue: str | Path | None = None,
     score_range: str | tuple[float, float] | None = None,
     **options: Unpack[VideoOptions],
 ) -> Dataset:
@@ -35,7 +35,8 @@ def load_dataset(
     `score_range` has the ends of the human scale, unless the entry does; without it, a stray score is refused.
     `options` say how to read and pair the videos, wherever a row or a rule of the entry does not.
     """
-    entries = read_catalogue(catalogue)
+    root = None if root is None else Path(root)
+    entries = read_catalogue(None if catalogue is None else Path(catalogue))
     options = parsed_values(options)
     ends = None if score_range is None else parse_score_range(score_range)
     if name_or_manifest not in entries:

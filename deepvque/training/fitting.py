@@ -8,12 +8,12 @@ import numpy as np
 import sklearn
 from scipy.optimize import least_squares
 from scipy.special import expit
-from scipy.stats import spearmanr
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import SVR, LinearSVR
 
 from deepvque.errors import InputError
 from deepvque.model import MonotoneRegressor, RbfRegressor, Regressor
+from deepvque.stats.agreement import strongest_trend
 from deepvque.stats.correlation import ranks
 
 Kernel = Literal["linear", "rbf"]
@@ -52,9 +52,8 @@ class NoAgreementError(InputError):
 def check_direction(inputs: np.ndarray, scores: np.ndarray, *, higher_is_better: bool) -> None:
     """Refuse scores that get better with distortion, beyond what chance could give."""
     harm = -scores if higher_is_better else scores
-    trends = [spearmanr(column, harm) for column in inputs.T if np.ptp(column) > 0]
-    strongest = max(trends, key=lambda trend: abs(trend.statistic), default=None)
-    if strongest and strongest.statistic < 0 and strongest.pvalue < _BACKWARDS_P_VALUE:
+    correlation, p_value = strongest_trend(inputs, harm)
+    if correlation < 0 and p_value < _BACKWARDS_P_VALUE:
         raise NoAgreementError(higher_is_better)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+_EVEN_SHARE = 1e-6  # of the largest weight; a smaller difference is rounding
 _FINEST_STEP = 0.25  # of a frame
 _MOST_STEPS = 200_000  # unless there are as many frames, so that a long rest costs no memory
 
@@ -15,7 +16,7 @@ def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def are_even(weights: np.ndarray) -> bool:
-    return bool(np.ptp(weights) < 1e-6 * weights.max())
+    return bool(np.ptp(weights) < _EVEN_SHARE * weights.max())
 
 
 def first_pairs(frames: np.ndarray) -> np.ndarray:

@@ -148,22 +148,22 @@ def rated_pairs(data: Path, work: Path, name: str) -> Iterator[tuple[Path, Path]
         yield folder / row["reference"], folder / row["distorted"]
 
 
-def movements(reference: Path, distorted: Path) -> list[str]:
+def movements(reference: Path, distorted: Path) -> dict[str, str]:
     """Every way in which the reader moved the pair's first frames, or its refusal."""
     try:
         with PairedVideos(reference, distorted, frames=4 * FRAMES, shortest=True) as pairs:
             for _ in pairs:
                 pass
     except deepvque.InputError as refusal:
-        return [f"refused: {refusal}"]
-    found = []
+        return {"refused": str(refusal)}
+    found = {}
     for normaliser in pairs._normalisers:
         if normaliser.is_moved or normaliser.crop:
-            found.append(f"in space: {pairs._matched.framing if normaliser.is_moved else normaliser.crop}")
+            found["in space"] = str(pairs._matched.framing if normaliser.is_moved else normaliser.crop)
         if normaliser.source.rearranged:
-            found.append(f"fields: {normaliser.source.rearranged}")
+            found["fields"] = str(normaliser.source.rearranged)
     if pairs.report.alignment.offset or pairs.report.alignment.slips:
-        found.append(f"in time: {'; '.join(pairs.report.alignment.describe())}")
+        found["in time"] = "; ".join(pairs.report.alignment.describe())
     return found
 
 
@@ -171,8 +171,8 @@ def count_moved(title: str, pairs: Iterator[tuple[Path, Path]]) -> None:
     outcomes = []
     for reference, distorted in pairs:
         outcomes.append(movements(reference, distorted))
-        for movement in outcomes[-1]:
-            click.echo(f"  {distorted.name}: {movement}")
+        if outcomes[-1]:
+            click.echo(f"  {distorted.name}: {outcomes[-1]}")
     click.echo(f"{title}: {sum(map(bool, outcomes))} of {len(outcomes)} aligned pairs moved or refused")
 
 
@@ -182,13 +182,13 @@ def count_found(triples: Iterator[tuple[Path, Path, Path]]) -> None:
     for reference, faulty, right in triples:
         count += 1
         found = movements(reference, faulty)
-        if len(found) != 1 or not found[0].startswith("in space"):
-            click.echo(f"  {faulty.name}: {'; '.join(found) or 'missed'}")
+        if list(found) != ["in space"]:
+            click.echo(f"  {faulty.name}: {found or 'missed'}")
             continue
         score, by_hand = (deepvque.score(reference, video).score for video in (faulty, right))
         gaps.append(abs(score - by_hand))
         if gaps[-1] > MOST_POINTS_FROM_BY_HAND:
-            click.echo(f"  {faulty.name}: {score:.1f}, and {by_hand:.1f} without the fault; {found[0]}")
+            click.echo(f"  {faulty.name}: {score:.1f}, and {by_hand:.1f} without the fault; {found['in space']}")
     close = sum(gap <= MOST_POINTS_FROM_BY_HAND for gap in gaps)
     click.echo(
         f"faults: {len(gaps)} of {count} shifts, crops and pads found; {close} score within "

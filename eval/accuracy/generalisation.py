@@ -8,10 +8,11 @@ from pathlib import Path
 
 import click
 import numpy as np
-from scipy.stats import spearmanr
 
+from deepvque.cli import figures
 from deepvque.model import Model, load_model
 from deepvque.scoring.score import regressor_of
+from deepvque.stats.correlation import spearman
 from train.data.damage import ENCODES
 from train.data.examples import for_part_of_screen
 from train.data.human_scores import RATED_SETS
@@ -36,9 +37,11 @@ def agreement_on_stills(model: Model, material: Material, folder: Path) -> None:
     teachers = (np.array([still.labels for still in stills]) * (1, -1)).T  # DISTS is a distance
     scenes = np.array([still.reference for still in stills])
     click.echo(f"Mean SROCC with VMAF v1 and DISTS within each of {len(set(scenes))} scenes of stills")
+    rows = []
     for title, values in ("default", scores), ("VMAF v1", teachers[0]):
-        found = [[spearmanr(values[scenes == s], t[scenes == s]).statistic for t in teachers] for s in set(scenes)]
-        click.echo(f"  {title:24}" + "".join(f"{mean:8.3f}" for mean in np.mean(found, axis=0)))
+        found = [spearman(teachers[:, scenes == scene], values[scenes == scene]) for scene in set(scenes)]
+        rows.append([title, *map(figures.number, np.mean(found, axis=0))])
+    click.echo(figures.table(rows))
 
 
 def teacher_agreement(model: Model, material: Material, folder: Path) -> None:
@@ -49,8 +52,9 @@ def teacher_agreement(model: Model, material: Material, folder: Path) -> None:
     click.echo(
         f"SROCC with VMAF v1 and ColorVideoVDP, on {len(clips)} encodes of {len({c.content for c in clips})} contents"
     )
-    for title, values in ("default", scores), ("its MS-SSIM alone", -inputs[:, 0]), ("VMAF v1", teachers[0]):
-        click.echo(f"  {title:24}" + "".join(f"{spearmanr(values, teacher).statistic:8.3f}" for teacher in teachers))
+    metrics = {"default": scores, "its MS-SSIM alone": -inputs[:, 0], "VMAF v1": teachers[0]}
+    rows = [[title, *map(figures.number, spearman(teachers, values))] for title, values in metrics.items()]
+    click.echo(figures.table(rows))
     click.echo("Quartiles of VMAF v1 among the encodes in each band of our score")
     for low, high in pairwise(_SCORE_BANDS):
         inside = teachers[0][(low <= scores) & (scores < high)]
@@ -78,7 +82,7 @@ def left_out(material: Material, title: str, unseen: np.ndarray, *, ablate: bool
         columns = {"default": regressor.predict(inputs), "MS-SSIM alone": -inputs[:, 0]}
         if ablate:
             columns["distance alone"] = -inputs[:, 1:].sum(axis=1)
-        found = (f"{key} {spearmanr(values, examples.quality[rows]).statistic:.3f}" for key, values in columns.items())
+        found = (f"{key} {spearman(values, examples.quality[rows]):.3f}" for key, values in columns.items())
         click.echo(f"Without {title}, on those of {name}: {', '.join(found)}")
 
 

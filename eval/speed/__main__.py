@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from deepvque.cli import figures
 from deepvque.features.cpu.encoder import Encoder
 from deepvque.features.cpu.extractor import CpuExtractor
 from deepvque.features.cpu.ms_ssim import ms_ssim
@@ -71,8 +72,10 @@ def show_beside_vmaf(pair: tuple[Path, Path], runs: int) -> None:
         cold = timing.run_process(one_frame)
         warm = timing.run_process(one_frame)
     click.echo(f"Start-up {warm.seconds:.2f} s; the first run compiles for {cold.seconds - warm.seconds:.1f} s more")
-    for name, milliseconds in stage_milliseconds(*pair).items():
-        click.echo(f"{name:22}{milliseconds:5.2f} ms of CPU a pair")
+    stages = [
+        [name, f"{milliseconds:.2f} ms of CPU a pair"] for name, milliseconds in stage_milliseconds(*pair).items()
+    ]
+    click.echo(figures.table(stages), nl=False)
 
 
 def show_beside_checkout(pair: tuple[Path, Path], runs: int, other: Path) -> None:

@@ -236,3 +236,21 @@ def test_numbered_pictures_are_studied(clips, tmp_path):
     )
     assert (len(best.scores), best.fps) == (4, pytest.approx(50))
     assert worst.scores.max() < middle.scores.min() < best.scores.min()
+
+
+def test_a_study_counts_a_stall_for_its_time_as_score_does(tmp_path, command):
+    frames = moving_frames(40, 96, 64)
+    source = write_clip(tmp_path / "source.mp4", frames)
+    rows = []
+    for length in (0, 15, 30):
+        shown = np.r_[0:20, [19] * length, 20:40].astype(int)
+        rows.append(
+            [length, "s", 5 - length / 10, source, write_clip(tmp_path / f"{length}.mp4", frames[shown], crf=25)]
+        )
+    write_table(tmp_path / "v.csv", ["video", "scene", "mos", "reference", "distorted"], rows)
+    study = json.loads(
+        command("--videos", tmp_path / "v.csv", "--metric", "deepvque", "--threads=1", "--json", "-").stdout
+    )
+    for rule in ("mean", "hysteresis"):
+        alone = deepvque.score(source, tmp_path / "15.mp4", pool=rule)
+        assert study["values"]["deepvque"][rule][1] == pytest.approx(alone.score)
