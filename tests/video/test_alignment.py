@@ -222,3 +222,10 @@ def test_a_pan_whose_every_detail_is_warped_is_no_other_stretch():
     video = moving_frames(30, 96, 64, speed=0.5)
     rows, columns = np.indices((64, 96)) + np.random.default_rng(0).integers(-4, 5, (2, 64, 96))
     assert read_pair(video, video[:, rows.clip(0, 63), columns.clip(0, 95)]).indices == one_for_one(30)
+
+
+@pytest.mark.parametrize("seed", [59, 81, 97, 106, 112])
+def test_frames_past_the_references_end_are_no_stall(seed):
+    video = quiet_shot(210, seed)
+    read = read_pair(video[:120], add_noise(video[90:], 2), offset=-90, shortest=True)
+    assert (read.indices, read.report.alignment) == (one_for_one(120, -90), Alignment(offset=-90))

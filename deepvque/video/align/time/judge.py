@@ -167,8 +167,14 @@ class Judge:
         # A decoder that lost frames applies later motion to an old picture, which trails until the next keyframe.
         if 0 < -move.steps * self.intervals.reference <= (move.first.lost + 0.1) * self.intervals.distorted:
             return self._is_a_pause(move)
-        begins = move.first.time + min(move.steps * self.intervals.reference, 0)
-        return not self._reference.ended or begins <= self._reference.frames[-1].time + self.intervals.tolerance_seconds
+        end = self._reference.frames[-1].time + self.intervals.tolerance_seconds
+        if not self._reference.ended or move.first.time <= end:
+            return True
+        # Past the reference's end any match beats none, so it must be clear, and come after frames that were astray.
+        begins = move.first.time + move.steps * self.intervals.reference
+        if begins > end or move.correlation < CLEAR_CORRELATION:
+            return False
+        return not self.meet_their_best(self._distorted.between(begins, end), 0)
 
     def _is_a_pause(self, move: Move) -> bool:
         """Whether nothing was lost in a gap in the timestamps: the pictures after it are as good as those before."""

@@ -12,6 +12,7 @@ import numpy as np
 from deepvque.video.align.time.evidence import STILL
 from deepvque.video.align.time.motion import (
     FEW_CHANGES,
+    FEWEST_FRAMES,
     NEARER_THE_START,
     Fit,
     Place,
@@ -68,7 +69,7 @@ class StallFinder:
         if later.index == frame.index and not self._distorted.at(frame.index + 1):
             return False
         if due is source:  # the source has ended, or rests
-            return self._reference.ended and due is self._reference.frames[-1] and later is not frame
+            return False
         if share_followed(frame, later, source, due) > FEW_CHANGES:
             return False
         return way_along(later, source, due) < NEARER_THE_START or are_unlike(later, due)
@@ -173,7 +174,16 @@ class StallFinder:
         return is_better and is_alike and not place.fit.is_apart
 
     def _stall(self, held: TimedFrame, frames: list[TimedFrame], place: Place) -> Stall | None:
-        return Stall(held, frames, place) if place.seconds < -self._intervals.tolerance_seconds else None
+        if place.seconds >= -self._intervals.tolerance_seconds:
+            return None
+        # After a mere pause the video plays on, and what lies past the reference's end may match by chance.
+        end = self._reference.frames[-1].time
+        on_time = self._distorted.between(max(end - self._seconds, held.time), end)
+        if self._reference.ended and frames[-1].time > end and len(on_time) > FEWEST_FRAMES:
+            fit = Fit.of(on_time, [self._source_of(frame) for frame in on_time])
+            if fit.correlation > max(place.fit.correlation, _FAINT_CORRELATION):
+                return None
+        return Stall(held, frames, place)
 
     def _source_of(self, frame: TimedFrame) -> TimedFrame:
         return self._reference.on_screen_at(frame.time + self._intervals.shorter / 2)
