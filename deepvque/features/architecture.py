@@ -112,6 +112,7 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     textures: tuple[Texture, ...] = ()
     # Unless 0, a masked distance's errors are averaged over time with at least this power, so that a burst counts.
     time_norm: Annotated[float, Meta(ge=0, le=8)] = 0
+    sdr_levels: bool = False  # HDR and wide gamuts are measured on the levels that their colours would have in SDR
     backbone: Backbone | None = None  # a torch network that takes the place of the streams
 
     def __post_init__(self) -> None:
