@@ -19,6 +19,7 @@ from deepvque.errors import ModelError
 from deepvque.features.architecture import Architecture, Tap
 from deepvque.files import checksum, naming_failures, staged, taking_turns
 from deepvque.model.regressor import QUALITY_SCALE, Regressor, Scale
+from deepvque.model.timing import Playback, Pooling
 from deepvque.video.weights import weighted_mean
 
 FORMAT = 1
@@ -26,6 +27,7 @@ DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 _WAITING_FILE = "{name}.{checksum}.new"  # while a model is being saved
 _CHECKSUMS_KEY = "checksums"
 _FREE_KEYS = ("name", "training", _CHECKSUMS_KEY)  # they decide no score, and may be edited
+_OPTIONAL_KEYS = ("playback", "pooling")  # a model without one is stored and hashed as if there were no such key
 _HASH_DIGITS = 16  # 64 bits tell models apart, and still fit in a line of a report
 _MAX_NESTING = 50  # ours has 7 levels; a few hundred could be read, but not sent to a worker
 
@@ -38,6 +40,8 @@ class Description(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     scale: Scale = QUALITY_SCALE
     # Each regressor input is multiplied by (3 / viewing distance) to its exponent. Without any, the distance is fixed.
     viewing_exponents: tuple[Annotated[float, Meta(ge=0, le=8)], ...] = ()
+    playback: Playback | None = None  # without it, a held picture is compared with each source frame that it hides
+    pooling: Pooling | None = None  # without it, the regressor's inputs are averaged over the whole video
     training: dict[str, Any] = {}  # what it saw, for people and for `evaluate`; it changes no score
 
 
@@ -69,7 +73,8 @@ class Model:
         """Of everything that decides a score."""
         description = self.description
         parts = self.encoder_hash, description.regressor, description.scale, description.viewing_exponents
-        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:_HASH_DIGITS]
+        optional = [part for key in _OPTIONAL_KEYS if (part := getattr(description, key))]
+        return hashlib.sha256(msgspec.json.encode([*parts, *optional])).hexdigest()[:_HASH_DIGITS]
 
     def tap_exponent(self, tap: Tap) -> float:
         """A masked distance is the tap's error to this power."""
@@ -78,13 +83,17 @@ class Model:
     def average(self, inputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """From the regressor's inputs for each frame, and its time on screen, to those for the whole video."""
         weights = np.ones(len(inputs)) if weights is None else weights
+        return weighted_mean(inputs**self.time_norms, weights) ** (1 / self.time_norms)
+
+    @cached_property
+    def time_norms(self) -> np.ndarray:
+        """For each of the regressor's inputs, the power to which it is raised while it is averaged over time."""
         architecture = self.description.architecture
         if not architecture.time_norm:
-            return weighted_mean(inputs, weights)
+            return np.ones(len(architecture.input_names()))
         # MS-SSIM's loss is already a squared error.
         exponents = [2.0, *map(self.tap_exponent, architecture.taps())]
-        norms = np.maximum(architecture.time_norm / np.array(exponents), 1)
-        return weighted_mean(inputs**norms, weights) ** (1 / norms)
+        return np.maximum(architecture.time_norm / np.array(exponents), 1)
 
 
 def shipped_names() -> list[str]:
@@ -179,8 +188,9 @@ def save_model(model: Model, folder: Path) -> None:
     """
     _check(model)
     weights = safetensors.numpy.save(model.weights)
-    checksums = _Checksums(_description_checksum(msgspec.json.encode(model.description)), checksum(weights))
-    document = msgspec.to_builtins(model.description) | {_CHECKSUMS_KEY: checksums}
+    fields = msgspec.to_builtins(model.description)
+    document = {key: value for key, value in fields.items() if value is not None or key not in _OPTIONAL_KEYS}
+    document[_CHECKSUMS_KEY] = _Checksums(_description_checksum(msgspec.json.encode(document)), checksum(weights))
     text = msgspec.json.format(msgspec.json.encode(document)) + b"\n"
     folder.mkdir(parents=True, exist_ok=True)
     with taking_turns(folder):
