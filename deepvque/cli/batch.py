@@ -6,10 +6,9 @@ import click
 
 from deepvque.cli import options
 from deepvque.cli.outputs import progress_bar, warn
-from deepvque.cli.video_options import VideoCommand, video_options
 
 
-@click.command(cls=VideoCommand, short_help="Score every pair of a table, on all cores or a cluster.")
+@click.command(cls=options.VideoCommand, short_help="Score every pair of a table, on all cores or a cluster.")
 @click.argument("manifest")
 @click.option("-o", "--output", required=True, metavar="OUT.csv|OUT.jsonl", help="The rows, with score and warnings.")
 @options.root
@@ -18,7 +17,7 @@ from deepvque.cli.video_options import VideoCommand, video_options
 @options.viewing_distance
 @options.pool
 @options.running
-@video_options
+@options.video_options
 def batch(manifest: str, output: str, dry_run: bool, running: dict[str, Any], **chosen: Any) -> None:
     """Score every row of MANIFEST, a table with the columns reference and distorted.
 

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deepvque.cli import figures, options, outputs, rated
-from deepvque.cli.video_options import VideoCommand
 from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
     from deepvque.training.evaluation import Evaluation
 
 
-@click.command(cls=VideoCommand, short_help="Compare models with PSNR, SSIM and VMAF on human scores.")
+@click.command(cls=options.VideoCommand, short_help="Compare models with PSNR, SSIM and VMAF on human scores.")
 @click.argument("dataset")
 @click.option(
     "--model",

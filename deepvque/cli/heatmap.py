@@ -7,11 +7,10 @@ import click
 from deepvque.cli import options, outputs
 from deepvque.cli.figures import summary, worst_regions
 from deepvque.cli.outputs import progress_bar
-from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs
 
 
-@click.command(cls=VideoCommand, short_help="Show where and when an encode is damaged.")
+@click.command(cls=options.VideoCommand, short_help="Show where and when an encode is damaged.")
 @click.argument("reference")
 @click.argument("distorted")
 @click.option("-o", "--output", multiple=True, metavar="PATH", help="Write an .npz, .mp4, .png or .html. Repeatable.")
@@ -24,10 +23,10 @@ from deepvque.files import check_outputs
 @options.json_path
 @options.threads
 @options.device
-@video_options
+@options.video_options
 def heatmap(reference: str, distorted: str, json_path: str | None, **chosen: Any) -> None:
     """Show where and when DISTORTED is damaged. Window, overlap and colour limit come from the model unless set."""
-    from deepvque.video.read.probing import files_behind
+    from deepvque.video.read.sources import files_behind
 
     inputs = [*files_behind(reference, distorted), *outputs.model_files(chosen["model"])]
     check_outputs([*chosen["output"], json_path], inputs)

@@ -9,7 +9,6 @@ from click.core import ParameterSource
 
 from deepvque.cli import options, outputs, rated
 from deepvque.cli.figures import study_summary
-from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import STDOUT, check_outputs
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ _scoring = options.group(
 )
 
 
-@click.command(cls=VideoCommand)
+@click.command(cls=options.VideoCommand)
 @_tables
 @options.page
 @options.json_path
@@ -72,7 +71,7 @@ _scoring = options.group(
 @_analysis
 @_scoring
 @options.running
-@options.group("reading", partial(video_options, with_frames=False))
+@options.group("reading", partial(options.video_options, with_frames=False))
 def pooling(
     tables: dict[str, Any],
     output: str | None,
@@ -96,7 +95,7 @@ def pooling(
     has_frames = "frames" in tables
     if has_frames:
         _refuse_scoring_flags(["root", *scoring, "device", "scheduler", "cache", *reading])
-    from deepvque.study import exports, report
+    from deepvque.study import report
     from deepvque.study.inputs import Sources
     from deepvque.study.study import check_tuning_scene, run_study
 
@@ -105,13 +104,13 @@ def pooling(
     table_paths = []
     if csv_dir:
         outputs.make_folder(csv_dir)
-        names = exports.TABLE_FILES if has_frames else (*exports.TABLE_FILES, exports.FRAMES_FILE)
+        names = report.TABLE_FILES if has_frames else (*report.TABLE_FILES, report.FRAMES_FILE)
         table_paths = [csv_dir / name for name in names]
     check_outputs([output, json_path, *table_paths], [*sources.files(), *outputs.model_files(scoring["model"])])
     inputs = sources.load(**selection) if has_frames else _scored(sources, selection, scoring, running, reading)
     study = run_study(inputs, **analysis)
     files = {output: partial(report.to_html, study), json_path: partial(outputs.json_line, study)}
-    files |= {str(path): partial(exports.to_csv, path.name, study, inputs) for path in table_paths}
+    files |= {str(path): partial(report.to_csv, path.name, study, inputs) for path in table_paths}
     outputs.write_results(study_summary(study), files, study.notes)
 
 

@@ -9,7 +9,6 @@ import click
 
 from deepvque.cli import options
 from deepvque.cli.outputs import progress_bar, warn
-from deepvque.cli.video_options import video_options
 
 if TYPE_CHECKING:
     from deepvque.datasets.items import Dataset
@@ -31,7 +30,8 @@ score_range = click.option(
 )
 
 
-loading = options.group("loading", options.root, options.catalogue, score_range, video_options)  # keywords of `load`
+# The keywords of `load`.
+loading = options.group("loading", options.root, options.catalogue, score_range, options.video_options)
 
 
 def load(
@@ -39,7 +39,7 @@ def load(
 ) -> tuple["Dataset", list[Path]]:
     """The dataset, and its files, which no output may replace."""
     from deepvque.training.datasets import load_dataset, tables_of
-    from deepvque.video.read.probing import files_behind
+    from deepvque.video.read.sources import files_behind
 
     dataset = load_dataset(source, root=root, catalogue=catalogue, **reading)
     videos = {path for item in dataset.items for path in (item.reference, item.distorted)}

@@ -10,7 +10,6 @@ import click
 from deepvque.cli import options, outputs
 from deepvque.cli.figures import ladder_table, summary
 from deepvque.cli.outputs import progress_bar, warn
-from deepvque.cli.video_options import VideoCommand, video_options
 from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
     return value
 
 
-@click.command(cls=VideoCommand, short_help="Score one or more encodes against their source.")
+@click.command(cls=options.VideoCommand, short_help="Score one or more encodes against their source.")
 @click.argument("reference")
 @click.argument("distorted", nargs=-1, required=True)
 @options.model
@@ -40,7 +39,7 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
 )
 @options.threads
 @options.device
-@video_options
+@options.video_options
 def score(
     reference: str,
     distorted: tuple[str, ...],
@@ -53,7 +52,7 @@ def score(
     **chosen: Any,
 ) -> None:
     """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
-    from deepvque.video.read.probing import files_behind
+    from deepvque.video.read.sources import files_behind
 
     check_outputs([json_path, csv_path, plot], [*files_behind(reference, *distorted), *outputs.model_files(model)])
     from deepvque.encoding import ladder

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from deepvque.cli import figures, options, outputs, rated
-from deepvque.cli.video_options import VideoCommand
 
 if TYPE_CHECKING:
     from deepvque.features.architecture import Backbone
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from deepvque.training.train import TrainingReport
 
 
-@click.command(cls=VideoCommand, short_help="Fit a model to human scores.")
+@click.command(cls=options.VideoCommand, short_help="Fit a model to human scores.")
 @click.argument("dataset")
 @options.model_folder
 @options.group(

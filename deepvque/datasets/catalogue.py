@@ -17,7 +17,7 @@ import yaml
 
 from deepvque import resources
 from deepvque.datasets.items import SCALES, ScaleName
-from deepvque.datasets.written_options import OPTION_PARSERS, parse_flag
+from deepvque.datasets.manifest import OPTION_PARSERS, parse_flag
 from deepvque.errors import InputError
 from deepvque.tables import portable_path
 from deepvque.tables.human_scores import ScoreRange, parse_score_range

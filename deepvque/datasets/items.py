@@ -11,19 +11,20 @@ from typing import Literal, NamedTuple, Protocol, TypeVar
 import av
 import numpy as np
 
-from deepvque.datasets.written_options import RAW_ONLY_OPTIONS
 from deepvque.errors import InputError
 from deepvque.files import as_utf8
 from deepvque.model import Scale
 from deepvque.tables import FirstSpelling, Row, fold
 from deepvque.tables.human_scores import ScoreRange, stray_scores
 from deepvque.video import VideoOptions
-from deepvque.video.options import InputSettings, parse_options
-from deepvque.video.read.probing import files_behind, is_on_disk, is_raw, regular_file
+from deepvque.video.options import OPTIONS, InputSettings, parse_options
 from deepvque.video.read.raw import RawFormat, count_raw_frames, raw_pix_fmt, with_own_pix_fmt
+from deepvque.video.read.sources import files_behind, is_on_disk, is_raw, regular_file
 
 ScaleName = Literal["mos", "dmos"]
 SCALES: tuple[ScaleName, ...] = ("mos", "dmos")
+# The columns that describe an input, which only raw video needs. The others describe a pair.
+RAW_ONLY_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_column and option.input_setting)
 
 _PROBLEMS_SHOWN = 5  # more would not fit a message of one line
 

@@ -20,8 +20,7 @@ from deepvque.scoring.result import Result, csv_text
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import as_text_cell
 from deepvque.video import Source, VideoOptions
-from deepvque.video.read.probing import bitrate, files_behind, is_on_disk, regular_file
-from deepvque.video.read.sources import name_of
+from deepvque.video.read.sources import bitrate, files_behind, is_on_disk, name_of, regular_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,7 +15,7 @@ from typing import Self, TextIO, Unpack
 from msgspec import Struct, convert
 from msgspec.structs import asdict, astuple
 
-from deepvque.datasets.written_options import row_pair
+from deepvque.datasets.manifest import row_pair
 from deepvque.errors import InputError
 from deepvque.files import check_outputs, staged
 from deepvque.jobs.runner import Job, Pair, Runner, Wanted

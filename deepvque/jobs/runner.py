@@ -28,7 +28,7 @@ from deepvque.scoring.devices import AUTO, CPU, check_device_name, choose_device
 from deepvque.scoring.measuring import Features, measure_encodes, thread_count, usable_cores
 from deepvque.video import VideoOptions
 from deepvque.video.options import parsed_values
-from deepvque.video.read.probing import files_behind
+from deepvque.video.read.sources import files_behind
 
 PAIRS_A_TASK = 6  # more share the reference's cost better, but take more memory, and a kill loses more work
 _PROCESSES_A_GPU = 4  # each has a CUDA context of its own

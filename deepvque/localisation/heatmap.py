@@ -26,7 +26,7 @@ from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.video import Source, VideoOptions
 from deepvque.video.options import Crop
-from deepvque.video.read.probing import files_behind
+from deepvque.video.read.sources import files_behind
 
 if TYPE_CHECKING:
     from deepvque.localisation.overlay_video import OverlayVideo

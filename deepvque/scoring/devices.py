@@ -16,7 +16,7 @@ from deepvque.features.extractor import Extractor
 from deepvque.model import Model
 from deepvque.scoring.volumes import ONE_VOLUME, Batching
 from deepvque.video import PairedVideos, Source
-from deepvque.video.read.probing import declared_frames
+from deepvque.video.read.sources import declared_frames
 
 AUTO = "auto"
 CPU = "cpu"

@@ -24,9 +24,8 @@ from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
 from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
 from deepvque.video.paired import SharedReference, share_reference
-from deepvque.video.read.probing import is_on_disk, is_raw
 from deepvque.video.read.raw import with_own_pix_fmt
-from deepvque.video.read.sources import name_of, path_of
+from deepvque.video.read.sources import is_on_disk, is_raw, name_of, path_of
 from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known

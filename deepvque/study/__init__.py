@@ -1,1 +1,1 @@
-"""The study that compares pooling rules against MOS. It goes `inputs`, `study`, then `report` and `exports`."""
+"""The study that compares pooling rules against MOS. It goes `inputs`, `study`, then `report`."""

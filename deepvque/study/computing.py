@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.datasets.written_options import row_pair
+from deepvque.datasets.manifest import row_pair
 from deepvque.errors import InputError
 from deepvque.jobs.runner import Pair, Runner, Wanted
 from deepvque.model import load_model

@@ -29,7 +29,7 @@ class Video:
 
     def files(self, folder: Path) -> list[Path]:
         """Those of the reference and the distorted video, where the table names them."""
-        from deepvque.video.read.probing import files_behind  # late, for it loads the video stack
+        from deepvque.video.read.sources import files_behind  # late, for it loads the video stack
 
         paths = files_behind(*(self.row.path(column, folder) for column in ("reference", "distorted")))
         if missing := [path for path in paths if not path.exists()]:

@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deepvque.tables.cells import MISSING, fold, is_number, number_shapes
-from deepvque.tables.reader import DELIMITERS, NumberError, Table, text_lines
+from deepvque.tables import DELIMITERS, MISSING, NumberError, Table, fold, is_number, number_shapes, text_lines
 
 _ROWS_PER_BLOCK = 16_384  # enough to hide the cost of a call to pandas, and a few megabytes as text
 _INFINITE = ("inf", "+inf", "infinity", "\N{INFINITY}")

@@ -15,15 +15,14 @@ import msgspec
 import numpy as np
 from scipy.fft import dctn
 
-from deepvque.datasets.items import Dataset
-from deepvque.datasets.written_options import RAW_ONLY_OPTIONS
+from deepvque.datasets.items import RAW_ONLY_OPTIONS, Dataset
 from deepvque.errors import ModelError
 from deepvque.jobs.runner import Pair
 from deepvque.jobs.store import Cache, key_of
 from deepvque.model import Model
 from deepvque.tables import fold
 from deepvque.video import VideoOptions, read_pictures
-from deepvque.video.read.probing import is_raw
+from deepvque.video.read.sources import is_raw
 
 Record = dict[str, Any]
 

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self, Unpack
 
 from deepvque.errors import InputError
 from deepvque.video.align.fields.matching import match_fields
+from deepvque.video.align.lookahead import side_by_side
 from deepvque.video.align.matched_inputs import MatchedInputs
-from deepvque.video.align.pipes import side_by_side
 from deepvque.video.align.time.frame_pairs import FramePairs
 from deepvque.video.align.time.pairing import Pairing
 from deepvque.video.align.time.screen import Match

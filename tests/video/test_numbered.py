@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from deepvque.errors import InputError
-from deepvque.video.read.probing import files_behind
+from deepvque.video.read.sources import files_behind
 from tests.clips import write_clip, write_picture
 from tests.video.files import decoded
 from tests.video.pairs import one_for_one, read_pair

@@ -9,7 +9,7 @@ import pytest
 
 import deepvque
 from deepvque.errors import InputError
-from deepvque.video.read.probing import bitrate, files_behind
+from deepvque.video.read.sources import bitrate, files_behind
 from tests.clips import ffmpeg, write_clip
 from tests.video.files import decoded
 from tests.video.pairs import Pipe, one_for_one, read_pair

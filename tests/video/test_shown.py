@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 
 from deepvque.errors import InputError
-from deepvque.video.read.probing import bitrate
+from deepvque.video.read.sources import bitrate
 from tests.clips import ffmpeg, moving_frames, write_clip
 from tests.video.files import box, clean_aperture, decoded, formats, tiled_avif, with_box
 from tests.video.pairs import Pipe, one_for_one, read_pair

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from deepvque import score_ladder
-from deepvque.cli.video_options import video_options
+from deepvque.cli.options import video_options
 from deepvque.errors import InputError
 from deepvque.video import PairedVideos, VideoOptions, read_pictures
 from deepvque.video.options import parse_options
@@ -268,7 +268,7 @@ def test_flags_options_and_documentation_agree():
     assert [name for name in for_arrays if name not in manual] == []
 
 
-@pytest.mark.parametrize(("module", "heavy"), [("cli.video_options", "av numpy"), ("video.paired", "numba")])
+@pytest.mark.parametrize(("module", "heavy"), [("cli.options", "av numpy"), ("video.paired", "numba")])
 def test_imports_stay_light(module, heavy):
     code = f"import sys, deepvque.{module}; sys.exit(any(name in sys.modules for name in {heavy.split()}))"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
@@ -279,7 +279,7 @@ def test_a_plain_pair_imports_nothing_for_rare_inputs(clip, encode):
     code = f"""
 import importlib.util, sys
 from deepvque.video import PairedVideos
-from deepvque.video.read.probing import bitrate, files_behind
+from deepvque.video.read.sources import bitrate, files_behind
 with PairedVideos(*sys.argv[1:], frames=2) as pairs:
     list(pairs), files_behind(*sys.argv[1:]), bitrate(files_behind(sys.argv[2])[0])
 for name in {[f"deepvque.video.{name}" for name in rare.split()]}:

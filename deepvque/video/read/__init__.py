@@ -1,5 +1,5 @@
 """From a file, a pipe or an array to the frames that it says to show.
 
 An ordinary file passes `sources`, `bytestream`, `demuxing` (with `containers`), `decoding`, `unpacking` and `inputs`.
-The other modules read rarer kinds, and `probing` answers questions about a source without scoring it.
+The other modules read rarer kinds.
 """
