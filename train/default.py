@@ -100,7 +100,7 @@ def default(data: Path, work: Path, output: Path) -> None:
         "model_labelled_clips": len(clips),
         "model_labelled_stills": sum(not is_test_clip(still.content) for still in material.stills),
     }
-    exponents = viewing_exponents(model, regressor, clips, work / "clips")
+    exponents = viewing_exponents(data, regressor)
     save_model(Model(replace(description, viewing_exponents=exponents, training=training), model.weights), output)
 
 

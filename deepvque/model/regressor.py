@@ -4,21 +4,13 @@ Their inputs are rows of 1 - MS-SSIM followed by the feature distance of each ta
 and larger for more distortion.
 """
 
-from typing import Annotated
+from itertools import pairwise
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
 
 _Positive = Annotated[float, Meta(gt=0)]
-
-# The lowest score of each band, and its words.
-_BANDS = (
-    (90, "excellent: hard to tell from the source"),
-    (80, "good: visible differences, not annoying"),
-    (66, "fair: slightly annoying"),
-    (50, "poor: annoying"),
-    (0, "bad: very annoying"),
-)
 
 
 class MonotoneRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="monotone"):
@@ -79,14 +71,47 @@ class RbfRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="k
 Regressor = MonotoneRegressor | RbfRegressor
 
 
-class Scale(Struct, frozen=True):
+Grade = Literal["excellent", "good", "fair", "poor", "bad"]  # the five words that viewers rate with, in ITU-T P.910
+
+
+class Band(Struct, frozen=True, forbid_unknown_fields=True):
+    """A stretch of a scale, up to the next band, and what viewers say of it."""
+
+    lowest: float
+    grade: Grade
+    words: str
+
+
+class Scale(Struct, frozen=True, omit_defaults=True):
     name: str
     higher_is_better: bool
+    bands: tuple[Band, ...] = ()  # of a scale that ends at 100, the best first
+
+    def __post_init__(self) -> None:
+        is_falling = all(better.lowest > worse.lowest for better, worse in pairwise(self.bands))
+        if self.bands and not (self.higher_is_better and is_falling):
+            raise ValueError("a scale's bands must go from its highest scores, which are the best, to its lowest")
+
+    def band(self, score: float) -> Band | None:
+        """None on a scale without words, such as a viewing test's own."""
+        bands = _QUALITY_BANDS if self == QUALITY_SCALE else self.bands
+        if not bands:
+            return None
+        return next((band for band in bands if score >= band.lowest), bands[-1])
 
     def meaning(self, score: float) -> str:
-        if self == QUALITY_SCALE:
-            return "of 100, " + next(words for floor, words in _BANDS if max(score, 0) >= floor)
+        band = self.band(score)
+        if band:
+            return f"of 100, {band.grade}: {band.words}"
         return f"predicted {self.name}; {'higher' if self.higher_is_better else 'lower'} is better"
 
 
+# That of the LIVE pictures' viewers. Its models are stored without its bands.
 QUALITY_SCALE = Scale("0-100", higher_is_better=True)
+_QUALITY_BANDS = (
+    Band(90, "excellent", "hard to tell from the source"),
+    Band(80, "good", "visible differences, not annoying"),
+    Band(66, "fair", "slightly annoying"),
+    Band(50, "poor", "annoying"),
+    Band(0, "bad", "very annoying"),
+)

@@ -3,6 +3,7 @@
 python -m eval.accuracy.generalisation --data FOLDER --work FOLDER
 """
 
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,16 +12,16 @@ import numpy as np
 
 from deepvque.cli import figures
 from deepvque.model import Model, load_model
+from deepvque.scoring.measuring import measure
 from deepvque.scoring.score import regressor_of
 from deepvque.stats.correlation import spearman
 from train.data.damage import ENCODES
 from train.data.examples import for_part_of_screen
 from train.data.human_scores import RATED_SETS
-from train.data.labelled import CLIPS, STILLS
+from train.data.labelled import CLIPS, STILLS, Clip
 from train.default import Material, fold_of, gather, is_test_clip
 from train.fit.recipe import folder_options
 from train.fit.training import fit_svr, sampled_inputs, train_distance
-from train.fit.viewing import inputs_of
 
 _KINDS = {
     "blur": ("gblur", "gaussian_blur", "rescale", "denoise", "half size", "smooth", "upscale_sharply", "regenerate"),
@@ -29,6 +30,12 @@ _KINDS = {
 }
 _ABLATION_FOLDS = (0, 3)
 _SCORE_BANDS = (0, 55, 65, 75, 82, 90, 95, 100)
+
+
+def inputs_of(model: Model, clips: Iterable[Clip], folder: Path) -> np.ndarray:
+    """The regressor's inputs for each clip."""
+    pairs = ((folder / clip.reference, folder / clip.distorted) for clip in clips)
+    return np.array([model.average(measure(*pair, model, threads=1, offset=0).inputs) for pair in pairs])
 
 
 def agreement_on_stills(model: Model, material: Material, folder: Path) -> None:

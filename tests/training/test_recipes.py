@@ -11,9 +11,10 @@ import deepvque
 from deepvque.training.extraction import Extraction
 from deepvque.training.pretrain.pretraining import pretrain
 from tests.clips import add_noise, moving_frames, write_clip, write_picture
+from tests.training.rated_encodes import write_rated_encodes
 from train import default, paper
 from train.data import cache, examples, labelled
-from train.fit import training, viewing
+from train.fit import training
 
 
 def mean_errors(reference, copies):
@@ -25,6 +26,7 @@ def like_colour_video_vdp(reference, copies):
 
 
 def write_data(folder):
+    write_rated_encodes(folder)
     for seed, name in enumerate(["konvid/a.mp4", "konvid/b.mp4", "sources/c.mp4"]):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_clip(folder / name, moving_frames(8, 256, 192, seed, slope=1.8, saturation=20))
@@ -47,9 +49,8 @@ def rebuild(tmp_path, monkeypatch):
     small = {"width": 224, "height": 160, "cuts_per_source": 1}  # VMAF v1 takes nothing smaller
     clips = replace(labelled.CLIPS, **small, damaged_frames=8, kept_frames=6, teacher=like_colour_video_vdp)
     stills = replace(labelled.STILLS, **small, teacher=mean_errors)
-    for module in labelled, examples, viewing:
-        monkeypatch.setattr(module, "CLIPS", clips)
     for module in labelled, examples:
+        monkeypatch.setattr(module, "CLIPS", clips)
         monkeypatch.setattr(module, "STILLS", stills)
     monkeypatch.setattr(labelled, "_ZOOMS", (1,))  # a smaller cut is too small to encode
     monkeypatch.setattr(training, "STEPS", 4)
