@@ -1,5 +1,6 @@
 """Full-reference video quality: `deepvque.score(reference, distorted)`."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,15 @@ _MODULE_OF = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'deepvque' has no attribute {name!r}")
-    return getattr(import_module(f"deepvque.{_MODULE_OF[name]}"), name)
+def _importing_on_use(package: str, module_of: dict[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`."""
+
+    def find(name: str) -> Any:
+        if name not in module_of:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{module_of[name]}"), name)
+
+    return find
+
+
+__getattr__ = _importing_on_use(__name__, _MODULE_OF)

@@ -30,32 +30,26 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
             raise InputError(f"cannot write {name}: it is a folder")
         if path.is_file() and any(map(path.samefile, existing)):
             raise InputError(f"cannot write {name}: it is an input")
-        if (path.is_file() or not Path(name).exists()) and not (
-            path.parent.is_dir() and os.access(path.parent, os.W_OK)
-        ):
+        is_stream = Path(name).exists() and not path.is_file()
+        if not is_stream and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise InputError(f"cannot write {name}: {path.parent} is missing or read-only")
 
 
 @contextmanager
-def staged(target: Path, *, is_cache: bool = False) -> Iterator[Path]:
-    """Yield a path near `target` to write a file or folder at; it becomes `target` if the block succeeds.
-
-    A cache has many files and checks each, so its writes neither wait for the disk nor look for abandoned drafts.
-    """
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a path near `target` to write a file or folder at; it becomes `target` if the block succeeds."""
     if target.exists() and not (target.is_file() or target.is_dir()):  # a stream, which cannot be replaced
         with naming_failures(target, str(target)):
             yield target
         return
     real = target.resolve()
-    if not is_cache:
-        remove_abandoned_drafts(real.parent)
+    remove_abandoned_drafts(real.parent)
     with ExitStack() as cleanup:
         with naming_failures(target, _DRAFTS_PREFIX):
             drafts = cleanup.enter_context(_draft_folder(real.parent))
         with naming_failures(target, str(drafts)):
             yield drafts / real.name
-            if not is_cache:
-                _flush_to_disk(drafts)
+            _flush_to_disk(drafts)
             (drafts / real.name).replace(real)
 
 

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import math
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import msgspec
 from markupsafe import Markup
 
 from deepvque import __version__
+from deepvque.files import as_utf8
 
 _SHARED = Path(__file__).parent
 
@@ -43,7 +43,7 @@ def render_page(template: Path, *, title: str, data: Any, charts: bool = True, *
         data_json=_embedded(data),
         **context,
     )
-    return page.encode(errors="replace").decode()  # a file name need not be UTF-8
+    return as_utf8(page)
 
 
 def _own(template: Path, suffix: str) -> list[Path]:
@@ -64,16 +64,6 @@ def _policy(scripts: list[str]) -> str:
 def _embedded(data: Any) -> Markup:
     """JSON without a "<", so that no text in it can end its script element."""
     plain = msgspec.to_builtins(data, enc_hook=lambda array: array.tolist())
-    text = json.dumps(_finite(plain), separators=(",", ":"))
+    finite = json.loads(json.dumps(plain), parse_constant=lambda _: None)  # JSON lacks NaN and infinity
+    text = json.dumps(finite, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))
-
-
-def _finite(value: Any) -> Any:
-    """With None for NaN and infinity, which JSON lacks."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [_finite(part) for part in value]
-    if isinstance(value, dict):
-        return {key: _finite(part) for key, part in value.items()}
-    return value

@@ -121,8 +121,6 @@ def _defined(value: float) -> float | None:
 
 def strongest_trend(columns: np.ndarray, values: np.ndarray) -> tuple[float, float]:
     """Spearman's correlation and its p-value, for the column that follows `values` most closely either way."""
-    from scipy.stats import spearmanr
-
-    trends = [spearmanr(column, values) for column in columns.T if np.ptp(column) > 0]
+    trends = [stats.spearmanr(column, values) for column in columns.T if np.ptp(column) > 0]
     strongest = max(trends, key=lambda trend: abs(trend.statistic), default=None)
     return (strongest.statistic, strongest.pvalue) if strongest else (0.0, 1.0)

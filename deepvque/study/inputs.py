@@ -59,9 +59,6 @@ class Inputs:
 class Sources:
     """The files of a study. Opening them checks the table of videos; `load` does the long work."""
 
-    _left_out: list[LeftOut]
-    _notes: list[str]
-
     def __init__(
         self,
         videos: Path,
@@ -108,8 +105,8 @@ class Sources:
         screening: str = "bt500",
         computing: "Computing | None" = None,
     ) -> Inputs:
-        self._left_out = []
-        self._notes = []
+        self._left_out: list[LeftOut] = []
+        self._notes: list[str] = []
         videos = self.videos
         opinions = None
         if self._ratings:

@@ -8,8 +8,9 @@ A frame goes through these in order, and each imports only those before it:
 4. `paired` delivers the `FramePair`s, and reports what was done.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from deepvque import _importing_on_use
 
 if TYPE_CHECKING:
     from deepvque.video.options import VideoOptions as VideoOptions
@@ -36,9 +37,4 @@ _MODULE_OF = {
     "VideoOptions": "options",
     "read_pictures": "paired",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+__getattr__ = _importing_on_use(__name__, _MODULE_OF)

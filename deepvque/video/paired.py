@@ -17,7 +17,7 @@ from deepvque.video.align.time.screen import Match
 from deepvque.video.align.time.timeline import Timeline
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.convert.pair_checks import PairedColours
-from deepvque.video.frame import Frame, Header
+from deepvque.video.frame import Header
 from deepvque.video.options import InputSettings, VideoOptions, parse_options
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.read.inputs import (
@@ -37,7 +37,7 @@ class SharedReference(NamedTuple):
     """One pair's place at a reference that is decoded once for several."""
 
     header: Header
-    frames: Prefetched[Frame]
+    frames: Prefetched
     any_encode_is_raw: bool  # then --size has a use, if not in this pair
 
 
@@ -52,9 +52,9 @@ def share_reference(
 
 def _decoder(
     source: Source, header: Header, settings: InputSettings, threads: int, *, readers: int = 1, share: float = 1
-) -> Prefetcher[Frame]:
+) -> Prefetcher:
     frames = read_frames(source, header, settings, threads)
-    return Prefetcher(frames, lambda frame: frame.nbytes, readers=readers, share=share)
+    return Prefetcher(frames, readers=readers, share=share)
 
 
 class PairedVideos:

@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from deepvque.cli import figures
+from deepvque.cli.options import FOLDER
 from deepvque.peers.vmaf import VERSIONS
 from deepvque.scoring.measuring import usable_cores
 from eval.footage import ffmpeg_command
@@ -104,12 +105,11 @@ def _check_checkout(_context: click.Context, _option: click.Parameter, folder: P
     return folder
 
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 source_argument = click.argument("source", type=click.Path(exists=True, path_type=Path))
-work_option = click.option("--work", required=True, type=_FOLDER, help="Keeps the inputs between runs.")
+work_option = click.option("--work", required=True, type=FOLDER, help="Keeps the inputs between runs.")
 runs_option = click.option(
     "--runs", type=click.IntRange(1), default=3, show_default=True, help="Of each command, in turn; the median counts."
 )
 against_option = click.option(
-    "--against", type=_FOLDER, callback=_check_checkout, help="Another checkout, to time in VMAF's place."
+    "--against", type=FOLDER, callback=_check_checkout, help="Another checkout, to time in VMAF's place."
 )

@@ -1,6 +1,5 @@
 """Training the autoencoder to rebuild unlabelled video, and two pictures of how that went."""
 
-import hashlib
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 from deepvque.errors import InputError
 from deepvque.features.architecture import Architecture
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL
-from deepvque.files import as_utf8, staged
+from deepvque.files import as_utf8, checksum, staged
 from deepvque.model import Description, Model, save_model
 from deepvque.model.store import DESCRIPTION_FILE, WEIGHTS_FILE
 from deepvque.peers import decibels
@@ -66,7 +65,7 @@ def pretrain(
     settings = {"steps": steps, "batch_size": batch_size, "learning_rate": _LEARNING_RATE, "seed": seed}
     identity = msgspec.json.encode([architecture, settings, _names(videos)])
     folder.mkdir(parents=True, exist_ok=True)
-    trainer = Trainer(architecture, folder / CHECKPOINT_FILE, hashlib.sha256(identity).hexdigest(), seed, torch_device)
+    trainer = Trainer(architecture, folder / CHECKPOINT_FILE, checksum(identity), seed, torch_device)
     feed = VolumeFeed(training, architecture, batch_size=batch_size, seed=seed, threads=threads, on_skip=skip)
     test_volumes = joined(list(held_out.values()))
     if not trainer.resume(skip) and is_linear(architecture):
@@ -145,15 +144,9 @@ def _hold_out(
 def _save_loss_curve(losses: Sequence[float], held_out: Sequence[tuple[int, float]], path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    axes.plot(
-        np.arange(len(losses)) + 1, np.array(losses) * LEVELS_PER_UNIT**2, linewidth=0.5, label="training batches"
-    )
-    axes.plot(
-        [step for step, _ in held_out],
-        [loss * LEVELS_PER_UNIT**2 for _, loss in held_out],
-        "o-",
-        label="held-out clips",
-    )
+    scale = LEVELS_PER_UNIT**2
+    axes.plot(np.arange(len(losses)) + 1, np.array(losses) * scale, linewidth=0.5, label="training batches")
+    axes.plot([step for step, _ in held_out], [loss * scale for _, loss in held_out], "o-", label="held-out clips")
     axes.set(xlabel="step", ylabel="mean squared error (8-bit levels)", yscale="log")
     axes.legend()
     with staged(path) as draft:

@@ -151,7 +151,7 @@ def _are_equal(one: Frame, other: Frame) -> bool:
 
 
 class _Pipe:
-    def __init__(self, decoded: Prefetched[Frame]) -> None:
+    def __init__(self, decoded: Prefetched) -> None:
         self.decoded = decoded
         self.allowed_lead = 0
         self._store: FrameStore[Frame] = FrameStore(MEMORY_BYTES, least_frames=0)
@@ -173,7 +173,7 @@ class _Pipe:
         return frame
 
 
-def side_by_side(one: Prefetched[Frame], other: Prefetched[Frame]) -> list[Iterator[Frame]]:
+def side_by_side(one: Prefetched, other: Prefetched) -> list[Iterator[Frame]]:
     """Two inputs that one process may be writing. It waits while either pipe is full, so neither may be left unread."""
     pipes = _Pipe(one), _Pipe(other)
     return [_frames(*pipes), _frames(*pipes[::-1])]

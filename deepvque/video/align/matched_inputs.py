@@ -30,17 +30,11 @@ class MatchedInputs:
         self.normalisers = Normaliser(reference, notes), Normaliser(distorted, notes)
         match_colours(self.normalisers[0].colouring, self.normalisers[1].colouring, notes)
         self.framing = _match_shape(*self.normalisers, settings, notes)
-        if self.framing:
-            self.normalisers[1].realignment = _realignment(self.framing)
         _set_undisturbed_area(*self.normalisers, self.framing)
 
     def finish(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture as it is scored, now that its reference picture is known."""
         return with_lost_picture(reference, distorted, self.framing) if self.framing else distorted
-
-
-def _realignment(framing: Framing) -> Realignment:
-    return Realignment(partial(put_back, framing=framing), framing.source[:2], framing.target[:2])
 
 
 def _set_undisturbed_area(reference: Normaliser, distorted: Normaliser, framing: Framing | None) -> None:
@@ -69,6 +63,8 @@ def _match_shape(reference: Normaliser, distorted: Normaliser, settings: Setting
         raise _different_shape(reference, distorted, _crop_of_bars(reference, distorted))
     elif any(settings.shift):
         framing = _shift_as_given(reference, distorted, *settings.shift)
+    if framing:
+        distorted.realignment = Realignment(partial(put_back, framing=framing), framing.source[:2], framing.target[:2])
     distorted.size = reference.size
     return framing
 
@@ -197,8 +193,7 @@ def _looks_uncropped(reference: Input, distorted: Input, stored: Shape, area: Cr
 
 
 def _luma(frame: Frame) -> Plane:
-    """Or green, which is close enough."""
-    return orient_plane(frame.planes[1 if frame.format.family == "rgb" else 0], frame.format.orientation)
+    return orient_plane(frame.detail, frame.format.orientation)
 
 
 def _edges(luma: Plane, size: tuple[int, int]) -> np.ndarray:

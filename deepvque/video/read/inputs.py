@@ -2,19 +2,16 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
-from typing import Generic, TypeVar
 
 from deepvque.errors import InputError
 from deepvque.video.frame import Frame, Header
 from deepvque.video.options import InputSettings
-
-T = TypeVar("T")
 
 DEFAULT_FPS = 25.0  # as in FFmpeg
 PREVIEW_FRAMES = 6  # their five steps have a median that one pause does not move
@@ -26,7 +23,7 @@ _MOST_ORDINARY_FPS = 65
 _LARGEST_JITTER_FRAMES = 0.25  # more than timestamps in whole milliseconds give
 
 # A queue of decoded frames evens out slow ones. It holds about four of 1080p, and always two.
-_MOST_QUEUED_ITEMS = 16
+_MOST_QUEUED_FRAMES = 16
 _MOST_QUEUED_BYTES = 11 << 20
 # A thread that waits on a stalled pipe cannot be interrupted. It is a daemon, and is left behind.
 _STOP_SECONDS = 0.5
@@ -135,28 +132,28 @@ def refuse_unused_raw_options(*inputs: Input) -> None:
         raise InputError(f"--size and --pix-fmt describe raw video, and {described[0]} is not raw; leave them out")
 
 
-class Prefetcher(Generic[T]):
-    """A thread that produces `items` into a bounded queue for each of its `readers`, so the slowest sets the pace.
+class Prefetcher:
+    """A thread that produces `frames` into a bounded queue for each of its `readers`, so the slowest sets the pace.
 
     `share` is the part of the usual bounds that a queue gets.
     """
 
-    def __init__(self, items: Generator[T], nbytes: Callable[[T], int], *, readers: int = 1, share: float = 1) -> None:
-        self._nbytes, self._share = nbytes, share
+    def __init__(self, frames: Generator[Frame], *, readers: int = 1, share: float = 1) -> None:
+        self._share = share
         self.changed = threading.Condition()
         self.end: BaseException | None = None
         self.readers = [Prefetched(self) for _ in range(readers)]
-        self._thread = threading.Thread(target=self._produce, args=(items,), name="deepvque-decode", daemon=True)
+        self._thread = threading.Thread(target=self._produce, args=(frames,), name="deepvque-decode", daemon=True)
         self._thread.start()
 
-    def _produce(self, items: Generator[T]) -> None:
+    def _produce(self, frames: Generator[Frame]) -> None:
         end: BaseException = StopIteration()
         try:
-            with closing(items):
-                for item in items:
+            with closing(frames):
+                for frame in frames:
                     with self.changed:
                         for reader in self._listening():
-                            reader.queue.append(item)
+                            reader.queue.append(frame)
                         self.changed.notify_all()
                         self.changed.wait_for(self._has_room)
                         if not self._listening():
@@ -167,13 +164,13 @@ class Prefetcher(Generic[T]):
             self.end = end
             self.changed.notify_all()
 
-    def _listening(self) -> list["Prefetched[T]"]:
+    def _listening(self) -> list["Prefetched"]:
         return [reader for reader in self.readers if not reader.stopped]
 
     def _has_room(self) -> bool:
         longest = max((reader.queue for reader in self.readers), key=len)
         load = len(longest) / self._share
-        return len(longest) < 2 or (load < _MOST_QUEUED_ITEMS and load * self._nbytes(longest[-1]) < _MOST_QUEUED_BYTES)
+        return len(longest) < 2 or (load < _MOST_QUEUED_FRAMES and load * longest[-1].nbytes < _MOST_QUEUED_BYTES)
 
     def wait(self) -> None:
         """For the thread to end, if every reader has stopped."""
@@ -181,18 +178,18 @@ class Prefetcher(Generic[T]):
             self._thread.join(_STOP_SECONDS)
 
 
-class Prefetched(Generic[T]):
-    """One reader's iterator over the items. Errors arrive in their turn."""
+class Prefetched:
+    """One reader's iterator over the frames. Errors arrive in their turn."""
 
-    def __init__(self, producer: Prefetcher[T]) -> None:
+    def __init__(self, producer: Prefetcher) -> None:
         self.producer = producer
-        self.queue: deque[T] = deque()
+        self.queue: deque[Frame] = deque()
         self.stopped = False
 
-    def __iter__(self) -> "Prefetched[T]":
+    def __iter__(self) -> "Prefetched":
         return self
 
-    def __next__(self) -> T:
+    def __next__(self) -> Frame:
         with self.producer.changed:
             while not self.queue:
                 if self.producer.end:
@@ -202,7 +199,7 @@ class Prefetched(Generic[T]):
             return self.queue.popleft()
 
     def has_arrived(self, seconds: float) -> bool:
-        """Whether the next item, or the end, is there after waiting at most this long."""
+        """Whether the next frame, or the end, is there after waiting at most this long."""
         with self.producer.changed:
             return bool(self.producer.changed.wait_for(lambda: self.queue or self.producer.end, seconds))
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from deepvque.video.align.fields.signs import RATE_FACTORS, fields_between, luma_of
 from deepvque.video.frame import Frame
-from deepvque.video.geometry import plane_view
+from deepvque.video.geometry import plane_view, subsampling
 
 FIELD_MATCHER = "fieldmatch"
 _USUAL_FILTER = "bwdif"
@@ -155,7 +155,7 @@ def _colour_count(frame: Frame) -> int:
 def _storage(frame: Frame) -> tuple[int, int, str]:
     """Width, height and pixel format. The filters treat planes alike, so RGB and grey pass as 4:4:4, without alpha."""
     luma, chroma = frame.planes[0], frame.planes[_colour_count(frame) - 1]
-    layout = _CHROMA_LAYOUTS[round(luma.width / chroma.width), round(luma.height / chroma.height)]
+    layout = _CHROMA_LAYOUTS[subsampling(chroma, luma)]
     bits = frame.format.bits
     depth = "" if bits == 8 else f"{bits}le"
     return luma.width, luma.height, f"yuv{layout}p{depth}"
