@@ -11,7 +11,8 @@ from pathlib import Path
 from deepvque.errors import InputError
 
 STDOUT = "-"
-_DRAFTS_PREFIX, _DRAFTS_SUFFIX = ".deepvque-", ".part"
+_DRAFTS_PREFIX = ".deepvque-"
+_DRAFTS_SUFFIX = ".part"
 _LOCK_ATTEMPTS = 100  # in the moment before a new folder is locked, another run may take it for abandoned
 
 

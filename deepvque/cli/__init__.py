@@ -17,7 +17,8 @@ _EXTRA_OF = dict.fromkeys(("torch", "sklearn"), "train")
 _EXTRA_OF["torchvision"] = "backbones"
 _EXTRA_OF["distributed"] = _EXTRA_OF["dask"] = "cluster"
 
-_EXIT_INTERRUPTED, _EXIT_BROKEN_PIPE = 130, 141  # as a shell reports a process that the signal killed
+_EXIT_INTERRUPTED = 130  # as a shell reports a process that the signal killed
+_EXIT_BROKEN_PIPE = 141  # likewise
 _OBJECTS_A_COLLECTION = 100_000  # with Python's default, collections during the imports cost a tenth of a second
 _TIDYING_SECONDS = 2.0  # `timeout` and impatient people send a second signal at once; a later one means "now"
 

@@ -14,7 +14,8 @@ from deepvque.video.tags import LUMA_WEIGHTS, PRIMARIES_NAMES
 Role = Literal["reference", "distorted"]
 
 _LARGEST_INTEGER = 10**9  # above any count of frames or pixels, and within FFmpeg's 32 bits
-_LEAST_FPS, _MOST_FPS = 0.001, 10_000  # from a time lapse to a high-speed camera
+_LEAST_FPS = 0.001  # a time lapse
+_MOST_FPS = 10_000  # a high-speed camera
 
 
 class Crop(NamedTuple):

@@ -13,7 +13,9 @@ from eval.footage import ffmpeg_command
 from eval.speed.timing import DEEPVQUE, run_process, run_together, show
 from tests.clips import texture
 
-WIDTH, HEIGHT, CONTENTS = 768, 432, 10
+WIDTH = 768
+HEIGHT = 432
+CONTENTS = 10
 SIZE = f"{WIDTH}x{HEIGHT}"
 
 

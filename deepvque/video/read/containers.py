@@ -16,7 +16,8 @@ from deepvque.video.frame import Margins, check_size
 from deepvque.video.read.bytestream import LARGEST_FILE_BYTES, PNG_SIGNATURE, ByteStream
 
 MATROSKA_SIGNATURE = b"\x1a\x45\xdf\xa3"
-SEGMENT, CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"  # of Matroska
+SEGMENT = b"\x18\x53\x80\x67"  # of Matroska
+CLUSTER = b"\x1f\x43\xb6\x75"  # likewise
 _LONGEST_HEADER_BYTES = 16  # of an MP4 box with a 64-bit length
 _MOST_BYTES_READ = 1 << 24  # the largest box that is read whole is an ICC profile
 
@@ -40,9 +41,13 @@ _TEXT_DEMUXERS = {"tty", "bin", "xbin", "adf", "idf"}
 _DOLBY_VISION_BOXES = (b"dvcC", b"dvvC", b"dvwC")
 _SAMPLE_ENTRY_BYTES = 78  # of fixed fields, before a video sample entry's own boxes
 # Matroska's IDs.
-_TRACKS, _TRACK_TYPE, _VIDEO = b"\x16\x54\xae\x6b", b"\x83", b"\xe0"
+_TRACKS = b"\x16\x54\xae\x6b"
+_TRACK_TYPE = b"\x83"
+_VIDEO = b"\xe0"
 _PIXEL_CROPS = b"\x54\xcc", b"\x54\xbb", b"\x54\xdd", b"\x54\xaa"  # left, top, right, bottom
-_MAPPING, _MAPPING_TYPE, _MAPPING_DATA = b"\x41\xe4", b"\x41\xe7", b"\x41\xed"
+_MAPPING = b"\x41\xe4"
+_MAPPING_TYPE = b"\x41\xe7"
+_MAPPING_DATA = b"\x41\xed"
 _VIDEO_TRACK_TYPE = 1
 
 

@@ -18,7 +18,8 @@ PREVIEW_FRAMES = 6  # their five steps have a median that one pause does not mov
 _LEAST_CLOCK_RATE = 1000  # a declared rate from here up is the resolution of the clock
 # A declared rate is wrong if the usual step between timestamps, in its frames, is shorter than this. A longer step may
 # only be a slow start, so that counts against it only above the rates of ordinary video.
-_SHORTEST_STEP_FRAMES, _LONGEST_STEP_FRAMES = 0.7, 1.4
+_SHORTEST_STEP_FRAMES = 0.7
+_LONGEST_STEP_FRAMES = 1.4
 _MOST_ORDINARY_FPS = 65
 _LARGEST_JITTER_FRAMES = 0.25  # more than timestamps in whole milliseconds give
 

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from deepvque.video.align.fields.trial import Trial
 
 # How far the start is searched for combs. Later ones can no longer change the rate, so that search goes further.
-_SEARCH_SECONDS, _SEARCH_SECONDS_FOR_A_NEW_RATE = 10.0, 120.0
+_SEARCH_SECONDS = 10.0
+_SEARCH_SECONDS_FOR_A_NEW_RATE = 120.0
 _MOST_SEARCH_BYTES = 1 << 30  # of an input, on disk; where nothing suggests interlacing, only what fits in memory
 _CONFIRMING_FRAMES = 10  # the first of a passage, which show whether it is combed
 _CONFIRMING_SHARE = 0.3  # a telecine combs two frames in five

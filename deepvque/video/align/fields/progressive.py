@@ -30,7 +30,8 @@ _YOUNG_GRAPH_FRAMES = 20  # after more, it may have grown old, and only a full c
 _CHROMA_LAYOUTS = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
 
 # Finding a telecine's repeats.
-_CYCLE_FIELDS, _CYCLE_PICTURES = 10, 4
+_CYCLE_FIELDS = 10
+_CYCLE_PICTURES = 4
 _STEP_COLUMNS = 4  # combs and repeats show in any column, so most are skipped
 _BLOCK_SAMPLES = 8  # a side; the block that changes most tells a small movement from noise
 _STILL_LEVELS = 0.5  # under this change, any frame may be dropped

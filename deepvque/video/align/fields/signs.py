@@ -18,7 +18,9 @@ _RATE_TOLERANCE = 0.05  # it takes in film sped up from 23.976 to 25 fps
 _STAMP_ERROR_FIELDS = 0.1  # Matroska rounds to milliseconds
 
 # A thin sample of each frame: bands of lines, spread down the picture.
-_BANDS, _BAND_LINES, _COLUMNS = 24, 6, 96
+_BANDS = 24
+_BAND_LINES = 6
+_COLUMNS = 96
 # Interlaced footage leans by 0.15 to 0.7, the faster the less. Progressive and deinterlaced footage stay near 0.02.
 _LEAST_LEAN = 0.06
 # Evidence is in standard errors, summed over frames with a fading memory. One plainly combed frame is enough.

@@ -28,7 +28,8 @@ _THUMBNAIL_SIZE = 64, 48  # enough to tell which frames show the same moment
 _COARSE_SIZE = 96, 72
 _LEAST_REDUCTION = 4  # of a small picture, so that its combs blend too
 # Filters are told apart on a few frames, at every line: they differ down the picture more than across it.
-_FINE_WIDTH, _FINE_FRAMES = 480, 6
+_FINE_WIDTH = 480
+_FINE_FRAMES = 6
 _TIED_RATIO = 1.2  # times the nearest frame's difference: a repeat of it, with other noise
 _NEARLY_AS_GOOD = 0.25  # of what the best conversion removes; within this the plainer kind wins
 _CLEARLY_MOVED = 0.5  # of the difference that is left without moving the picture

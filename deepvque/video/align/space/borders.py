@@ -14,7 +14,8 @@ from deepvque.video.geometry import Shape, area_of_plane, scale_plane, scale_pla
 from deepvque.video.options import Crop
 from deepvque.video.picture import MIN_SIDE, Picture, Plane
 
-_BLACK_LEVEL, _MIDDLE_LEVEL = 16.0, 128.0
+_BLACK_LEVEL = 16.0
+_MIDDLE_LEVEL = 128.0
 _BLACK_BY_PLANE = _BLACK_LEVEL, _MIDDLE_LEVEL, _MIDDLE_LEVEL
 
 # Finding bars.
@@ -28,16 +29,19 @@ _BLEEDING_LINES = 2  # beside the picture, after scaling and coding
 # Judging what is left out.
 _QUIET_LEVELS = 6  # a codec's noise in an empty area
 # Beside the picture, scaling and ringing add this share of the contrast there; it halves every few lines.
-_BLEED_SHARE, _BLEED_HALVING_LINES = 0.5, 4
+_BLEED_SHARE = 0.5
+_BLEED_HALVING_LINES = 4
 _EDGE_LINES = 4  # whose contrast bleeds
 _INNER_LINES = 16  # that show how rough the picture is
 _SEAM_LINES = 2  # over which coding and scaling spread a seam
-_SEAM_RATIO, _SEAM_LEVELS = 2.5, 2  # a step from line to line that the picture itself would not make
+_SEAM_RATIO = 2.5  # times the usual step from line to line: one that the picture itself would not make
+_SEAM_LEVELS = 2  # on top of that, for a flat picture
 
 _MOST_IGNORED_SHARE = 1 / 3  # at each side, so that some picture is left to align in time
 
 # So much of a lost line is changed, by a level for each so many lines of the picture: a few tenths of a point.
-_MARK_SHARE, _LINES_A_MARK_LEVEL = 1 / 8, 400
+_MARK_SHARE = 1 / 8
+_LINES_A_MARK_LEVEL = 400
 _PLAIN_ERROR_LEVELS = 1  # lines that differ by so much already need no mark
 
 

@@ -19,17 +19,21 @@ _MIXED_FRAMES = 3  # on either side of the best one, which a denoiser or an enco
 _LEAST_MATCH = 0.45  # unrelated pictures reach 0.3
 _PLAIN_MATCH = 0.7  # enough to trust one pair of frames
 # With four edges free, another stretch of the same shot reaches 0.65, or 0.94 if it may be both cropped and padded.
-_LEAST_MATCH_OF_A_ZOOM, _LEAST_MATCH_OF_BOTH = 0.75, 0.97
+_LEAST_MATCH_OF_A_ZOOM = 0.75
+_LEAST_MATCH_OF_BOTH = 0.97
 _WILDEST_ZOOM = 2  # a fit of unrelated pictures may run away
 _MOST_ROUNDING_PIXELS = 0.7  # from the fit to whole pixels; noise alone moves a fit by less
 # Scalers that pick or misplace samples move a picture by up to half a pixel of each size.
-_LEAST_REFERENCE_PIXELS, _LEAST_DISTORTED_PIXELS = 0.75, 0.45
+_LEAST_REFERENCE_PIXELS = 0.75
+_LEAST_DISTORTED_PIXELS = 0.45
 _FAST_SCALER_COLUMNS = 2  # FFmpeg's fast_bilinear leaves these out of both widths, which moves the right edge
 # Between witnesses, in pixels of the smaller picture and as a share of the move: skipped blocks lag behind motion.
-_DISAGREEMENT_PIXELS, _DISAGREEMENT_SHARE = 0.5, 0.1
+_DISAGREEMENT_PIXELS = 0.5
+_DISAGREEMENT_SHARE = 0.1
 _STRAY_WITNESS_RATIO = 2  # one may have been fitted to its counterpart's neighbour
 # Of the detail left unexplained. Blur and redrawn outlines make a subject larger, which looks a little like a zoom.
-_CLEARLY_LESS, _CLEARLY_LESS_FOR_A_ZOOM = 0.85, 0.7
+_CLEARLY_LESS = 0.85
+_CLEARLY_LESS_FOR_A_ZOOM = 0.7
 _ROUNDING_NOISE = 0.002  # of the detail: under this, a periodic picture fits equally well at each period
 _TILES_A_SIDE = 4  # a subject that moved covers only some
 _MOST_DISSENT = 0.15  # what tiles lose by the move, against what the others gain

@@ -21,7 +21,9 @@ _SMALLEST_SIDE = 20  # leaves a few samples inside the borders
 _PYRAMIDS_KEPT = 10  # a frame and the neighbours that it is compared with
 _DISTORTED_FRAMES = 9  # spread over the excerpt, so that three have a counterpart after an offset of a second
 # The search narrows: so many distorted frames, each with so many reference frames, of which so many are seen closely.
-_FRAMES_SEARCHED, _ROUGH_FITS, _CLOSE_FITS = 2, 10, 2
+_FRAMES_SEARCHED = 2
+_ROUGH_FITS = 10
+_CLOSE_FITS = 2
 
 # Ties go to the plainer explanation. These costs are in correlation.
 _COST_OF_A_SECOND = 0.001  # where nothing moves, the simultaneous frame wins

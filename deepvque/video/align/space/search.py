@@ -35,7 +35,8 @@ _SAME_SECONDS = 0.002  # containers round to milliseconds
 
 # A frame is flat if the means of its broad areas hardly differ. Grain on black averages out in each.
 _FLAT_DEVIATION_LEVELS = 1.0
-_AREAS, _POINTS_AN_AREA = 12, 6  # along each side
+_AREAS = 12  # along each side
+_POINTS_AN_AREA = 6  # likewise
 _EDGE_SHARE = 1 / 8  # of each side is not judged, as there may be padding
 
 
