@@ -10,6 +10,7 @@ import numpy as np
 
 from deepvque.errors import InputError, listed
 from deepvque.files import as_utf8
+from deepvque.peers import MAX_PSNR_DB
 from deepvque.stats.correlation import MIN_VIDEOS
 from deepvque.study.ratings import read_ratings
 from deepvque.study.screening import Opinions, screen
@@ -21,9 +22,6 @@ from deepvque.tables.human_scores import ScoreRange, refuse_stray_scores
 if TYPE_CHECKING:
     from deepvque.study.computing import Computing
 
-# Logs give identical frames an infinite PSNR, which can be neither plotted nor correlated. This lies above the caps of
-# the usual logs (libvmaf's is 60 dB for 8 bits, 72 for 10), so their values stay as they are.
-_MAX_LOGGED_PSNR_DB = 100
 _LOWER_IS_BETTER = ("cambi", "feature_distance")
 
 
@@ -208,9 +206,9 @@ class Sources:
         steps = np.diff(frames)
         if not steps.all():
             raise InputError(f"{video.name} has frame {frames[steps.argmin()]:.0f} twice")
-        if psnr and (scores > _MAX_LOGGED_PSNR_DB).any():
-            scores = scores.clip(max=_MAX_LOGGED_PSNR_DB)
-            cap = f"{_MAX_LOGGED_PSNR_DB} dB"
+        if psnr and (scores > MAX_PSNR_DB).any():  # logs give an identical frame 60 dB, 72 or infinity
+            scores = scores.clip(max=MAX_PSNR_DB)
+            cap = f"{MAX_PSNR_DB:g} dB"
             self._notes.append(f"{metric} above {cap}, as of identical frames, counts as {cap}.")
         finite = np.isfinite(scores)
         if not finite.all():

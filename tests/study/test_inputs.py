@@ -59,8 +59,15 @@ def test_ratings_replace_mos_and_a_row_of_totals_is_no_video(tmp_path):
 def test_skipped_frames_lower_the_rate_and_identical_ones_have_a_finite_psnr(load):
     inputs = load(frames="video,frame,PSNR-Y\n" + "".join(f"{v},{f},inf\n" for v in "abcd" for f in (0, 5, 10, 30)))
     (metric,) = inputs.metrics
-    assert (metric.psnr, metric.traces[0].fps, metric.traces[0].scores[0]) == (True, 5, 100)
+    assert (metric.psnr, metric.traces[0].fps, metric.traces[0].scores[0]) == (True, 5, 60)
     assert "a lacks frames after 10; the gaps are closed up." in inputs.notes
+
+
+def test_an_identical_frame_has_one_psnr_whichever_tool_logged_it(load):
+    logged = {"a": "60", "b": "72", "c": "inf", "d": "59.5"}
+    inputs = load(frames="video,frame,psnr\n" + "".join(f"{video},0,{psnr}\n" for video, psnr in logged.items()))
+    assert [trace.scores[0] for trace in inputs.metrics[0].traces] == [60, 60, 60, 59.5]
+    assert "psnr above 60 dB, as of identical frames, counts as 60 dB." in inputs.notes
 
 
 @pytest.mark.parametrize(
