@@ -23,6 +23,7 @@ from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extr
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
 from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
+from deepvque.video.convert.colour_plan import with_sdr_levels_noted
 from deepvque.video.paired import SharedReference, share_reference
 from deepvque.video.read.raw import with_own_pix_fmt
 from deepvque.video.read.sources import is_on_disk, is_raw, name_of, path_of
@@ -245,13 +246,18 @@ class _Pass:
         rows = _Rows(videos, progress)
         if not self.peers.names:
             meter.run(videos, [*observers, rows])
-            return rows.features(videos.report, self.device)
+            return rows.features(self._report(videos), self.device)
         from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
 
         with closing(PeerObserver(self.peers, videos)) as peers:
             meter.run(videos, [*observers, peers, rows])
             values = peers.finish()
-        return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
+        return replace(rows.features(self._report(videos), self.device), peers=values, unavailable=peers.unavailable)
+
+    def _report(self, videos: PairedVideos) -> PairReport:
+        if self.model and self.model.description.architecture.sdr_levels:
+            return with_sdr_levels_noted(videos.report, videos.colour)
+        return videos.report
 
 
 @dataclass

@@ -41,7 +41,7 @@ def _hlg(code: np.ndarray) -> np.ndarray:
 
 
 # From a coded value, which is not negative, to light.
-_CURVES: dict[str, Function] = {
+CURVES: dict[str, Function] = {
     "srgb": lambda code: np.where(code <= 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4),
     "bt709": lambda code: np.where(code < 0.081243, code / 4.5, ((code + 0.099297) / 1.099297) ** (1 / 0.45)),
     "gamma 1.96": lambda code: code**1.961,
@@ -126,7 +126,7 @@ def white_of(primaries: str) -> tuple[float, float]:
 
 @cache
 def _named_curve(name: str) -> Curve:
-    return Curve(_CURVES[name])
+    return Curve(CURVES[name])
 
 
 @cache

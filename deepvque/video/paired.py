@@ -31,6 +31,7 @@ from deepvque.video.read.inputs import (
 from deepvque.video.read.raw import with_own_pix_fmt
 from deepvque.video.read.sources import Source, name_of, read_frames
 from deepvque.video.report import Alignment, InputInfo, Notes, PairReport
+from deepvque.video.tags import Colour
 
 
 class SharedReference(NamedTuple):
@@ -115,6 +116,11 @@ class PairedVideos:
     def reference_form(self) -> Hashable:
         """What the distorted video decides about the reference's pictures. Known once the first pair has arrived."""
         return self._normalisers[0].form
+
+    @property
+    def colour(self) -> Colour:
+        """That of all the pictures of both inputs. Known once the first pair has arrived."""
+        return self._normalisers[0].colouring.target
 
     def __iter__(self) -> Iterator[FramePair]:
         inputs = self._inputs

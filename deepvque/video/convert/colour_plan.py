@@ -16,8 +16,8 @@ from deepvque.video.frame import INKS, Format, Frame
 from deepvque.video.geometry import subsampling
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import PREVIEW_FRAMES, Input
-from deepvque.video.report import Notes
-from deepvque.video.tags import DOLBY_VISION_5, SDR_CURVES, Colour, is_for_inks
+from deepvque.video.report import Notes, PairReport
+from deepvque.video.tags import DOLBY_VISION_5, SDR_CURVES, TRANSFERS, WHITE_NITS, Colour, is_for_inks
 
 _DISPLAY_GAMMA = 2.2  # near enough to every SDR curve to tell whether one was applied
 _LEAST_CURVE_EFFECT = 0.02  # on the mean of a picture, from 0 to 1; only black and white ones show less
@@ -103,6 +103,13 @@ def _fit_for_scoring(colour: Colour) -> Colour:
     from deepvque.video.convert.primaries import is_fit_for_scoring
 
     return colour if is_fit_for_scoring(colour.profile) else Colour(colour.matrix)
+
+
+def is_beyond_sdr(colour: Colour | None) -> bool:
+    """Whether it is HDR, or SDR in other primaries than BT.709's, and its tags say what light it stands for."""
+    if colour is None or colour.profile or colour.matrix not in KNOWN_MATRICES:
+        return False
+    return colour.transfer in TRANSFERS.values() or (colour.transfer == "sdr" and colour.primaries != "bt709")
 
 
 class _ColourPlan(NamedTuple):
@@ -249,7 +256,21 @@ def _match_transfer(reference: Colouring, distorted: Colouring, notes: Notes) ->
             f"{_title(distorted.transfer)}, which cannot be compared; {_remedy_for_transfer(reference, distorted)}"
         )
     if reference.transfer != "sdr":
-        notes.warn(f"HDR ({_title(reference.transfer)}) is scored on its coded values; the scale is calibrated for SDR")
+        notes.warn(_coded_values_warning(reference.transfer))
+
+
+def _coded_values_warning(transfer: str) -> str:
+    return f"HDR ({_title(transfer)}) is scored on its coded values; the scale is calibrated for SDR"
+
+
+def with_sdr_levels_noted(report: PairReport, colour: Colour) -> PairReport:
+    """The report for a model that has `sdr_levels`."""
+    if not is_beyond_sdr(colour):
+        return report
+    white = "" if colour.transfer == "sdr" else f", with white at {WHITE_NITS} nits and highlights kept"
+    line = f"both: {colour.describe()} scored as the same colours in SDR BT.709{white}"
+    warnings = tuple(one for one in report.warnings if one != _coded_values_warning(colour.transfer))
+    return replace(report, conversions=(*report.conversions, line), warnings=warnings)
 
 
 def _remedy_for_transfer(reference: Colouring, distorted: Colouring) -> str:
