@@ -38,7 +38,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 def summary(result: "Result") -> str:
     worst = result.worst
     rows = [
-        ("Score", f"{result.score:.2f}  {result.scale.meaning(result.score)}"),
+        ("Score", f"{result.score:.2f}  {result.meaning()}"),
         *([("Pooled by", result.pool)] if result.pool else []),
         ("MS-SSIM", f"{result.ms_ssim:.5f}"),
         ("Feature distance", f"{result.feature_distance:.5f}"),
@@ -66,7 +66,7 @@ def ladder_table(rungs: list["Rung"]) -> str:
         megabytes = f"{rung.size_bytes / 1e6:.2f}" if rung.size_bytes else "-"
         rate = f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-"
         scores = f"{result.score:.2f}", f"{result.worst.score:.2f} at {result.worst.time:.2f} s"
-        meaning = result.scale.meaning(result.score).removeprefix("of 100, ")
+        meaning = result.meaning().removeprefix("of 100, ")
         rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames), meaning])
         notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
     return table(rows) + "".join(notes)

@@ -31,6 +31,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = 512, 288  # of a panel
 _MARGIN = 20
 _GAP = 8
 _HEADER = 84
+_HEADLINE_WIDTH = 1120  # the rest of its line is for the legend
 _CAPTION = 40
 _LONGEST_NAME = 60  # in characters, so that three names fit on a line
 
@@ -109,7 +110,9 @@ def draw_sheet(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]) 
     height = _HEADER + (len(snapshots) * row_height or _CAPTION) + _MARGIN
     sheet = Image.new("RGB", (width, height), BACKGROUND)
     draw = ImageDraw.Draw(sheet)
-    draw.text((_MARGIN, _MARGIN), f"Score {result.score:.1f} {result.scale.meaning(result.score)}", _INK, font(26))
+    headline = f"Score {result.score:.1f} {result.meaning()}"
+    shrink = min(_HEADLINE_WIDTH / draw.textlength(headline, font(26)), 1)
+    draw.text((_MARGIN, _MARGIN), headline, _INK, font(int(26 * shrink)))
     names = f"{_short(result.distorted.name)} against {_short(result.reference.name)}"
     draw.text((_MARGIN, _MARGIN + 36), f"{names}, model {_short(result.model.name)}", _MUTED, font(17))
     draw_legend(sheet, sheet.width - _MARGIN, _MARGIN + 16, 18, heatmap.colour_limit)

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from deepvque.features.extractor import Volume
 from deepvque.localisation.grid import WindowGrid
+from deepvque.scoring.result import frames_text
 from deepvque.video import FramePair
 from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.geometry import crop_picture
@@ -51,9 +52,7 @@ class Region:
         return f"{self.width}x{self.height} at x {self.x}, y {self.y}"
 
     def when(self) -> str:
-        if self.first_frame == self.last_frame:
-            return f"frame {self.first_frame} ({self.start_time:.2f} s)"
-        return f"frames {self.first_frame}-{self.last_frame} ({self.start_time:.2f}-{self.end_time:.2f} s)"
+        return frames_text(self.first_frame, self.last_frame, self.start_time, self.end_time)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,10 @@ class MonotoneRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_fie
         odds = self.damage(inputs) ** self.steepness
         return self.best + (self.worst - self.best) * odds / (1 + odds)
 
+    def damage_at(self, score: float) -> float:
+        """For a score between `best` and `worst`."""
+        return float(((self.best - score) / (score - self.worst)) ** (1 / self.steepness))
+
 
 class RbfRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="rbf"):
     """An SVR with a Gaussian kernel, for experiments: far from its data it returns to `intercept`."""
@@ -92,15 +96,22 @@ class Scale(Struct, frozen=True, omit_defaults=True):
         if self.bands and not (self.higher_is_better and is_falling):
             raise ValueError("a scale's bands must go from its highest scores, which are the best, to its lowest")
 
+    @property
+    def all_bands(self) -> tuple[Band, ...]:
+        """Stored or implied. A scale without words, such as a viewing test's own, has none."""
+        return _QUALITY_BANDS if self == QUALITY_SCALE else self.bands
+
     def band(self, score: float) -> Band | None:
-        """None on a scale without words, such as a viewing test's own."""
-        bands = _QUALITY_BANDS if self == QUALITY_SCALE else self.bands
+        bands = self.all_bands
         if not bands:
             return None
         return next((band for band in bands if score >= band.lowest), bands[-1])
 
-    def meaning(self, score: float) -> str:
+    def meaning(self, score: float, exception: str | None = None) -> str:
+        """An `exception` takes the place of the band's words, which it would make untrue."""
         band = self.band(score)
+        if band and exception:
+            return f"of 100, {band.grade}, except for {exception}"
         if band:
             return f"of 100, {band.grade}: {band.words}"
         return f"predicted {self.name}; {'higher' if self.higher_is_better else 'lower'} is better"

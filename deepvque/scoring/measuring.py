@@ -22,6 +22,7 @@ from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
+from deepvque.scoring.windows import WorstWindows
 from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
 from deepvque.video.convert.colour_plan import with_sdr_levels_noted
 from deepvque.video.paired import SharedReference, share_reference
@@ -49,6 +50,7 @@ class Features:
     device: str
     peers: dict[str, np.ndarray] = field(default_factory=dict)  # NaN where `Peers.every` skipped a pair
     unavailable: dict[str, str] = field(default_factory=dict)  # peers that cannot run on these pictures, and why
+    worst_windows: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # see `WorstWindows.table`
 
     @property
     def fps(self) -> float:
@@ -243,21 +245,28 @@ class _Pass:
     def _features(
         self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()
     ) -> Features:
+        if not self.model:
+            return self._rows(videos, meter, progress, observers)
+        windows = WorstWindows(self.model)
+        features = self._rows(videos, meter, progress, [*observers, windows])
+        report = features.report
+        if self.model.description.architecture.sdr_levels:
+            report = with_sdr_levels_noted(report, videos.colour)
+        return replace(features, report=report, worst_windows=windows.table())
+
+    def _rows(
+        self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()
+    ) -> Features:
         rows = _Rows(videos, progress)
         if not self.peers.names:
             meter.run(videos, [*observers, rows])
-            return rows.features(self._report(videos), self.device)
+            return rows.features(videos.report, self.device)
         from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
 
         with closing(PeerObserver(self.peers, videos)) as peers:
             meter.run(videos, [*observers, peers, rows])
             values = peers.finish()
-        return replace(rows.features(self._report(videos), self.device), peers=values, unavailable=peers.unavailable)
-
-    def _report(self, videos: PairedVideos) -> PairReport:
-        if self.model and self.model.description.architecture.sdr_levels:
-            return with_sdr_levels_noted(videos.report, videos.colour)
-        return videos.report
+        return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
 
 
 @dataclass

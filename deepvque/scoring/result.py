@@ -27,6 +27,23 @@ class WorstFrame:
     score: float
 
 
+@dataclass(frozen=True)
+class Damage:
+    """Frames in a row that are plainly damaged: all over, or else in a region that is at its worst near `x` and `y`."""
+
+    first_frame: int
+    last_frame: int
+    start_time: float  # in seconds
+    end_time: float
+    score: float  # at its worst; a region's is what it would score if it filled the picture
+    x: int | None = None  # in pixels of the upright reference
+    y: int | None = None
+
+    def describe(self) -> str:
+        place = "" if self.x is None else f" near x {self.x}, y {self.y}"
+        return f"damage{place} in {frames_text(self.first_frame, self.last_frame, self.start_time, self.end_time)}"
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """`score` maps the features averaged over the video, so it can differ from the mean of the frames' scores.
@@ -35,6 +52,7 @@ class Result:
     harmonic_mean (None if any is negative), minimum, percentile_1, _5, _10, _90, _95, _99 and maximum.
     `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
     `shown` has them for each picture that a viewer sees: distorted_frame, source_frame (or -1), time and duration.
+    `damage` is the worst plainly damaged moment or region of a video that scores as excellent or good, if it has one.
     """
 
     score: float
@@ -55,6 +73,11 @@ class Result:
     warnings: tuple[str, ...]
     per_frame: dict[str, np.ndarray]
     shown: dict[str, np.ndarray]
+    damage: Damage | None = None
+
+    def meaning(self) -> str:
+        """The score in words."""
+        return self.scale.meaning(self.score, exception=self.damage.describe() if self.damage else None)
 
     def to_builtins(self) -> dict[str, Any]:
         """As dictionaries, lists and numbers, with the attributes' names."""
@@ -77,6 +100,12 @@ class Result:
             f"Result(score={self.score:.2f}, ms_ssim={self.ms_ssim:.5f}, feature_distance={self.feature_distance:.5f}, "
             f"frames={self.frames}, model={self.model.name!r})"
         )
+
+
+def frames_text(first: int, last: int, start_time: float, end_time: float) -> str:
+    if first == last:
+        return f"frame {first} ({start_time:.2f} s)"
+    return f"frames {first}-{last} ({start_time:.2f}-{end_time:.2f} s)"
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from deepvque.errors import InputError, ModelError
 from deepvque.model import Model, Regressor, load_model
+from deepvque.scoring.damage import with_damage
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure
 from deepvque.scoring.pooling import Setting, parse_rule, pool_each, summarise
@@ -54,7 +55,8 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
 
     def to_result(features: Features) -> Result:
         result = _result_of(features, model, regressor, viewing_distance)
-        return _pooled(result, setting, features) if setting else result
+        result = _pooled(result, setting, features) if setting else result
+        return with_damage(result, features.worst_windows, regressor, viewing_gains(model, viewing_distance))
 
     return to_result
 
