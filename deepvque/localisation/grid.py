@@ -97,7 +97,8 @@ class LocalDistance:
             )
         step = max(window - overlap, _SMALLEST_STEP)
         grid = WindowGrid(Axis(area.height, window, step, area.top), Axis(area.width, window, step, area.left))
-        self._distances = WindowDistances(self._taps, self._powers, grid.y, grid.x, viewing_size)
+        # In float64, because the last digit of a large matrix product depends on the number of BLAS threads.
+        self._distances = WindowDistances(self._taps, self._powers, grid.y, grid.x, viewing_size, np.float64)
         return grid
 
     def __call__(self, errors: list[np.ndarray]) -> np.ndarray:

@@ -76,14 +76,15 @@ def scored_powers(model: Model) -> dict[int, float]:
 class WindowDistances:
     """Each tap's mean error in each window, to the power that `powers` has for the tap's number."""
 
-    def __init__(self, taps: list[Tap], powers: dict[int, float], y: Axis, x: Axis, viewing_size: Size) -> None:
-        self._powers = np.array(list(powers.values()))[:, None, None]
+    def __init__(
+        self, taps: list[Tap], powers: dict[int, float], y: Axis, x: Axis, viewing_size: Size, dtype: type
+    ) -> None:
+        self._powers = np.array(list(powers.values()), dtype)[:, None, None]
         self._averaging = {}
         for tap in powers:
             _, rows, columns = taps[tap].cell
             down, across = y.averaging(viewing_size[0], rows), x.averaging(viewing_size[1], columns).T
-            # In float64, because the last digit of a matrix product depends on the number of BLAS threads.
-            self._averaging[tap] = down.astype(np.float64), across.astype(np.float64)
+            self._averaging[tap] = np.ascontiguousarray(down, dtype), np.ascontiguousarray(across, dtype)
 
     def __call__(self, errors: list[np.ndarray]) -> np.ndarray:
         """From a volume's `Measurement.errors` to (taps, rows, columns) of windows."""
@@ -119,7 +120,7 @@ class WorstWindows:
         if self._distances is None:
             size = measurement.viewing_size
             y, x = (Axis(round(_WATCHED_WINDOWS * side / min(size)), window=1, step=1, origin=0) for side in size)
-            self._distances = WindowDistances(self._taps, self._powers, y, x, size)
+            self._distances = WindowDistances(self._taps, self._powers, y, x, size, np.float32)
         distances = self._distances(measurement.errors)
         _, rows, columns = distances.shape
         row, column = divmod(int(distances.sum(axis=0).argmax()), columns)
