@@ -79,8 +79,8 @@ class WindowDistances:
     def __init__(
         self, taps: list[Tap], powers: dict[int, float], y: Axis, x: Axis, viewing_size: Size, dtype: type
     ) -> None:
-        self._powers = np.array(list(powers.values()), dtype)[:, None, None]
-        self._averaging = {}
+        self._powers: np.ndarray = np.array(list(powers.values()), dtype)[:, None, None]
+        self._averaging: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         for tap in powers:
             _, rows, columns = taps[tap].cell
             down, across = y.averaging(viewing_size[0], rows), x.averaging(viewing_size[1], columns).T
