@@ -40,6 +40,7 @@ def summary(result: "Result") -> str:
     rows = [
         ("Score", f"{result.score:.2f}  {result.meaning()}"),
         *([("Pooled by", result.pool)] if result.pool else []),
+        *_playback(result),
         ("MS-SSIM", f"{result.ms_ssim:.5f}"),
         ("Feature distance", f"{result.feature_distance:.5f}"),
         ("Frame scores", _spread(result)),
@@ -69,6 +70,8 @@ def ladder_table(rungs: list["Rung"]) -> str:
         meaning = result.meaning().removeprefix("of 100, ")
         rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames), meaning])
         notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
+        if result.playback < 1:
+            notes.append(f"{rung.name}: pictures {result.picture_score:.2f}; playback {_played(result)}\n")
     return table(rows) + "".join(notes)
 
 
@@ -92,6 +95,21 @@ def study_summary(study: "Study") -> str:
     if study.noise_ceiling:
         text += f"\nNoise ceiling {number(study.noise_ceiling.srcc_weighted)}\n"
     return text + "".join(f"Rejected {one.participant}: {one.reason}\n" for one in study.participants if one.rejected)
+
+
+def _playback(result: "Result") -> list[tuple[str, str]]:
+    """No rows for a video that plays as its source does."""
+    return [("Pictures", f"{result.picture_score:.2f}"), ("Playback", _played(result))] if result.playback < 1 else []
+
+
+def _played(result: "Result") -> str:
+    causes = []
+    for kind in "freeze", "stall":
+        seconds = [one.seconds for one in result.interruptions if one.kind == kind]
+        if seconds:
+            plural = "s" if len(seconds) > 1 else ""
+            causes.append(f"{len(seconds)} {kind}{plural} ({sum(seconds):.2f} s)")
+    return f"keeps {math.floor(1000 * result.playback) / 10:.1f}% of that: {', '.join(causes) or 'judder'}"
 
 
 def _spread(result: "Result") -> str:

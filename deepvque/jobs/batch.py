@@ -53,6 +53,8 @@ class Outcome(Struct, frozen=True):
     alignment: tuple[str, ...] = ()
     conversions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    picture_score: float | None = None
+    playback: float | None = None
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -62,6 +64,8 @@ class Outcome(Struct, frozen=True):
             alignment=tuple(result.alignment.describe()),
             conversions=result.conversions,
             warnings=result.warnings,
+            picture_score=result.picture_score,
+            playback=result.playback,
         )
 
     def to_bytes(self) -> bytes:

@@ -97,7 +97,10 @@ class Wanted:
     @cached_property
     def parts(self) -> dict[str, str]:
         """The name of each, with a key of what decides its values, besides the pair."""
-        encoder = {_ENCODER: key_of(self.model.encoder_hash, device_kind(self.device))} if self.model else {}
+        encoder = {}
+        if self.model:
+            by_own_source = bool(self.model.description.playback)  # which decides the pairs that it is shown
+            encoder[_ENCODER] = key_of(self.model.encoder_hash, by_own_source, device_kind(self.device))
         return encoder | {name: key_of(self.peers.key(name)) for name in self.peers.names}
 
     def key(self, part: str, identity: str) -> str:

@@ -7,7 +7,7 @@ import shutil
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Unpack
@@ -24,7 +24,7 @@ from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Progress, measure
 from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
-from deepvque.video import Source, VideoOptions
+from deepvque.video import FramePair, Source, VideoOptions
 from deepvque.video.options import Crop
 from deepvque.video.read.sources import files_behind
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from deepvque.localisation.overlay_video import OverlayVideo
 
 _SUFFIXES = (".npz", ".mp4", ".png", ".html")
+_HALF_BRIGHT_MOTION = 100.0  # in squared 8-bit levels: a frozen area that misses this much is at half the colour limit
 Output = str | os.PathLike[str]
 
 
@@ -117,11 +118,10 @@ def heatmap(
             video.finish()
         grid = mapper.grid
         worst = mapper.finder.worst()
-        volume_of_pair = np.arange(len(mapper.lengths)).repeat(mapper.lengths)
         found = Heatmap(
             distortion=map_file.array(),
-            frame=np.bincount(volume_of_pair, features.frame) / mapper.lengths,
-            time=np.bincount(volume_of_pair, features.time) / mapper.lengths,
+            frame=np.array(mapper.frames),
+            time=np.array(mapper.times),
             y=grid.y.coordinates,
             x=grid.x.coordinates,
             window=grid.x.window,
@@ -171,15 +171,37 @@ class _Mapper:
         self._distance = distance
         self._map_file = map_file
         self._videos = videos
-        self.lengths: list[int] = []  # of the volumes
+        self._colour_limit = distance.colour_limit()
+        self.frames: list[float] = []  # the middle of each layer of the map
+        self.times: list[float] = []
 
     def __call__(self, volume: Volume, measurement: Measurement) -> None:
-        if not self.lengths:
+        if not self.frames:
             area = Crop(volume[0].reference.width, volume[0].reference.height, *volume[0].origin)
             self.grid = self._distance.lay_out(area, measurement.viewing_size)
             self.finder = RegionFinder(self.grid)
         cells = self._distance(measurement.errors)
-        self.lengths.append(len(volume))
+        start = 0
+        for end, pair in enumerate(volume, start=1):
+            if pair.frozen_until or end == len(volume):
+                self._add(volume[start:end], cells)
+                start = end
+            if pair.frozen_until:
+                self._add_freeze(pair, pair.frozen_until)
+
+    def _add_freeze(self, held: FramePair, last: FramePair) -> None:
+        """The held picture may be perfect, so this layer shows where the source moved on without it."""
+        rows, columns = (axis.averaging(axis.size, 1) for axis in (self.grid.y, self.grid.x))
+        missed = rows @ np.square(last.reference.y.levels() - held.reference.y.levels(), dtype=float) @ columns.T
+        cells = self._colour_limit * missed / (missed + _HALF_BRIGHT_MOTION)
+        frame_seconds = held.showing.seconds / held.weight
+        index = min(held.index + 1, last.index)
+        first = replace(last, index=index, seconds=held.seconds + frame_seconds, stalled=held.stalled)
+        self._add([first, last], cells.astype(np.float32))
+
+    def _add(self, volume: Volume, cells: np.ndarray) -> None:
+        self.frames.append(sum(pair.index for pair in volume) / len(volume))
+        self.times.append(sum(pair.seconds for pair in volume) / len(volume))
         self._map_file.add(cells)
         self.finder.add(volume, cells)
         for video in self._videos:

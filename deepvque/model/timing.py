@@ -21,7 +21,6 @@ class Waiting(Struct, frozen=True, forbid_unknown_fields=True):
     """The cost of freezes and stalls, by their share of the video's length."""
 
     weight: _Amount
-    exponent: _Exponent  # of that share
     onset_seconds: _Amount  # what each adds to its own seconds, once it is long enough to notice
     added_seconds: _Amount  # to the video's length, since a stall in a very short clip is still one stall
 
@@ -33,7 +32,7 @@ class Playback(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Pooling(Struct, frozen=True, forbid_unknown_fields=True):
-    """The regressor scores each moment of this length, and the rule makes one score of theirs."""
+    """The regressor scores each moment of this length, and the rule pools the points that they lose."""
 
     moment_seconds: Annotated[float, Meta(ge=0.01, le=60)]
     rule: str  # as `deepvque.pool` takes it

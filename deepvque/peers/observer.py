@@ -1,7 +1,7 @@
-"""The one pass of the peers: it is shown the pairs as they are scored, and hands each to every peer."""
+"""The one pass of the peers: it is shown the pairs as they are read, and hands each to every peer."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 import av
@@ -36,10 +36,13 @@ class PeerObserver:
         self._count = 0
         self._cleanup = ExitStack()
 
-    def __call__(self, pairs: Sequence[FramePair], measurement: object) -> None:
-        self._held += pairs
-        if self._running is not None or len(self._held) >= _PAIRS_FOR_THE_RATE:
-            self._hand_on()
+    def watching(self, pairs: Iterable[FramePair]) -> Iterator[FramePair]:
+        """The same pairs, each once the peers have been shown it."""
+        for pair in pairs:
+            self._held.append(pair)
+            if self._running is not None or len(self._held) >= _PAIRS_FOR_THE_RATE:
+                self._hand_on()
+            yield pair
 
     def finish(self) -> dict[str, np.ndarray]:
         """A value for each pair, by the peer's name."""

@@ -5,6 +5,7 @@ import os
 import threading
 import zlib
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -23,9 +24,10 @@ from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extr
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
 from deepvque.scoring.windows import WorstWindows
-from deepvque.video import PairedVideos, PairReport, Source, VideoOptions
+from deepvque.video import FramePair, PairedVideos, PairReport, Source, VideoOptions
 from deepvque.video.convert.colour_plan import with_sdr_levels_noted
 from deepvque.video.paired import SharedReference, share_reference
+from deepvque.video.picture import Showing
 from deepvque.video.read.raw import with_own_pix_fmt
 from deepvque.video.read.sources import is_on_disk, is_raw, name_of, path_of
 from deepvque.video.weights import by_frame, first_pairs, weighted_mean
@@ -35,17 +37,19 @@ Progress = Callable[[int, int | None], None]  # frames done, and frames expected
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
 _MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
 _LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
+_LEAST_FROZEN_SECONDS = 0.25  # a picture that stays for less is of a lower rate, which has no place in a heatmap
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """Each array has a row for each `FramePair`."""
 
-    inputs: np.ndarray  # the regressor's; it has no rows if no model ran
+    inputs: np.ndarray  # the regressor's, for the picture on screen; it has no rows if no model ran
     frame: np.ndarray
     time: np.ndarray  # in seconds
     distorted_frame: np.ndarray
     weight: np.ndarray  # its time on screen, in frames of the reference
+    showing: np.ndarray  # a column for each field of `Showing`
     report: PairReport
     device: str
     peers: dict[str, np.ndarray] = field(default_factory=dict)  # NaN where `Peers.every` skipped a pair
@@ -192,7 +196,9 @@ class _Pass:
         is_inline = self.threads == 1 and batching_of(self.device).competes_with_decoding
         extractor = cache(self._extractor)  # built for the first volume, so that the next are paired while Numba loads
         with (
-            PairedVideos(reference, distorted, threads=self.threads, **self.options) as videos,
+            PairedVideos(
+                reference, distorted, threads=self.threads, follows_playback=self._follows_playback, **self.options
+            ) as videos,
             thread_pool(workers) as pool,
         ):
             meter = self._meter(lambda volumes: extractor().measure(volumes), None if is_inline else pool, workers)
@@ -211,7 +217,9 @@ class _Pass:
                 return extractor.measure(volumes, videos.reference_form)
 
             try:
-                with PairedVideos(reference, encode, shared=place, **self.options) as videos:
+                with PairedVideos(
+                    reference, encode, shared=place, follows_playback=self._follows_playback, **self.options
+                ) as videos:
                     return self._features(videos, self._meter(measure_batch, measuring, ahead), progress)
             finally:
                 place.frames.stop()
@@ -229,6 +237,10 @@ class _Pass:
         finally:
             for place in places:
                 place.frames.stop()
+
+    @property
+    def _follows_playback(self) -> bool:
+        return bool(self.model and self.model.description.playback)
 
     def _extractor(self) -> Extractor:
         assert self.model
@@ -259,39 +271,79 @@ class _Pass:
     ) -> Features:
         rows = _Rows(videos, progress)
         if not self.peers.names:
-            meter.run(videos, [*observers, rows])
+            meter.run(rows.to_measure(videos), [*observers, rows])
             return rows.features(videos.report, self.device)
         from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
 
         with closing(PeerObserver(self.peers, videos)) as peers:
-            meter.run(videos, [*observers, peers, rows])
+            meter.run(rows.to_measure(peers.watching(videos)), [*observers, rows])
             values = peers.finish()
         return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
 
 
-@dataclass
 class _Rows:
-    """The observer that keeps a row of numbers for each pair, and reports progress."""
+    """Keeps a row of numbers for each pair. As an observer it adds their inputs, and reports progress."""
 
-    videos: PairedVideos
-    progress: Progress | None
-    places: list[np.ndarray] = field(default_factory=list)
-    inputs: list[np.ndarray] = field(default_factory=list)
-    frames_done: int = 0
-    last_index: int = -1
+    def __init__(self, videos: PairedVideos, progress: Progress | None) -> None:
+        self._videos = videos
+        self._progress = progress
+        self._places = array("d")
+        self._showings = array("d")
+        self._inputs: list[np.ndarray] = []
+        self._pair_counts = array("q")  # for each pair that is measured, the pairs that it stands for
+        self._frames_by_then: deque[int] = deque()  # for each that is under way, the frames that are done with it
+
+    def to_measure(self, pairs: Iterable[FramePair]) -> Iterator[FramePair]:
+        """Each picture with its own source, if the pairs name that: once, with the weight of all its time on screen."""
+        waiting = None
+        frames = 0
+        last_index = -1
+        for pair in pairs:
+            if waiting and pair.own_source and pair.own_source.is_held:
+                waiting = _held_on(waiting, pair)
+                self._pair_counts[-1] += 1
+            else:
+                if waiting:
+                    self._frames_by_then.append(frames)
+                    yield waiting
+                waiting = _with_own_source(pair)
+                self._pair_counts.append(1)
+            self._places.extend((pair.index, pair.seconds, pair.distorted_index, pair.weight))
+            self._showings.extend(pair.showing)
+            frames += pair.index != last_index
+            last_index = pair.index
+        if waiting:
+            self._frames_by_then.append(frames)
+            yield waiting
 
     def __call__(self, volume: Volume, measurement: Measurement) -> None:
-        self.places.append(np.array([(pair.index, pair.seconds, pair.distorted_index, pair.weight) for pair in volume]))
-        self.inputs.append(measurement.inputs)
-        self.frames_done += len({pair.index for pair in volume} - {self.last_index})
-        self.last_index = volume[-1].index
-        if self.progress:
-            self.progress(self.frames_done, self.videos.expected_frames)
+        self._inputs.append(measurement.inputs)
+        frames_done = max(self._frames_by_then.popleft() for _ in volume)
+        if self._progress:
+            self._progress(frames_done, self._videos.expected_frames)
 
     def features(self, report: PairReport, device: str) -> Features:
-        frame, time, distorted_frame, weight = np.concatenate(self.places, dtype=float).T
-        inputs = np.concatenate(self.inputs, dtype=float)
-        return Features(inputs, frame.astype(int), time, distorted_frame.astype(int), weight, report, device)
+        showing = np.reshape(self._showings, (-1, len(Showing._fields)))
+        frame, time, distorted_frame, weight = np.reshape(self._places, (len(showing), -1)).T
+        inputs = np.concatenate(self._inputs, dtype=float)
+        if len(inputs):
+            inputs = inputs.repeat(self._pair_counts, axis=0)
+        return Features(inputs, frame.astype(int), time, distorted_frame.astype(int), weight, showing, report, device)
+
+
+def _held_on(held: FramePair, pair: FramePair) -> FramePair:
+    showing = held.showing._replace(seconds=held.showing.seconds + pair.showing.seconds)
+    is_frozen = pair.showing.missed_motion > 0 and showing.seconds > _LEAST_FROZEN_SECONDS
+    return replace(held, weight=held.weight + pair.weight, showing=showing, frozen_until=pair if is_frozen else None)
+
+
+def _with_own_source(pair: FramePair) -> FramePair:
+    own = pair.own_source
+    if not own:
+        return pair
+    return replace(
+        pair, reference=own.reference, distorted=own.distorted, reference_key=own.reference_key, own_source=None
+    )
 
 
 class _TotalProgress:

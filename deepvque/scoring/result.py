@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from deepvque.model import Scale
+from deepvque.scoring.playback import Interruption
 from deepvque.video import Alignment, InputInfo
 
 
@@ -46,8 +47,10 @@ class Damage:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`score` maps the features averaged over the video, so it can differ from the mean of the frames' scores.
+    """`score` is `picture_score`, of whose lead over the worst score it keeps the share `playback`, from 0 to 1.
 
+    `interruptions` are the freezes and stalls. A model without a playback part has none, and a `playback` of 1.
+    `picture_score` maps features that are averaged over time, so it can differ from the mean of the frames' scores.
     If `pool` names a rule, `score` is that rule's value instead. `pooled` always sums up the frames' scores: mean,
     harmonic_mean (None if any is negative), minimum, percentile_1, _5, _10, _90, _95, _99 and maximum.
     `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
@@ -56,6 +59,9 @@ class Result:
     """
 
     score: float
+    picture_score: float
+    playback: float
+    interruptions: tuple[Interruption, ...]
     pool: str | None
     pooled: dict[str, float | None]
     ms_ssim: float

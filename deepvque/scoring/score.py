@@ -12,9 +12,12 @@ from deepvque.model import Model, Regressor, load_model
 from deepvque.scoring.damage import with_damage
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure
+from deepvque.scoring.moments import pooled_moments, rule_of
+from deepvque.scoring.playback import Interruption, Played, charged
 from deepvque.scoring.pooling import Setting, parse_rule, pool_each, summarise
 from deepvque.scoring.result import ModelInfo, Result, WorstFrame
 from deepvque.video import Source, VideoOptions
+from deepvque.video.picture import Showing
 from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
 
 STANDARD_DISTANCE = 3.0  # picture heights
@@ -52,6 +55,7 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
     setting = None if pool is None else parse_rule(pool)
     regressor = regressor_of(model)
     viewing_gains(model, viewing_distance)
+    rule_of(model)
 
     def to_result(features: Features) -> Result:
         result = _result_of(features, model, regressor, viewing_distance)
@@ -98,21 +102,64 @@ def viewing_gains(model: Model, distance: float) -> np.ndarray | float:
     return (STANDARD_DISTANCE / distance) ** np.array(model.description.viewing_exponents)
 
 
+def _timings(features: Features) -> list[np.ndarray]:
+    """Each pair's weight, and in a video that stalls also its weight without the stalls.
+
+    The worse result counts: a stall on a bad picture shows it for longer, and one on a good picture mends nothing.
+    """
+    is_stalled = np.asarray(Showing(*features.showing.T).is_stalled) > 0
+    return [features.weight, features.weight * ~is_stalled] if is_stalled.any() else [features.weight]
+
+
+def video_inputs(model: Model, features: Features) -> np.ndarray:
+    """The regressor's inputs for the whole video, as a model without a pooling rule has them."""
+    return np.max([model.average(features.inputs, weights) for weights in _timings(features)], axis=0)
+
+
+def playback_factor(model: Model, features: Features) -> float:
+    playback = model.description.playback
+    return Played(features.showing).factor(playback) if playback else 1.0
+
+
+def _picture_score(features: Features, model: Model, regressor: Regressor) -> float:
+    if not model.description.pooling:
+        return float(regressor.predict(video_inputs(model, features)))
+    frame_seconds = np.sum(Showing(*features.showing.T).seconds) / features.weight.sum()
+    scores = [
+        pooled_moments(model, regressor, features.inputs, weights * frame_seconds) for weights in _timings(features)
+    ]
+    return min(scores) if model.description.scale.higher_is_better else max(scores)
+
+
 def _result_of(features: Features, model: Model, regressor: Regressor, viewing_distance: float) -> Result:
     report = features.report
     scale = model.description.scale
-    gains = viewing_gains(model, viewing_distance)
+    as_viewed = replace(features, inputs=features.inputs * viewing_gains(model, viewing_distance))
     weights = _frame_weights(features)
     first = first_pairs(features.frame)
     frames = features.frame[first]
     times = features.time[first]
-    scores = regressor.predict(by_frame(features.inputs, features.frame, features.weight, model.average) * gains)
+    scores = regressor.predict(by_frame(as_viewed.inputs, features.frame, features.weight, model.average))
+    picture_score = _picture_score(as_viewed, model, regressor)
+    score = picture_score
+    factor = playback_factor(model, features)
+    interruptions: tuple[Interruption, ...] = ()
+    playback = model.description.playback
+    if playback and factor < 1:
+        played = Played(features.showing)
+        interruptions = played.interruptions(features.frame, features.time)
+        frame_factors = by_frame(played.pair_factors(playback.judder), features.frame, features.weight)
+        scores = charged(scores, frame_factors, playback.worst_score, scale.higher_is_better)
+        score = float(charged(picture_score, factor, playback.worst_score, scale.higher_is_better))
     inputs = by_frame(features.inputs, features.frame, features.weight)
     ms_ssim = 1 - inputs[:, 0]
     distances = inputs[:, 1:].sum(axis=1)
     worst = scores.argmin() if scale.higher_is_better else scores.argmax()
     return Result(
-        score=float(regressor.predict(model.average(features.inputs * gains, features.weight))),
+        score=score,
+        picture_score=picture_score,
+        playback=factor,
+        interruptions=interruptions,
         pool=None,
         pooled=summarise(evenly_timed(scores, weights)),
         ms_ssim=float(weighted_mean(ms_ssim, weights)),

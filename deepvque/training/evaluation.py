@@ -14,7 +14,7 @@ from deepvque.files import as_utf8
 from deepvque.jobs.store import Cache
 from deepvque.model import Model, Scale, load_model
 from deepvque.peers import Peers
-from deepvque.scoring.score import STANDARD_DISTANCE, regressor_of, viewing_gains
+from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.stats.agreement import Agreement, agreement, agreement_by_group
 from deepvque.stats.significance import SIGNIFICANCE, Difference, bootstrap_srocc
 from deepvque.training import history
@@ -143,15 +143,15 @@ def _scores(
     items: Sequence[Item], models: dict[str, Model], viewing_distance: float, extraction: Extraction
 ) -> dict[str, np.ndarray]:
     """Of each model and then each peer, with NaN where a peer cannot run."""
-    # These refuse an unusable model or distance before the long work.
-    regressors = {name: regressor_of(model) for name, model in models.items()}
-    gains = {name: viewing_gains(model, viewing_distance) for name, model in models.items()}
+    for model in models.values():
+        scorer(model, None, viewing_distance)  # which refuses an unusable model or distance before the long work
     extraction = replace(extraction, warn=cache(extraction.warn))  # each once, for every model reads a pair alike
     first, *others = models
-    means = extraction.means(items, models[first], Peers(tuple(PEERS.values())))
-    inputs = {first: means.inputs} | {name: extraction.regressor_inputs(items, models[name]) for name in others}
-    scores = {name: regressors[name].predict(inputs[name] * gains[name]) for name in models}
-    return scores | {name: means.peers[peer] for name, peer in PEERS.items()}
+    first_scores, peer_means = extraction.scores(items, models[first], viewing_distance, Peers(tuple(PEERS.values())))
+    scores = {first: first_scores}
+    for name in others:
+        scores[name], _ = extraction.scores(items, models[name], viewing_distance)
+    return scores | {name: peer_means[peer] for name, peer in PEERS.items()}
 
 
 def _unavailable(items: Sequence[Item], scores: dict[str, np.ndarray]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The regressor's inputs for a dataset: choosing the network that gives them, and measuring every pair."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,17 +17,19 @@ from deepvque.model import Description, Model, load_model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import CPU
 from deepvque.scoring.measuring import Features
+from deepvque.scoring.score import playback_factor, scorer, video_inputs
 
 
 class Means(NamedTuple):
     """Over each pair's frames, with a row for each pair."""
 
-    inputs: np.ndarray  # the regressor's, averaged as `score` averages them
+    inputs: np.ndarray  # the regressor's, averaged as a model without a pooling rule averages them
+    playback: np.ndarray  # the factor
     peers: dict[str, np.ndarray]  # NaN where a peer cannot run
 
 
-class _PairMeans(NamedTuple):
-    inputs: np.ndarray
+class _Summary(NamedTuple):
+    of_model: np.ndarray | float
     peers: dict[str, float | None]
     warnings: tuple[str, ...]
 
@@ -39,11 +41,31 @@ class Extraction(Runner):
         return self.means(items, encoder).inputs
 
     def means(self, items: Sequence[Item], encoder: Model | None, peers: Peers = NO_PEERS) -> Means:
-        def summarise(features: Features) -> _PairMeans:
-            inputs = encoder.average(features.inputs, features.weight) if encoder else np.empty(0)
-            return _PairMeans(
-                inputs, {name: features.peer_mean(name) for name in peers.names}, features.report.warnings
-            )
+        def factor_and_inputs(features: Features) -> np.ndarray:
+            if not encoder:
+                return np.ones(1)
+            return np.append(playback_factor(encoder, features), video_inputs(encoder, features))
+
+        rows, by_peer = self._summaries(items, encoder, peers, factor_and_inputs)
+        return Means(rows[:, 1:], rows[:, 0], by_peer)
+
+    def scores(
+        self, items: Sequence[Item], model: Model, viewing_distance: float, peers: Peers = NO_PEERS
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Those that `deepvque.score` gives, and the peers' means."""
+        to_result = scorer(model, None, viewing_distance)
+        return self._summaries(items, model, peers, lambda features: to_result(features).score)
+
+    def _summaries(
+        self,
+        items: Sequence[Item],
+        encoder: Model | None,
+        peers: Peers,
+        of_model: Callable[[Features], np.ndarray | float],
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        def summarise(features: Features) -> _Summary:
+            means = {name: features.peer_mean(name) for name in peers.names}
+            return _Summary(of_model(features), means, features.report.warnings)
 
         pairs = [Pair(item.reference, item.distorted, item.options) for item in items]
         device = self.device_for(encoder, pairs) if encoder else CPU
@@ -60,7 +82,7 @@ class Extraction(Runner):
             for warning in row.warnings:
                 self.warn(f"{item.origin}: {warning}")
         by_peer = {name: np.array([row.peers[name] for row in rows], float) for name in peers.names}
-        return Means(np.array([row.inputs for row in rows]), by_peer)
+        return np.array([row.of_model for row in rows]), by_peer
 
 
 def with_distance(encoder: str | os.PathLike[str] | Model, distance: Literal["l1", "l2"]) -> Model:

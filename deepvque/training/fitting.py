@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import sklearn
@@ -13,6 +13,7 @@ from sklearn.svm import SVR, LinearSVR
 
 from deepvque.errors import InputError
 from deepvque.model import MonotoneRegressor, RbfRegressor, Regressor
+from deepvque.scoring.playback import charged
 from deepvque.stats.agreement import strongest_trend
 from deepvque.stats.correlation import ranks
 
@@ -24,6 +25,7 @@ _PENALTY = 1.0  # the SVR's C; inputs and scores are standardised, so the usual 
 _TUBE = 0.1  # the SVR's epsilon, in standard deviations of the scores
 _FOLDS = 4  # each keeps three quarters of the contents to fit on
 _BACKWARDS_P_VALUE = 1e-4  # a set is refused at this, so chance must almost never give it
+_LEAST_RESTORED_FACTOR = 0.1  # playback as bad as this leaves nothing of the pictures in a score
 
 # A small grid, because it is searched again in every split.
 _RBF_POWER = 0.25
@@ -55,6 +57,41 @@ def check_direction(inputs: np.ndarray, scores: np.ndarray, *, higher_is_better:
     correlation, p_value = strongest_trend(inputs, harm)
     if correlation < 0 and p_value < _BACKWARDS_P_VALUE:
         raise NoAgreementError(higher_is_better)
+
+
+class FittedScore(NamedTuple):
+    """A regressor for the pictures, and the score that bad playback takes its predictions towards."""
+
+    regressor: Regressor
+    worst_score: float
+    higher_is_better: bool
+
+    def predict(self, inputs: np.ndarray, playback: np.ndarray) -> np.ndarray:
+        return charged(self.regressor.predict(inputs), playback, self.worst_score, self.higher_is_better)
+
+
+def fit_score(
+    inputs: np.ndarray,
+    playback: np.ndarray,
+    scores: np.ndarray,
+    contents: Sequence[str],
+    *,
+    higher_is_better: bool,
+    kernel: Kernel,
+) -> FittedScore:
+    """The regressor is fitted to the scores that the videos would have had with faultless playback."""
+    best_seen, worst_seen = _best_and_worst(scores, higher_is_better)
+    margin = _END_RANGE[1] * (worst_seen - best_seen)
+    worst_score = worst_seen + margin
+    restored = worst_score + (scores - worst_score) / np.maximum(playback, _LEAST_RESTORED_FACTOR)
+    targets = np.where(playback < 1, restored.clip(*sorted([best_seen - margin, worst_score])), scores)
+    regressor = fit_regressor(inputs, targets, contents, higher_is_better=higher_is_better, kernel=kernel)
+    return FittedScore(regressor, worst_score, higher_is_better)
+
+
+def _best_and_worst(scores: np.ndarray, higher_is_better: bool) -> tuple[float, float]:
+    lowest, highest = float(scores.min()), float(scores.max())
+    return (highest, lowest) if higher_is_better else (lowest, highest)
 
 
 def fit_regressor(
@@ -174,7 +211,7 @@ def with_link(
     damage = inputs**powers @ weights
     log_damage = np.log(np.maximum(damage, _MIN_DAMAGE))
     typical = np.log(np.median(damage[damage > 0]))
-    best_seen, worst_seen = (scores.max(), scores.min()) if higher_is_better else (scores.min(), scores.max())
+    best_seen, worst_seen = _best_and_worst(scores, higher_is_better)
     span = worst_seen - best_seen
 
     def ends_of(beyond_best: float, beyond_worst: float) -> tuple[float, float]:

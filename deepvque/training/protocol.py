@@ -11,7 +11,7 @@ import numpy as np
 from deepvque.datasets.items import Dataset
 from deepvque.errors import InputError
 from deepvque.stats.agreement import MIN_LOGISTIC_POINTS, Agreement, agreement
-from deepvque.training.fitting import Kernel, fit_regressor
+from deepvque.training.fitting import Kernel, fit_score
 
 SplitBy = Literal["content", "video"]
 DEFAULT_SPLITS = 100
@@ -62,21 +62,25 @@ class Protocol:
         inputs: np.ndarray,
         kernel: Kernel = "linear",
         progress: Callable[[int, int], None] = lambda done, total: None,
+        playback: np.ndarray | None = None,
     ) -> HeldOut:
+        """`playback` has each video's factor, if the encoder has a playback part."""
+        playback = np.ones(len(inputs)) if playback is None else playback
         overall = []
         without_fit = 0
         labels = self.dataset.distortion_rows()
         by_distortion: dict[str, list[Agreement]] = {label: [] for label in labels}
         for train, test in self._splits:
-            regressor = fit_regressor(
+            fitted = fit_score(
                 inputs[train],
+                playback[train],
                 self.scores[train],
                 self.groups[train].tolist(),
                 higher_is_better=self.dataset.higher_is_better,
                 kernel=kernel,
             )
-            predicted = regressor.predict(inputs)
-            without_fit += bool(np.ptp(predicted) == 0)
+            predicted = fitted.predict(inputs, playback)
+            without_fit += bool(np.ptp(fitted.regressor.predict(inputs)) == 0)
             overall.append(_agreement_or_zero(predicted[test], self.scores[test]))
             for label, rows in labels.items():
                 tested = np.intersect1d(test, rows)

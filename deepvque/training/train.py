@@ -18,7 +18,7 @@ from deepvque.scoring.result import ModelInfo
 from deepvque.stats.agreement import Agreement, agreement, agreement_by_group
 from deepvque.training import history
 from deepvque.training.extraction import Extraction
-from deepvque.training.fitting import Kernel, check_direction, fit_regressor
+from deepvque.training.fitting import FittedScore, Kernel, check_direction, fit_score
 from deepvque.training.protocol import DEFAULT_SPLITS, HeldOut, Protocol, SplitBy
 
 _MIN_USEFUL_SROCC = 0.25  # shuffled scores stay below it, and any working metric is far above
@@ -82,20 +82,28 @@ def train(
         test_on.human_scores()  # a set of equal scores is refused before the long work
     extraction = extraction or Extraction()
     encoder = load_model(encoder)
-    measured = extraction.regressor_inputs(dataset.items + (test_on.items if test_on else ()), encoder)
-    inputs, test_inputs = np.split(measured, [len(dataset.items)])
+    measured = extraction.means(dataset.items + (test_on.items if test_on else ()), encoder)
+    inputs, test_inputs = np.split(measured.inputs, [len(dataset.items)])
+    playback, test_playback = np.split(measured.playback, [len(dataset.items)])
     scale = dataset.human_scale
     check_direction(inputs, protocol.scores, higher_is_better=scale.higher_is_better)
-    held_out = protocol.run(inputs, kernel, extraction.progress)
-    regressor = fit_regressor(
-        inputs, protocol.scores, protocol.groups.tolist(), higher_is_better=scale.higher_is_better, kernel=kernel
+    held_out = protocol.run(inputs, kernel, extraction.progress, playback)
+    fitted = fit_score(
+        inputs,
+        playback,
+        protocol.scores,
+        protocol.groups.tolist(),
+        higher_is_better=scale.higher_is_better,
+        kernel=kernel,
     )
-    predicted = regressor.predict(inputs)
+    predicted = fitted.predict(inputs, playback)
     name = as_utf8(folder.resolve().name)
     with Cache(extraction.cache) as cache:
-        model = fitted_model(encoder, regressor, [dataset], name=name, scale=scale, cache=cache)
+        model = fitted_model(
+            _as_fitted(encoder, fitted), fitted.regressor, [dataset], name=name, scale=scale, cache=cache
+        )
         encoder_saw = history.overlap(history.encoder_history(encoder), dataset, cache)
-        test = _cross_test(model, test_on, regressor.predict(test_inputs), cache) if test_on else None
+        test = _cross_test(model, test_on, fitted.predict(test_inputs, test_playback), cache) if test_on else None
     _save(model, folder, overwrite)
     return TrainingReport(
         **vars(held_out),
@@ -130,6 +138,14 @@ def fitted_model(
     }
     description = replace(encoder.description, name=name, regressor=regressor, scale=scale, training=training)
     return Model(description, encoder.weights)
+
+
+def _as_fitted(encoder: Model, fitted: FittedScore) -> Model:
+    """The regressor was fitted to whole videos' inputs, and not to moments', so the encoder's pooling must go."""
+    playback = encoder.description.playback
+    if playback:
+        playback = replace(playback, worst_score=fitted.worst_score)
+    return Model(replace(encoder.description, playback=playback, pooling=None), encoder.weights)
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:

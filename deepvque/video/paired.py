@@ -1,7 +1,7 @@
 """The reader's two entry points: a pair of videos side by side, and one video alone."""
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
@@ -11,6 +11,7 @@ from deepvque.errors import InputError
 from deepvque.video.align.fields.matching import match_fields
 from deepvque.video.align.lookahead import side_by_side
 from deepvque.video.align.matched_inputs import MatchedInputs
+from deepvque.video.align.time.copies import Copies
 from deepvque.video.align.time.frame_pairs import FramePairs
 from deepvque.video.align.time.pairing import Pairing
 from deepvque.video.align.time.screen import Match
@@ -59,7 +60,10 @@ def _decoder(
 
 
 class PairedVideos:
-    """A context manager that decodes both inputs on threads. Iterate over it once, then read `report`."""
+    """A context manager that decodes both inputs on threads. Iterate over it once, then read `report`.
+
+    With `follows_playback`, the same pairs also have their `showing` and `own_source`.
+    """
 
     def __init__(
         self,
@@ -68,9 +72,12 @@ class PairedVideos:
         *,
         threads: int = 1,
         shared: SharedReference | None = None,
+        follows_playback: bool = False,
         **options: Unpack[VideoOptions],
     ) -> None:
         self._shared = shared
+        self._follows_playback = follows_playback
+        self._with_copy: Callable[[Match], Match] = lambda match: match
         names = name_of(reference, "reference"), name_of(distorted, "distorted")
         self._settings = parse_options(with_own_pix_fmt(options, *names))
         self._sources = reference, distorted
@@ -144,7 +151,9 @@ class PairedVideos:
             matches = _against_a_picture(reference, distorted)
         else:
             self._pairing = Pairing(reference, distorted, self._settings, self._notes)
-            matches = self._pairing.matches()
+            if self._follows_playback:
+                self._with_copy = Copies(reference, distorted)
+            matches = map(self._with_copy, self._pairing.matches())
         yield from self._pairs.of(self._in_range(matches))
 
     def _in_range(self, matches: Iterator[Match]) -> Iterator[Match]:
@@ -162,7 +171,7 @@ class PairedVideos:
             count += is_new
             yield match
             if count == wanted:
-                yield from self._pairing.stop() if self._pairing else ()
+                yield from map(self._with_copy, self._pairing.stop()) if self._pairing else ()
                 return
         if index is None:
             raise InputError(f"no frame of {name} has a counterpart in the other input; check --offset")

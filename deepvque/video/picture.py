@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,6 +72,24 @@ class Picture:
         return self.y.samples.nbytes + self.u.samples.nbytes + self.v.samples.nbytes
 
 
+class Showing(NamedTuple):
+    """How a pair's distorted picture is played."""
+
+    seconds: float = 0.0  # on screen
+    is_repeat: bool = False  # of the picture before it, which has thus not been replaced
+    is_stalled: bool = False
+    missed_motion: float = 0.0  # the mean squared change, in 8-bit levels, from its own source frame to the one due
+
+
+class OwnSource(NamedTuple):
+    """What takes the place of a pair's pictures where each is compared with the source frame that it is a copy of."""
+
+    reference: Picture
+    distorted: Picture
+    reference_key: int | None
+    is_held: bool  # the pair before had what looks like the same two
+
+
 @dataclass(frozen=True, slots=True)
 class FramePair:
     """A picture that is shown, and the reference picture to compare it with, at the same luma size.
@@ -88,3 +107,6 @@ class FramePair:
     stalled: float = 0.0  # seconds by which stalls have delayed it
     reference_key: int | None = None  # the same for the same reference picture, unless that was made for this pair
     origin: tuple[int, int] = (0, 0)  # the left and top of the scored area, in the upright reference
+    showing: Showing = Showing()  # noqa: RUF009  # all but its seconds only if playback is followed
+    own_source: OwnSource | None = None  # if playback is followed, and its pictures are held or not each other's
+    frozen_until: "FramePair | None" = None  # of a pair that stands for a freeze or a stall: the last that it replaces

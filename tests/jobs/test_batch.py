@@ -15,7 +15,7 @@ from deepvque.jobs import runner
 from deepvque.jobs.batch import BatchReport, Outcome, writer_for
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
-ADDED = ["score", "error", "offset", "alignment", "conversions", "warnings"]
+ADDED = ["score", "error", "offset", "alignment", "conversions", "warnings", "picture_score", "playback"]
 DIES_AFTER_A_TASK = """
 import os, sys, deepvque
 sys.modules.update(dict.fromkeys(["torch", "pandas", "sklearn", "distributed", "deepvque.training"]))
@@ -132,7 +132,7 @@ def test_json_lines_with_a_row_s_own_options(tmp_path):
     batch(tmp_path / "m.csv", "out.jsonl", frames=4, model="paper")
     raw, encoded = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     wanted = deepvque.score(tmp_path / "a.mp4", tmp_path / "b.mp4", frames=4, model="paper").score
-    added = dict(zip(ADDED, [wanted, None, 0, [], [], []], strict=True))
+    added = dict(zip(ADDED, [wanted, None, 0, [], [], [], wanted, 1], strict=True))
     assert encoded == {"Reference": "a.mp4", "Distorted": "b.mp4", "size": "=720p"} | added
     assert raw["score"] == pytest.approx(wanted)
 
@@ -195,15 +195,15 @@ def test_a_manifest_keeps_its_own_columns_of_the_same_names(pictures, tmp_path):
     pictures(1).write_text(f"{','.join(own)}\n{','.join(own.values())}\n")
     for name in ("out.csv", "out.jsonl"):
         batch(tmp_path / "manifest.csv", name)
-    added = ["score", "error", "deepvque_offset", "alignment", "conversions", "deepvque_deepvque_warnings"]
+    added = ["score", "error", "deepvque_offset", "alignment", "conversions", "deepvque_deepvque_warnings", *ADDED[6:]]
     for row in rows_of(tmp_path / "out.csv")[0], json.loads((tmp_path / "out.jsonl").read_text()):
         assert (list(row.values())[:5], list(row)[5:]) == (list(own.values()), added)
 
 
 def test_a_warning_that_starts_with_a_file_s_name_is_no_formula(tmp_path):
-    outcome = Outcome(50.0, None, -2, ("+1", "b"), ("@a.mp4 is scaled",), ("=a.mp4 is short", "=b"))
+    outcome = Outcome(50.0, None, -2, ("+1", "b"), ("@a.mp4 is scaled",), ("=a.mp4 is short", "=b"), 100.0, 0.5)
     writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)])
-    assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b"
+    assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b,100.0,0.5"
 
 
 @pytest.mark.parametrize(

@@ -44,11 +44,11 @@ def test_splits_without_a_fit_count_as_no_agreement():
 def test_fitting_sees_only_the_training_part(monkeypatch, split_by, contents_seen):
     seen = []
 
-    def spy(inputs, scores, *rest, **options):
+    def spy(inputs, playback, scores, *rest, **options):
         seen.append(np.flatnonzero(np.isin(DAMAGE, scores)))
-        return fitting.fit_regressor(inputs, scores, *rest, **options)
+        return fitting.fit_score(inputs, playback, scores, *rest, **options)
 
-    monkeypatch.setattr(protocol, "fit_regressor", spy)
+    monkeypatch.setattr(protocol, "fit_score", spy)
     assert Protocol(dataset(DAMAGE), split_by=split_by, splits=2).run(INPUTS).split_by == split_by
     assert [(len(rows), len(set(rows % 10))) for rows in seen] == [(96, contents_seen)] * 2
 

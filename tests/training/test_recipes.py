@@ -12,6 +12,7 @@ from deepvque.training.extraction import Extraction
 from deepvque.training.pretrain.pretraining import pretrain
 from tests.clips import add_noise, moving_frames, write_clip, write_picture
 from tests.training.rated_encodes import write_rated_encodes
+from tests.training.rated_playback import write_rated_playback
 from train import default, paper
 from train.data import cache, examples, labelled
 from train.fit import training
@@ -27,6 +28,7 @@ def like_colour_video_vdp(reference, copies):
 
 def write_data(folder):
     write_rated_encodes(folder)
+    write_rated_playback(folder)
     for seed, name in enumerate(["konvid/a.mp4", "konvid/b.mp4", "sources/c.mp4"]):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_clip(folder / name, moving_frames(8, 256, 192, seed, slope=1.8, saturation=20))

@@ -11,7 +11,7 @@ from deepvque.video.align.time.screen import Match
 from deepvque.video.align.time.timeline import Timeline
 from deepvque.video.convert.pair_checks import PairedColours
 from deepvque.video.geometry import scale_plane
-from deepvque.video.picture import FramePair, Picture, Plane
+from deepvque.video.picture import FramePair, OwnSource, Picture, Plane, Showing
 from deepvque.video.report import NO_SOURCE, FrameList, Shown
 
 _FORGIVEN = 7 / 8  # of the way from the earlier frame; not all of it, or a mere blend would pass for identical
@@ -38,8 +38,9 @@ class FramePairs:
             if waiting and may_merge and _are_one_pair(waiting[0], match):
                 earlier, pair = waiting
                 weight = pair.weight + match.duration / self._timelines[0].interval
-                pair = pair if earlier.reference is match.reference else self._pair_of(match)
-                waiting = match, replace(pair, weight=weight)
+                showing = pair.showing._replace(seconds=pair.showing.seconds + match.duration)
+                later = pair if earlier.reference is match.reference else self._pair_of(match)
+                waiting = match, replace(later, weight=weight, showing=showing, own_source=pair.own_source)
                 continue
             if waiting:
                 yield waiting[1]
@@ -50,7 +51,13 @@ class FramePairs:
     def _pair_of(self, match: Match) -> FramePair:
         reference, distorted = self._timelines
         source = reference.picture(match.compared)
-        shown = self._matched.finish(source, self._colours.match(source, distorted.picture(match.distorted)))
+        coloured = self._colours.match(source, distorted.picture(match.distorted))
+        shown = self._matched.finish(source, coloured)
+        copy = match.copy
+        own_source = None
+        if copy and copy.source:
+            own_shown = self._matched.finish(copy.source, coloured)
+            own_source = OwnSource(copy.source, own_shown, copy.source_index, copy.is_held)
         if match.leads_to:
             source = _source_between(source, reference.picture(match.leads_to), shown)
         numbered, crop = match[self.numbered], self._matched.normalisers[0].crop
@@ -65,6 +72,8 @@ class FramePairs:
             stalled=match.stalled,
             reference_key=None if match.leads_to else match.compared.index,
             origin=(crop.left, crop.top) if crop else (0, 0),
+            showing=copy.showing if copy else Showing(match.duration),
+            own_source=own_source,
         )
 
     def _note(self, match: Match) -> None:

@@ -19,6 +19,9 @@ _MOST_COMPARED = 24
 _CHANCE_AGREEMENT = 0.65
 _CHANCE_CORRELATION = 0.45
 FEW_CHANGES = 0.1  # the share of the source's change that a codec's touching up of a held picture can feign
+TOUCHED_UP = 0.25  # of the source's change: a picture that changes less may be a repeat, coded again
+_ADDS_UP = 1.3  # times the latest change
+_STRONGEST_GRAIN = 200.0  # the mean squared change that noise of ten levels makes
 # In `way_along`, 0.5 is halfway, where blur and grain put a frame. These are clearly to one side of that.
 NEARER_THE_START = 0.4
 AT_THE_START = 0.25
@@ -135,6 +138,15 @@ def share_followed(before: TimedFrame, after: TimedFrame, source_before: TimedFr
     source_change = np.square(source_after.thumbnail - source_before.thumbnail)
     change = np.square(after.thumbnail - before.thumbnail)
     return float(np.minimum(change, source_change).sum() + STILL / 2) / float(source_change.sum() + STILL / 2)
+
+
+def is_grain(source: TimedFrame, recent: Sequence[TimedFrame]) -> bool:
+    """Whether only grain changes from `source` to the last of three frames. Motion adds up, and grain does not."""
+    if len(recent) < 2:
+        return False
+    due = recent[-1]
+    change = max(distance(source, due), distance(recent[0], due))
+    return change < min(_ADDS_UP * distance(recent[-2], due), _STRONGEST_GRAIN)
 
 
 def changes_alike(frame: TimedFrame, source: TimedFrame) -> bool:

@@ -8,22 +8,31 @@ from deepvque.video.align.time.motion import (
     AT_THE_START,
     FEW_CHANGES,
     NEARER_THE_START,
+    TOUCHED_UP,
     changes_alike,
+    is_grain,
     share_followed,
     way_along,
 )
 from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, are_unlike, distance
+from deepvque.video.picture import Picture, Showing
 from deepvque.video.report import FrameList, frames
 
 _RUN_ON_SECONDS = 2.0  # of the source that a stalled picture is compared with; the rest of a stall meets its last frame
 _VISIBLE = 4.0  # a mean squared difference, in 8-bit levels, that is worth a warning
 _CLEARLY_NEARER = 0.2  # a ratio of differences
-_TOUCHED_UP = 0.25  # of the source's change: a picture that changes less may be a repeat, coded again
-_UNTOUCHED = 0.01  # and one that changes less than this is
-_ADDS_UP = 1.3  # times the latest change
-_STRONGEST_GRAIN = 200.0  # the mean squared change that noise of ten levels makes
+_UNTOUCHED = 0.01  # of the source's change: a picture that changes less is a repeat
 _RESTS = 1.5  # intervals for which a frame of a variable-rate source must stay, to count as resting
 _LISTED_STALLS = 5
+
+
+class Copy(NamedTuple):
+    """A match as `Copies` sees it."""
+
+    showing: Showing
+    source: Picture | None = None  # None if the match's own reference picture is the one to compare with
+    source_index: int | None = None
+    is_held: bool = False  # it looks as the picture before it does, and has the same source
 
 
 class Match(NamedTuple):
@@ -38,6 +47,7 @@ class Match(NamedTuple):
     stalled: float = 0.0  # seconds of stalls so far
     is_stalled: bool = False
     leads_to: TimedFrame | None = None  # it lies between `compared` and this frame
+    copy: Copy | None = None
 
 
 class Screen:
@@ -138,7 +148,7 @@ class Screen:
             return False
         if change < _UNTOUCHED * motion or (self.is_repeat and way < AT_THE_START and change < motion):
             return True
-        return way < NEARER_THE_START and share_followed(original, frame, source, due) < _TOUCHED_UP
+        return way < NEARER_THE_START and share_followed(original, frame, source, due) < TOUCHED_UP
 
     def _note_repeat(self, frame: TimedFrame, due: TimedFrame) -> None:
         """A run of repeats is a freeze once it has missed visible motion, which grain is not."""
@@ -148,7 +158,8 @@ class Screen:
         is_late = due.time - source.time > self._intervals.longer * 0.75
         is_visible = distance(frame, due) - distance(frame, source) > max(_VISIBLE, distance(frame, source) / 4)
         is_still = share_followed(original, frame, source, due) < FEW_CHANGES
-        is_frozen = is_late and is_visible and is_still and not self._is_grain(source, due)
+        recent = self._reference.span(due.index - 2, due.index)
+        is_frozen = is_late and is_visible and is_still and not is_grain(source, recent)
         if not is_frozen and self._frozen.last < self._repeating_since:
             return
         first = self._repeating_since
@@ -157,12 +168,6 @@ class Screen:
             first = source.index  # the freeze began with a keyframe, whose new noise hid that it was a repeat
         for index in range(max(first, self._frozen.last + 1), due.index + 1):
             self._frozen.add(index)
-
-    def _is_grain(self, source: TimedFrame, due: TimedFrame) -> bool:
-        """Whether that is all that changes. Motion adds up from frame to frame, and grain does not."""
-        recent = self._reference.span(due.index - 2, due.index)
-        change = max(distance(source, due), distance(recent[0], due))
-        return change < min(_ADDS_UP * distance(recent[-2], due), _STRONGEST_GRAIN)
 
     def _source_near(self, frame: TimedFrame, due: TimedFrame) -> TimedFrame | None:
         if frame.fits_clearly and self._intervals.are_close:
@@ -189,7 +194,7 @@ class Screen:
         frame, reference = match.distorted, match.reference
         after = self._distorted.at(frame.index + 1)
         way = way_along(frame, reference, following)
-        small_change = _UNTOUCHED * distance(reference, following) + _TOUCHED_UP * distance(frame, reference)
+        small_change = _UNTOUCHED * distance(reference, following) + TOUCHED_UP * distance(frame, reference)
         leads_in = after is not None and distance(frame, after) < min(distance(frame, before), small_change)
         if way > 1 - AT_THE_START or (leads_in and way >= 0.5):
             return match._replace(compared=following, source=following)

@@ -1,0 +1,131 @@
+"""What judder, freezes and stalls cost: each gives a factor from 0 to 1, which is 1 if the video plays as its source.
+
+Judder is charged for the time that a picture stays, however long. A freeze or a stall is an event besides.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from deepvque.model.timing import Judder, Playback, Waiting
+from deepvque.video.picture import Showing
+
+_HALF_NOTICED_SECONDS = 0.25  # a shorter pause is a hitch, and the viewing tests have too few of those to fit it
+_PLAIN_MOTION = 4.0  # in squared 8-bit levels; a pause in which the source moves less is only partly seen
+_LEAST_LISTED_SECONDS = 0.1  # a shorter pause costs a little, and would only crowd the list
+
+_Numbers = np.ndarray | float
+
+
+@dataclass(frozen=True)
+class Interruption:
+    """After a freeze the video goes on where the reference is, and after a stall where it stopped."""
+
+    kind: Literal["freeze", "stall"]
+    frame: int  # of the reference: the first that a freeze hides, or the one that a stall follows
+    time: float  # of that frame, in seconds
+    seconds: float
+
+
+def judder_factor(judder: Judder, due_seconds: _Numbers, seconds: _Numbers, motion: _Numbers) -> np.ndarray:
+    """For pictures that stay `seconds` and not `due_seconds`, while the source changes by `motion`."""
+    slowness = seconds**judder.exponent - due_seconds**judder.exponent
+    return np.exp(-judder.weight * slowness * motion / (motion + judder.half_motion))
+
+
+def waiting_factor(waiting: Waiting, pauses: np.ndarray, video_seconds: _Numbers, seen: _Numbers = 1.0) -> np.ndarray:
+    """`pauses` has the seconds of a video's freezes and stalls along its last axis, and `seen` how much each shows."""
+    noticed = pauses**2 / (pauses**2 + _HALF_NOTICED_SECONDS**2)
+    lost_seconds = np.sum(seen * (pauses + waiting.onset_seconds * noticed), axis=-1)
+    share = lost_seconds / (video_seconds + waiting.added_seconds)
+    return np.exp(-waiting.weight * share)
+
+
+def charged(picture_scores: _Numbers, factors: _Numbers, worst_score: float, higher_is_better: bool) -> np.ndarray:
+    """Scores that keep only this share of their lead over the worst score."""
+    lead = np.subtract(picture_scores, worst_score)
+    lead = np.maximum(lead, 0) if higher_is_better else np.minimum(lead, 0)
+    return picture_scores - lead * (1 - factors)
+
+
+class Played:
+    """How a video played, from the columns of `Showing`, which have a row for each pair."""
+
+    def __init__(self, showing: np.ndarray) -> None:
+        columns = Showing(*showing.T)
+        self.seconds = np.asarray(columns.seconds)
+        self.is_stalled = np.asarray(columns.is_stalled) > 0
+        self.playing_seconds = self.seconds * ~self.is_stalled
+        missed = np.asarray(columns.missed_motion)
+        self._is_late = (missed > 0) & ~self.is_stalled
+
+        # A hold is the time of one picture, however often it is repeated.
+        self._holds = _Runs(np.asarray(columns.is_repeat) == 0)
+        first_seconds = self.seconds[self._holds.starts]
+        late_seconds = self._holds.total(self.seconds * self._is_late)
+        hold_seconds = self._holds.total(self.playing_seconds)
+        # A picture that is never the right one, as in a stutter, was due for a frame and stayed for at least two.
+        self._due_seconds = np.maximum(hold_seconds - late_seconds, first_seconds)
+        self._late_seconds = np.maximum(hold_seconds - self._due_seconds, np.minimum(late_seconds, first_seconds))
+        self._hold_motion = self._holds.most(missed * self._is_late)
+        # A low rate, however low, is no row of freezes: they are what goes beyond the usual.
+        usual_seconds = np.percentile(self._late_seconds, 50, method="lower") + np.median(first_seconds)
+        self._freeze_seconds = np.maximum(self._late_seconds - usual_seconds, 0)
+
+        self._stretches = _Runs(np.diff(self.is_stalled, prepend=False))
+        self._stall_seconds = self._stretches.total(self.seconds * self.is_stalled)
+        self._stall_motion = self._stretches.most(missed * self.is_stalled)
+
+    def factor(self, playback: Playback) -> float:
+        video_seconds = self.playing_seconds.sum()
+        # Where the source rested before it moved on, the picture was right until then.
+        jerky_seconds = self._late_seconds + self.seconds[self._holds.starts]
+        lost_to_judder = min((1 - self._hold_factors(playback.judder)) @ jerky_seconds / video_seconds, 1)
+        pauses = np.concatenate([self._freeze_seconds, self._stall_seconds])
+        seen = _seen(np.concatenate([self._hold_motion, self._stall_motion]))
+        return float((1 - lost_to_judder) * waiting_factor(playback.waiting, pauses, video_seconds, seen))
+
+    def pair_factors(self, judder: Judder) -> np.ndarray:
+        """For each pair, the factor of a video whose every picture stayed as long."""
+        before_seconds = self.seconds[np.maximum(self._stretches.starts - 1, 0)]
+        of_stalls = judder_factor(judder, before_seconds, before_seconds + self._stall_seconds, self._stall_motion)
+        of_holds = self._holds.spread(self._hold_factors(judder))
+        return np.select([self.is_stalled, self._is_late], [self._stretches.spread(of_stalls), of_holds], 1.0)
+
+    def interruptions(self, frames: np.ndarray, times: np.ndarray) -> tuple[Interruption, ...]:
+        """In order. `frames` and `times` are those of the pairs."""
+        found = []
+        late_rows = np.flatnonzero(self._is_late)
+        for hold in np.flatnonzero(self._freeze_seconds * _seen(self._hold_motion) >= _LEAST_LISTED_SECONDS):
+            row = late_rows[np.searchsorted(late_rows, self._holds.starts[hold])]
+            found.append(Interruption("freeze", int(frames[row]), float(times[row]), float(self._late_seconds[hold])))
+        for stall in np.flatnonzero(self._stall_seconds * _seen(self._stall_motion) >= _LEAST_LISTED_SECONDS):
+            row = self._stretches.starts[stall]
+            found.append(Interruption("stall", int(frames[row]), float(times[row]), float(self._stall_seconds[stall])))
+        return tuple(sorted(found, key=lambda interruption: interruption.frame))
+
+    def _hold_factors(self, judder: Judder) -> np.ndarray:
+        return judder_factor(judder, self._due_seconds, self._due_seconds + self._late_seconds, self._hold_motion)
+
+
+class _Runs:
+    """Rows in runs, each of which begins at a marked row or at the first."""
+
+    def __init__(self, begins: np.ndarray) -> None:
+        begins = np.concatenate([[True], begins[1:]])
+        self.starts = np.flatnonzero(begins)
+        self._run_of_row = np.cumsum(begins) - 1
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.starts)
+
+    def most(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum.reduceat(values, self.starts)
+
+    def spread(self, of_runs: np.ndarray) -> np.ndarray:
+        return of_runs[self._run_of_row]
+
+
+def _seen(motion: np.ndarray) -> np.ndarray:
+    return np.minimum(motion / _PLAIN_MOTION, 1)

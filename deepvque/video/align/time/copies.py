@@ -1,0 +1,158 @@
+"""Each shown picture with the source frame that it is a copy of, for models that judge playback apart.
+
+A `Match` follows the reference's clock, so a picture that stays meets source frames that it does not depict.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from deepvque.video.align.time.evidence import STILL
+from deepvque.video.align.time.motion import TOUCHED_UP, is_grain
+from deepvque.video.align.time.screen import Copy, Match
+from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, distance
+from deepvque.video.picture import Picture, Plane, Showing
+
+_REACH_FRAMES = (2, 6)  # the least and the most by which a change of rate moves a picture; each stays in memory
+_REMEMBERED_FRAMES = 24  # after a repeat, in which the rate may have been changed, as from 25 to 24
+_CLEARLY_NEARER = 0.5  # a ratio of differences
+_VISIBLE_SHARE = 0.25  # of a picture's own error; a miss below that is lost in it
+_RECODED = 2.0  # times a picture's error: its difference from a repeat that is coded afresh
+_COMPARED_ROWS = 3  # one in this many, and others in the next frame
+_PEAK_NOISE = 10  # times the root of a picture's error; a sample that changes by more is no coding noise
+
+
+class _Source(NamedTuple):
+    frame: TimedFrame
+    picture: Picture
+
+
+class _Compared(NamedTuple):
+    source: _Source
+    frame: TimedFrame
+    picture: Picture
+
+
+class Copies:
+    """Is shown every match in order. It changes nothing about the matches that follow."""
+
+    def __init__(self, reference: Timeline, distorted: Timeline) -> None:
+        self._reference = reference
+        self._distorted = distorted
+        steps = Intervals(reference.interval, distorted.interval).neighbour_steps
+        self._reach = int(np.clip(steps, *_REACH_FRAMES))
+        self._recent: deque[_Source] = deque(maxlen=self._reach + 1)  # the timeline has let go of their pictures
+        self._source: _Source | None = None  # of the picture on screen, unless that is a copy of none
+        self._compared: _Compared | None = None  # the latest that was not held
+        self._last_frame: TimedFrame | None = None
+        self._has_stayed = False  # whether the picture on screen has missed any motion
+        self._frames_since_repeat = 0  # or since the start
+
+    def __call__(self, match: Match) -> Match:
+        if not self._recent or self._recent[-1].frame is not match.reference:
+            self._recent.append(self._read(match.reference))
+        if match.is_stalled:
+            copy = self._stalled(match)
+        elif self._source and self._repeats(match, self._source.frame):
+            copy = self._repeated(match, self._source)
+        else:
+            copy = self._new(match)
+        self._last_frame = match.distorted
+        return match._replace(copy=copy)
+
+    def _stalled(self, match: Match) -> Copy:
+        source = self._source or self._recent[-1]
+        following = self._reference.span(match.reference.index + 1, match.reference.index + 1)
+        missed = max(distance(source.frame, due) for due in (match.compared, *following))
+        if match.source is None:  # another picture, which interrupts even a source that stands still
+            missed = max(missed, distance(match.distorted, source.frame))
+        return self._copy(match, source, Showing(match.duration, is_repeat=True, is_stalled=True, missed_motion=missed))
+
+    def _repeats(self, match: Match, source: TimedFrame) -> bool:
+        frame, due, last = match.distorted, match.compared, self._last_frame
+        assert last
+        if frame.picture_key == last.picture_key:
+            return True
+        if due is source and match.source is source:
+            return True
+        # The screen names no source for an extra picture but the frames around it, even in a freeze.
+        if not self._has_stayed and (match.source is None or match.source is due):
+            return False
+        error = distance(frame, source)
+        is_unchanged = distance(frame, last) < TOUCHED_UP * distance(source, due) + _RECODED * distance(last, source)
+        return is_unchanged and distance(frame, due) - error > _VISIBLE_SHARE * error
+
+    def _repeated(self, match: Match, source: _Source) -> Copy:
+        self._frames_since_repeat = 0
+        missed = self._missed(source.frame, match.compared)
+        showing = Showing(match.duration, is_repeat=True, missed_motion=missed)
+        if not missed and match.compared is not source.frame:
+            # The source stands still, or changes in a way that only all its pixels show.
+            return self._compare(match, self._read(match.compared), showing)
+        self._has_stayed |= missed > 0
+        return self._copy(match, source, showing)
+
+    def _new(self, match: Match) -> Copy:
+        may_be_off_time = self._frames_since_repeat < _REMEMBERED_FRAMES or match.source is not match.compared
+        self._frames_since_repeat += 1
+        self._has_stayed = False
+        if match.source is None:
+            self._source = self._compared = None
+            return Copy(Showing(match.duration))
+        source = self._read(match.compared)
+        if may_be_off_time:
+            source = self._nearest(match.distorted, source)
+        self._source = source
+        showing = Showing(match.duration, missed_motion=self._missed(source.frame, match.compared))
+        return self._compare(match, source, showing)
+
+    def _nearest(self, frame: TimedFrame, due: _Source) -> _Source:
+        later = self._reference.span(due.frame.index + 1, due.frame.index + self._reach)
+        best = min([*(one.frame for one in self._recent), *later], key=lambda other: distance(frame, other))
+        if distance(frame, best) >= _CLEARLY_NEARER * distance(frame, due.frame) or distance(best, due.frame) < STILL:
+            return due
+        return next((one for one in self._recent if one.frame is best), None) or self._read(best)
+
+    def _missed(self, source: TimedFrame, due: TimedFrame) -> float:
+        """Grain is no motion, but a video that lacks some of it is not the source either."""
+        if source is due:
+            return 0.0
+        missed = distance(source, due)
+        if missed < STILL:
+            return 0.0
+        return STILL if is_grain(source, self._reference.span(due.index - 2, due.index)) else missed
+
+    def _copy(self, match: Match, source: _Source, showing: Showing) -> Copy:
+        before = self._compared
+        if before and before.source.frame.picture_key == source.frame.picture_key and self._looks_as(match, before):
+            return Copy(showing, source.picture, source.frame.index, is_held=True)
+        return self._compare(match, source, showing)
+
+    def _compare(self, match: Match, source: _Source, showing: Showing) -> Copy:
+        self._compared = _Compared(source, match.distorted, self._distorted.picture(match.distorted))
+        if source.frame is match.compared and not match.leads_to:
+            return Copy(showing)
+        return Copy(showing, source.picture, source.frame.index)
+
+    def _looks_as(self, match: Match, before: _Compared) -> bool:
+        """Whether it differs from that picture by no more than coding it again does."""
+        frame = match.distorted
+        if frame.picture_key == before.frame.picture_key:
+            return True
+        error = distance(before.frame, before.source.frame)
+        rows = slice(frame.number % _COMPARED_ROWS, None, _COMPARED_ROWS)
+        planes = zip(self._distorted.picture(frame).planes, before.picture.planes, strict=True)
+        return error > 0 and all(_differ_by_noise(one, other, rows, error) for one, other in planes)
+
+    def _read(self, frame: TimedFrame) -> _Source:
+        return _Source(frame, self._reference.picture(frame))
+
+
+def _differ_by_noise(one: Plane, other: Plane, rows: slice, squared_noise: float) -> bool:
+    if (one.height, one.width, one.gain, one.offset) != (other.height, other.width, other.gain, other.offset):
+        return False
+    change = np.subtract(one.samples[rows, : one.width], other.samples[rows, : one.width], dtype=np.float32)
+    squares = np.square(change, out=change)
+    limit = squared_noise / one.gain**2
+    return bool(squares.mean() <= limit and squares.max() <= _PEAK_NOISE**2 * limit)
