@@ -30,8 +30,7 @@ def model():
     default = deepvque.load_model("default")
     scale = default.description.scale
     bands = [band for band in scale.all_bands if band.grade in ("poor", "bad")]
-    floor = min(band.lowest for band in scale.all_bands if band.grade == "fair")
-    generous = replace(scale, bands=(Band(floor, "excellent", "flawless"), *bands))
+    generous = replace(scale, bands=(Band(scale.floor("fair"), "excellent", "flawless"), *bands))
     return Model(replace(default.description, scale=generous), default.weights)
 
 
@@ -71,9 +70,10 @@ def test_ordinary_encodes_raise_no_alarm(frames, tmp_path):
 @pytest.mark.parametrize(
     ("score", "worst_frame", "worst_window", "named"),
     [
-        (95, 70, 70, None),
+        (95, 92, 70, None),
         (95, 55, 10, "moment"),
-        (95, 70, 55, "region"),
+        (95, 92, 55, "region"),
+        (95, 85, 55, None),
         (85, 55, 55, "moment"),
         (85, 70, 55, None),
         (85, 70, 45, "region"),
@@ -83,7 +83,7 @@ def test_ordinary_encodes_raise_no_alarm(frames, tmp_path):
 def test_what_is_plain_depends_on_the_words(frames, score, worst_frame, worst_window, named):
     result = deepvque.score(frames[:2], frames[:2], model="paper")
     vars(result)["score"] = score
-    result.per_frame["score"][1] = worst_frame
+    result.per_frame["score"][0] = worst_frame
     regressor = deepvque.load_model("paper").description.regressor
     distance = (regressor.damage_at(worst_window) / regressor.weights[1]) ** (1 / regressor.powers[1])
     damage = with_damage(result, np.array([[0, 1, 0, 0.04, 5, 6, 0, distance]]), regressor, 1.0).damage

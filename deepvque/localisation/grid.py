@@ -128,6 +128,5 @@ class LocalDistance:
 
 def _damage_where_bad(regressor: MonotoneRegressor, scale: Scale) -> float:
     """Where the scale's words turn to bad, or halfway down one that has no such place."""
-    floors = [band.lowest for band in scale.all_bands if band.grade != "bad"]
-    score = floors[-1] if floors else regressor.best
+    score = scale.floor("poor")
     return regressor.damage_at(score) if regressor.worst < score < regressor.best else 1.0

@@ -4,8 +4,9 @@ Their inputs are rows of 1 - MS-SSIM followed by the feature distance of each ta
 and larger for more distortion.
 """
 
+import math
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -100,6 +101,12 @@ class Scale(Struct, frozen=True, omit_defaults=True):
     def all_bands(self) -> tuple[Band, ...]:
         """Stored or implied. A scale without words, such as a viewing test's own, has none."""
         return _QUALITY_BANDS if self == QUALITY_SCALE else self.bands
+
+    def floor(self, grade: Grade) -> float:
+        """The lowest score that gets this grade or a better one. Infinite if none does."""
+        grades = get_args(Grade)
+        as_good = grades[: grades.index(grade) + 1]
+        return min((band.lowest for band in self.all_bands if band.grade in as_good), default=math.inf)
 
     def band(self, score: float) -> Band | None:
         bands = self.all_bands
