@@ -13,7 +13,6 @@ import numpy as np
 
 from deepvque.errors import DeepvqueError, InputError
 from deepvque.features.extractor import Extractor
-from deepvque.features.sdr_levels import SdrLevelsExtractor
 from deepvque.model import Model
 from deepvque.scoring.volumes import ONE_VOLUME, Batching
 from deepvque.video import PairedVideos, Source
@@ -109,11 +108,6 @@ def extractor_of(model: Model, device: str) -> Extractor:
 
 
 def _new_extractor(model: Model, device: str) -> Extractor:
-    extractor = _back_end(model, device)
-    return SdrLevelsExtractor(extractor) if model.description.architecture.sdr_levels else extractor
-
-
-def _back_end(model: Model, device: str) -> Extractor:
     architecture = model.description.architecture
     if architecture.backbone:
         from deepvque.features.torch.backbones import BackboneExtractor

@@ -22,6 +22,7 @@ from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
 from deepvque.scoring.pooling import frame_rate
+from deepvque.scoring.sdr_levels import pairs_on_sdr_levels
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
 from deepvque.scoring.windows import WorstWindows
 from deepvque.video import FramePair, PairedVideos, PairReport, Source, VideoOptions
@@ -271,14 +272,17 @@ class _Pass:
     ) -> Features:
         rows = _Rows(videos, progress)
         if not self.peers.names:
-            meter.run(rows.to_measure(videos), [*observers, rows])
+            meter.run(self._on_levels(rows.to_measure(videos)), [*observers, rows])
             return rows.features(videos.report, self.device)
         from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
 
         with closing(PeerObserver(self.peers, videos)) as peers:
-            meter.run(rows.to_measure(peers.watching(videos)), [*observers, rows])
+            meter.run(self._on_levels(rows.to_measure(peers.watching(videos))), [*observers, rows])
             values = peers.finish()
         return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
+
+    def _on_levels(self, pairs: Iterator[FramePair]) -> Iterator[FramePair]:
+        return pairs_on_sdr_levels(pairs) if self.model and self.model.description.architecture.sdr_levels else pairs
 
 
 class _Rows:

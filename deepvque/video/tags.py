@@ -16,6 +16,7 @@ UNSPECIFIED = 2
 PRIMARIES_NAMES = tuple(dict.fromkeys(PRIMARIES.values()))
 DOLBY_VISION_5 = "dolby-vision-5"
 HDR_TRANSFERS = (*TRANSFERS.values(), DOLBY_VISION_5)
+ABOVE_WHITE = "sdr above white"  # the transfer of HDR that has been put on the levels of SDR
 WHITE_NITS = 203  # where ITU-R BT.2408 puts SDR's white in HDR
 
 # Each matrix's share of red and of blue in luma.

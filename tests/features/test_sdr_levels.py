@@ -12,6 +12,9 @@ from msgspec.structs import replace
 import deepvque
 from deepvque.features.cpu.sdr_levels import on_sdr_levels
 from deepvque.model import Model, save_model
+from deepvque.peers import Peers
+from deepvque.scoring.measuring import measure
+from deepvque.video.convert.primaries import to_rgb
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.tags import Colour
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
@@ -148,6 +151,20 @@ def test_damage_in_highlights_counts(model, tmp_path):
     copies = [written(f"{sigma}.yuv", add_noise(frames, sigma)) for sigma in (0, 3, 20)]
     same, slight, heavy = (deepvque.score(copies[0], copy, model=model, **raw).score for copy in copies)
     assert 100 == same > slight > heavy + 10
+
+
+def test_a_heatmap_shows_highlights_apart():
+    nits = np.full((16, 16, 3), np.geomspace(1, 10000, 16)[:, None])
+    samples = np.rint(4 * levels_of(coded(nits, "pq"), "bt2020")).astype(np.uint16)
+    picture = Picture(*(Plane(plane, 16, 1 / 4) for plane in samples), colour=Colour("bt2020", "bt2020", "pq"))
+    greys = 255 * to_rgb(on_sdr_levels(picture))[0, :, 1]
+    assert np.diff(greys).min() > 4
+
+
+def test_the_peers_see_the_coded_values(model, clips):
+    pair = [by_zscale(clips[name], "pq") for name in ("source", "encode")]
+    beside, alone = (measure(*pair, one, peers=Peers(("psnr_y",))).peer_mean("psnr_y") for one in (model, None))
+    assert beside == alone
 
 
 def test_a_ladder_scores_as_its_pairs_do(model, clips):

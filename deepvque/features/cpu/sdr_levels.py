@@ -14,7 +14,7 @@ from deepvque.video.colour_spaces import CURVES, primaries_to_xyz
 from deepvque.video.convert.ycbcr import BLACK, rgb_to_ycbcr
 from deepvque.video.geometry import scale_plane, subsampling
 from deepvque.video.picture import Picture, Plane
-from deepvque.video.tags import WHITE_NITS, Colour
+from deepvque.video.tags import ABOVE_WHITE, WHITE_NITS, Colour
 
 _SDR = Colour("bt709")
 _GAMMA = 2.4
@@ -65,7 +65,8 @@ def on_sdr_levels(picture: Picture) -> Picture:
     offsets = np.subtract([plane.offset for plane in planes], BLACK, dtype=np.float32)
     out = tuple(np.empty((plane.height, plane.width), np.uint16) for plane in planes)
     _convert(*(plane.samples for plane in planes), gains, offsets, _tables(picture.colour), out)
-    return Picture(*(Plane(samples, samples.shape[1], 1 / _STEPS, _LOWEST_LEVEL) for samples in out), colour=_SDR)
+    colour = _SDR if picture.colour.transfer == _SDR.transfer else _SDR._replace(transfer=ABOVE_WHITE)
+    return Picture(*(Plane(samples, samples.shape[1], 1 / _STEPS, _LOWEST_LEVEL) for samples in out), colour=colour)
 
 
 def _sdr_code(light: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from deepvque.video.frame import Format
 from deepvque.video.geometry import scale_plane, subsampling
 from deepvque.video.icc import profile_space
 from deepvque.video.picture import Picture, Plane
-from deepvque.video.tags import DOLBY_VISION_5, HDR_TRANSFERS, Colour
+from deepvque.video.tags import ABOVE_WHITE, DOLBY_VISION_5, HDR_TRANSFERS, Colour
 
 # Colour-managed programs take ordinary video to have sRGB's curve, FFmpeg's colorspace filter the camera's, and zscale
 # the display's. The first lies between the others. With HLG, zscale puts the display's gamma on each channel.
@@ -37,6 +37,8 @@ _LARGEST_DIFFERENCE = 0.003  # in the cube root of XYZ: under an 8-bit level, an
 _FLARE = 0.01  # keeps that root from magnifying what lies next to black
 _GREYS = np.tile(np.linspace(0, 1, 33, dtype=np.float32), (3, 1))
 _BRIGHTEST_MID_GREY = 0.4  # the light of code 0.5 is 0.5 without a curve, and at most 0.32 with any in use
+# From SDR's coded values, continued above white, to those shown. White is dimmed to leave room up to 10,000 nits.
+_TONE_CURVE = {0: 0, 0.5: 0.5, 1: 0.75, 1.86: 1}
 
 _BLACK = BLACK.astype(np.float32)[:, None]
 
@@ -193,8 +195,14 @@ def in_standard_colours(picture: Picture) -> Picture:
     colour = colour_of(picture)
     is_hdr = colour.transfer in HDR_TRANSFERS
     standard = Colour(colour.matrix, "bt2020", colour.transfer) if is_hdr else Colour(colour.matrix)
+    if colour.transfer == ABOVE_WHITE:
+        return recoloured(picture, _tone_mapped, standard)
     convert = None if colour.transfer == DOLBY_VISION_5 else interpretations(colour, standard)[0].convert
     return recoloured(picture, convert, standard) if convert else picture
+
+
+def _tone_mapped(codes: np.ndarray) -> np.ndarray:
+    return np.interp(codes, list(_TONE_CURVE), list(_TONE_CURVE.values())).astype(np.float32)
 
 
 def to_rgb(picture: Picture, size: tuple[int, int] | None = None) -> np.ndarray:
