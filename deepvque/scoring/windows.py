@@ -18,7 +18,7 @@ _WATCHED_WINDOWS = 24
 
 @dataclass(frozen=True)
 class Axis:
-    """Windows along one side of the scored picture, in its pixels. The last may be cut short by the edge."""
+    """Windows along one side of the scored picture, in its pixels or a larger unit. The edge may cut the last short."""
 
     size: int
     window: int

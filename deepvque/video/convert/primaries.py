@@ -37,8 +37,9 @@ _LARGEST_DIFFERENCE = 0.003  # in the cube root of XYZ: under an 8-bit level, an
 _FLARE = 0.01  # keeps that root from magnifying what lies next to black
 _GREYS = np.tile(np.linspace(0, 1, 33, dtype=np.float32), (3, 1))
 _BRIGHTEST_MID_GREY = 0.4  # the light of code 0.5 is 0.5 without a curve, and at most 0.32 with any in use
-# From SDR's coded values, continued above white, to those shown. White is dimmed to leave room up to 10,000 nits.
-_TONE_CURVE = {0: 0, 0.5: 0.5, 1: 0.75, 1.86: 1}
+# The slope and offset of the lines, of which the lowest counts, from HDR on SDR's levels to what is drawn. They keep
+# mid grey, dim white to 0.75, and reach 1 at 10,000 nits.
+_TONE_LINES = (1.0, 0.0), (0.5, 0.25), (0.29, 0.46)
 
 _BLACK = BLACK.astype(np.float32)[:, None]
 
@@ -202,7 +203,7 @@ def in_standard_colours(picture: Picture) -> Picture:
 
 
 def _tone_mapped(codes: np.ndarray) -> np.ndarray:
-    return np.interp(codes, list(_TONE_CURVE), list(_TONE_CURVE.values())).astype(np.float32)
+    return np.minimum.reduce([slope * codes + offset for slope, offset in _TONE_LINES])
 
 
 def to_rgb(picture: Picture, size: tuple[int, int] | None = None) -> np.ndarray:
