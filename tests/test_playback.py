@@ -16,10 +16,13 @@ from deepvque.peers import Peers
 from deepvque.scoring.measuring import measure
 from deepvque.scoring.moments import pooled_moments
 from deepvque.scoring.playback import Played
+from deepvque.training.datasets import load_dataset
+from deepvque.training.extraction import Extraction
+from deepvque.training.train import train
 from deepvque.video.picture import Showing
 from tests.clips import add_noise, moving_frames, write_clip
 
-PLAYBACK = Playback(Judder(1.83, 0.564, 8.0), Waiting(5.03, 2.62, 120.0))
+PLAYBACK = Playback(Judder(1.83, 0.564, 8.0), Waiting(4.19, 4.28, 120.0))
 POOLING = Pooling(0.5, "minkowski:p=1.5")
 SIZE = {"width": 96, "height": 64}
 
@@ -106,6 +109,15 @@ def test_what_a_stall_shows_counts_among_the_pictures(score, frames):
     results = [score(source, distorted) for distorted in (stalled(source, (20, 20)), spinner, black)]
     assert results[0].picture_score > results[1].picture_score > results[2].picture_score
     assert [result.playback for result in results] == pytest.approx([results[0].playback] * 3)
+
+
+def test_a_stall_in_a_still_scene_costs_only_if_it_shows(score, frames):
+    source = frames[np.arange(60).clip(0, 29)]
+    waiting = stalled(source, (59, 25))
+    assert score(source, waiting).score == 100
+    for step in range(25):
+        waiting[60 + step, 28:36, 40 + 2 * (step % 4) :][:, :4] = 255
+    assert score(source, waiting).playback < 0.9
 
 
 def test_half_the_rate_costs_the_same_by_timestamps_and_by_doubled_frames(score, frames, tmp_path):
@@ -202,7 +214,7 @@ def test_the_commands_report_both_parts(model, frames, command, tmp_path):
     write_clip(tmp_path / "a.mp4", frames[:40])
     write_clip(tmp_path / "b.mp4", stalled(frames[:40], (20, 25)))
     _, summary, _ = command("score", tmp_path / "a.mp4", tmp_path / "b.mp4", "--model", tmp_path / "model")
-    assert "Pictures          100.00\nPlayback          keeps 86.6% of that: 1 stall (1.00 s)\n" in summary
+    assert "Pictures          100.00\nPlayback          keeps 84.0% of that: 1 stall (1.00 s)\n" in summary
     (tmp_path / "pairs.csv").write_text("reference,distorted\na.mp4,b.mp4\n")
     command("batch", tmp_path / "pairs.csv", "-o", tmp_path / "out.jsonl", "--model", tmp_path / "model")
     row = json.loads((tmp_path / "out.jsonl").read_text())
@@ -215,6 +227,30 @@ def test_playback_raises_a_score_where_lower_is_better(model, score, frames):
     result = score(frames[:40], stalled(frames[:40], (20, 25)), model=dmos)
     assert (result.picture_score, result.worst.frame) == (0, 20)
     assert result.score == pytest.approx(80 * (1 - result.playback))
+
+
+@pytest.mark.parametrize("column", ["mos", "dmos"])
+def test_a_trained_model_keeps_playback_and_scores_what_was_fitted(model, tmp_path, column):
+    rows = [f"reference,distorted,{column},content"]
+    for content in range(3):
+        source = moving_frames(20, **SIZE, seed=content)
+        write_clip(tmp_path / f"{content}.mp4", source)
+        for sigma, stall_frames in (2, 0), (8, 0), (25, 0), (2, 25):
+            distorted = stalled(add_noise(source, np.linspace(0, sigma, 20)[:, None, None, None]), (10, stall_frames))
+            path = write_clip(tmp_path / f"{content}-{sigma}-{stall_frames}.mp4", distorted)
+            harm = sigma + stall_frames / 5
+            rows.append(f"{content}.mp4,{path.name},{harm if column == 'dmos' else 50 - harm},{content}")
+    (tmp_path / "manifest.csv").write_text("\n".join(rows))
+    dataset, extraction = load_dataset(tmp_path / "manifest.csv"), Extraction(threads=1)
+    report = train(dataset, tmp_path / "own", encoder=model, splits=1, extraction=extraction)
+    own = deepvque.load_model(tmp_path / "own")
+    assert (own.description.playback.judder, own.description.pooling) == (PLAYBACK.judder, None)
+    results = [deepvque.score(item.reference, item.distorted, model=own) for item in dataset.items[:4]]
+    assert [result.score for result in results] == pytest.approx([row.predicted for row in report.predictions[:4]])
+    assert results[3].score == pytest.approx(dataset.items[3].human_score, abs=2)
+    assert abs(results[3].score - results[0].score) > 2
+    evaluated, _ = extraction.scores(dataset.items[:4], model, 3)
+    assert evaluated[3] == deepvque.score(dataset.items[3].reference, dataset.items[3].distorted, model=model).score
 
 
 def test_a_model_with_an_unknown_rule_is_refused(model, score, frames):

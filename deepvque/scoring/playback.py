@@ -12,7 +12,7 @@ from deepvque.model.timing import Judder, Playback, Waiting
 from deepvque.video.picture import Showing
 
 _HALF_NOTICED_SECONDS = 0.25  # a shorter pause is a hitch, and the viewing tests have too few of those to fit it
-_PLAIN_MOTION = 4.0  # in squared 8-bit levels; a pause in which the source moves less is only partly seen
+_PLAIN_MOTION = 4.0  # in squared 8-bit levels; below it a pause fades fast, since encoders skip such faint motion
 _LEAST_LISTED_SECONDS = 0.1  # a shorter pause costs a little, and would only crowd the list
 
 _Numbers = np.ndarray | float
@@ -128,4 +128,4 @@ class _Runs:
 
 
 def _seen(motion: np.ndarray) -> np.ndarray:
-    return np.minimum(motion / _PLAIN_MOTION, 1)
+    return np.minimum(motion / _PLAIN_MOTION, 1) ** 2

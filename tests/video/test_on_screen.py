@@ -287,3 +287,23 @@ def test_a_long_stall_with_a_spinner_keeps_few_thumbnails(frames, monkeypatch):
     monkeypatch.setattr(timeline.Timeline, "take_out_stall", count_and_take_out)
     assert read_pair(frames[:60], distorted).report.alignment.slips == (Slip(30, 1000),)
     assert kept[0] < 400
+
+
+@pytest.mark.parametrize("kind", ["still to its end", "before the last frame", "on the last frame"])
+def test_a_stall_that_too_little_motion_follows_is_placed_at_the_end(frames, kind):
+    source = frames[np.arange(60).clip(0, 29)] if kind == "still to its end" else frames[:60]
+    frame = {"still to its end": 45, "before the last frame": 59, "on the last frame": 60}[kind]
+    read = read_pair(source, add_noise(source, 1)[stalled(60, (frame, 30))], fps=25)
+    (slip,) = read.report.alignment.slips
+    assert (slip.frame, slip.shift) == (59, 30)
+    assert sum(pair.weight for pair in read.pairs) == pytest.approx(90)
+    assert "stalls or shows inserted pictures for 30 frames (1.20 s)" in read.warnings
+
+
+@pytest.mark.parametrize("speed", [0.1, 2, 20])
+@pytest.mark.parametrize("more", [8, 40])
+def test_more_of_the_shot_or_black_at_the_end_is_no_stall(speed, more):
+    video = moving_frames(40 + more, 96, 64, speed=speed)
+    for longer in add_noise(video, 2), np.concatenate([video[:40], BLACK.repeat(more, axis=0)]):
+        with pytest.raises(InputError, match="the lengths differ"):
+            read_pair(video[:40], longer, fps=25)

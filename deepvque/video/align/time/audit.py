@@ -47,9 +47,8 @@ class Audit:
         lines = self._reference, self._distorted
         farthest = max(line.frames[-1].time for line in lines) + _FARTHEST_SECONDS
         while not delay and (going := [line for line in lines if not line.ended and line.frames[-1].time < farthest]):
-            for _ in range(HISTORY_FRAMES - 2 * _SOUGHT_FRAMES):
-                for line in going:  # in turn, since one process may be writing both pipes
-                    line.skip(1)
+            for line in going:
+                line.skip(HISTORY_FRAMES - 2 * _SOUGHT_FRAMES)
             delay = self._seek_first_frames()
         return delay
 
@@ -69,7 +68,7 @@ class Audit:
             self._agreed_until = distorted[-1].time
             return None
         fit = Fit.of(distorted, reference)
-        meets_best = fit.correlation > _PLAINLY_AGREES or self._meet_their_best(distorted, self._reference, 0)
+        meets_best = fit.correlation > _PLAINLY_AGREES or not self._miss_their_best(distorted, self._reference, 0)
         if fit.agrees and meets_best:
             self._agreed_until = distorted[-1].time
             return None
@@ -79,7 +78,7 @@ class Audit:
             shares_no_motion = fit.agreement < _HARDLY_AGREES and fit.correlation < _NO_CORRELATION
             self._is_another_moment |= is_alike and (shares_no_motion or not meets_best)
         for stretch, counterparts in zip(_stretches(distorted), _stretches(reference), strict=True):
-            if Fit.of(stretch, counterparts).is_certain and self._meet_their_best(stretch, self._reference, 0):
+            if Fit.of(stretch, counterparts).is_certain and not self._miss_their_best(stretch, self._reference, 0):
                 self._agreed_until = stretch[-1].time
             elif delay := self._delay_of(stretch):
                 return delay
@@ -108,18 +107,17 @@ class Audit:
         return None
 
     def _far_place(self, stretch: list[TimedFrame], line: Timeline) -> Place | None:
-        place = best_place(stretch, line.frames[: 2 * HISTORY_FRAMES], line.interval / 2)
+        place = best_place(stretch, line.searched, line.interval / 2)
         if (
             not place
             or abs(place.seconds) <= REACH_SECONDS + self._intervals.tolerance_seconds
             or not place.fit.is_certain
         ):
             return None
-        return place if self._meet_their_best(stretch, line, place.seconds) else None
+        return None if self._miss_their_best(stretch, line, place.seconds) else place
 
-    def _meet_their_best(self, frames: list[TimedFrame], line: Timeline, seconds: float) -> bool:
-        slack = _LAG_FRAMES * self._intervals.longer
-        return meet_their_best(frames, line.frames[: 2 * HISTORY_FRAMES], seconds, slack) is not False
+    def _miss_their_best(self, frames: list[TimedFrame], line: Timeline, seconds: float) -> bool:
+        return meet_their_best(frames, line, seconds, _LAG_FRAMES * self._intervals.longer) is False
 
 
 def _stretches(frames: list[TimedFrame]) -> Iterator[list[TimedFrame]]:

@@ -16,6 +16,7 @@ from deepvque.video.picture import Picture, Plane, Showing
 
 _REACH_FRAMES = (2, 6)  # the least and the most by which a change of rate moves a picture; each stays in memory
 _REMEMBERED_FRAMES = 24  # after a repeat, in which the rate may have been changed, as from 25 to 24
+_LAST_FRAMES = 8  # of a source, in which even a quiet shot moves
 _CLEARLY_NEARER = 0.5  # a ratio of differences
 _VISIBLE_SHARE = 0.25  # of a picture's own error; a miss below that is lost in it
 _RECODED = 2.0  # times a picture's error: its difference from a repeat that is coded afresh
@@ -45,6 +46,7 @@ class Copies:
         self._recent: deque[_Source] = deque(maxlen=self._reach + 1)  # the timeline has let go of their pictures
         self._source: _Source | None = None  # of the picture on screen, unless that is a copy of none
         self._compared: _Compared | None = None  # the latest that was not held
+        self._error = 0.0  # of that picture, when it first appeared
         self._last_frame: TimedFrame | None = None
         self._has_stayed = False  # whether the picture on screen has missed any motion
         self._frames_since_repeat = 0  # or since the start
@@ -63,10 +65,16 @@ class Copies:
 
     def _stalled(self, match: Match) -> Copy:
         source = self._source or self._recent[-1]
-        following = self._reference.span(match.reference.index + 1, match.reference.index + 1)
-        missed = max(distance(source.frame, due) for due in (match.compared, *following))
-        if match.source is None:  # another picture, which interrupts even a source that stands still
-            missed = max(missed, distance(match.distorted, source.frame))
+        index = match.reference.index
+        # At the source's end, what is missed is the motion that it had until then.
+        around = self._reference.span(index + 1, index + 1) or self._reference.span(index - _LAST_FRAMES, index)
+        missed = max(distance(source.frame, due) for due in (match.compared, around[0]))
+        # A spinner or another picture interrupts even a source that stands still.
+        missed = max(missed, distance(match.distorted, source.frame) - _RECODED * self._error)
+        if (
+            match.source and self._has_stayed
+        ):  # a stall that was placed late, so these may be the frames that it held back
+            source = self._nearest(match.distorted, source)
         return self._copy(match, source, Showing(match.duration, is_repeat=True, is_stalled=True, missed_motion=missed))
 
     def _repeats(self, match: Match, source: TimedFrame) -> bool:
@@ -104,11 +112,13 @@ class Copies:
         if may_be_off_time:
             source = self._nearest(match.distorted, source)
         self._source = source
+        self._error = distance(match.distorted, source.frame)
         showing = Showing(match.duration, missed_motion=self._missed(source.frame, match.compared))
         return self._compare(match, source, showing)
 
     def _nearest(self, frame: TimedFrame, due: _Source) -> _Source:
-        later = self._reference.span(due.frame.index + 1, due.frame.index + self._reach)
+        now = self._recent[-1].frame.index
+        later = self._reference.span(now + 1, now + self._reach)
         best = min([*(one.frame for one in self._recent), *later], key=lambda other: distance(frame, other))
         if distance(frame, best) >= _CLEARLY_NEARER * distance(frame, due.frame) or distance(best, due.frame) < STILL:
             return due

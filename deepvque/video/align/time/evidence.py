@@ -5,6 +5,7 @@ change in the reference over the same interval. Blur, noise, level shifts and lo
 still or frozen frame, having no change, says nothing for any shift. The plain difference only has to agree.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -30,24 +31,14 @@ _SHARED_CORRELATION = 0.6  # of that at the shift: a blend keeps more than this 
 _FAINT_SHARE, _FAINT_FRAMES, _FAINT_RATIO = 0.7, 12, 0.93
 
 
-class _Distances:
-    """Mean squared differences between thumbnails, all from one table of products."""
-
-    def __init__(self, frames: list[TimedFrame], reference: list[TimedFrame]) -> None:
-        count = len(frames)
-        thumbnails = [frame.thumbnail for frame in frames] + [frame.previous_thumbnail for frame in frames]
-        points = np.array(thumbnails + [frame.thumbnail for frame in reference])
-        points -= reference[0].thumbnail  # keeps float32 products accurate
-        now, before, sources = slice(count), slice(count, 2 * count), slice(2 * count, None)
-        energy = np.vecdot(points, points)
-        products = _products(points, points[sources])
-        to_sources = np.maximum(energy[:, None] + energy[sources] - 2 * products, 0)
-        # Each of these four has a column for each reference frame.
-        self.of_frames = to_sources[now]
-        self.of_previous_frames = to_sources[before]
-        self.within_reference = to_sources[sources]
-        self.along_change = products[now] - products[before]
-        self.change = energy[now] + energy[before] - 2 * np.vecdot(points[now], points[before])
+def squared_distances(thumbnails: Sequence[np.ndarray], among: Sequence[TimedFrame]) -> np.ndarray:
+    """The mean squared difference of each thumbnail (rows) from each frame's (columns), from one table of products."""
+    points = np.array([*thumbnails, *(frame.thumbnail for frame in among)])
+    points -= among[0].thumbnail  # keeps float32 products accurate
+    rows, columns = np.split(points, [len(thumbnails)])
+    is_large = len(rows) * len(columns) > _FEWEST_FOR_BLAS
+    products = rows @ columns.T if is_large else np.vecdot(rows[:, None], columns)
+    return np.maximum(np.vecdot(rows, rows)[:, None] + np.vecdot(columns, columns) - 2 * products, 0)
 
 
 class Evidence:
@@ -63,24 +54,28 @@ class Evidence:
         self.current = steps.index(0)  # the column of no shift
         self._rows = np.arange(len(frames))[:, None]
         self._reference_times = np.array([frame.time for frame in reference])
-        self._distances = _Distances(frames, reference)
-        self.change = self._distances.change
+        thumbnails = [frame.thumbnail for frame in frames + reference] + [frame.previous_thumbnail for frame in frames]
+        # Each of these has a column for each reference frame.
+        distances = squared_distances(thumbnails, reference)
+        of_frames, self._within_reference, of_previous_frames = np.split(distances, [len(frames), -len(frames)])
+        # But for a constant in each row, the product of the frame's change with that reference frame.
+        self._along_change = (of_previous_frames - of_frames) / 2
+        self.change = np.array([frame.change for frame in frames], np.float32)
 
         times = np.array([frame.time for frame in frames])[:, None] + self.steps * intervals.reference
         previous_times = times - np.array([frame.step for frame in frames])[:, None]
-        self.shown = self._best_shown(times, self._distances.of_frames)
-        shown_before = self._best_shown(previous_times, self._distances.of_previous_frames)
+        self.shown = self._best_shown(times, of_frames)
+        shown_before = self._best_shown(previous_times, of_previous_frames)
         has_begun = previous_times > reference[0].time - intervals.tolerance_seconds
         self.known = has_begun & (times < reference[-1].time + intervals.tolerance_seconds)
-        self.cost = np.where(self.known, self._distances.of_frames[self._rows, self.shown], np.inf)
+        self.cost = np.where(self.known, of_frames[self._rows, self.shown], np.inf)
         self.correlation = self.correlation_over(shown_before, self.shown) * self.known
         self.misfit = misfit(self.correlation)
 
     def correlation_over(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Of each frame's change with the reference's change between two of its frames."""
-        along_change = self._distances.along_change
-        product = along_change[self._rows, end] - along_change[self._rows, start]
-        reference_change = self._distances.within_reference[start, end]
+        product = self._along_change[self._rows, end] - self._along_change[self._rows, start]
+        reference_change = self._within_reference[start, end]
         return np.clip(product / np.sqrt((np.abs(self.change[:, None]) + STILL) * (reference_change + STILL)), -1, 1)
 
     def votes(self) -> np.ndarray:
@@ -114,12 +109,6 @@ class Evidence:
 def misfit(correlation: np.ndarray) -> np.ndarray:
     """On this scale 0.95 beats 0.9 as clearly as 0.4 beats 0, as it must for slow, smooth motion."""
     return np.log(1.02 - np.maximum(correlation, 0))
-
-
-def _products(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    if len(rows) * len(columns) > _FEWEST_FOR_BLAS:
-        return rows @ columns.T
-    return np.vecdot(rows[:, None], columns)
 
 
 @dataclass(frozen=True)

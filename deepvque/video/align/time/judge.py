@@ -37,6 +37,7 @@ _DISPLACED_PIXELS = 3  # `fast_bilinear` stretches a picture by about this much
 _STRIPS, _SAMPLED_ROWS, _SAMPLED_FRAMES = 6, 60, 4  # enough to follow that stretch
 _EQUAL_PHASES = 1.02  # a ratio of differences that rounding explains
 _MOST_COUNTED_FRAMES = 90  # to tell a mislabelled rate; rates that part more slowly count as slips
+_ROUNDED_FRAMES = 1.5  # by which a frame that is in step may lie from the one that it resembles most
 _AS_GOOD = 2.0  # a ratio of differences, between a keyframe and the frames that lean on it
 
 
@@ -130,9 +131,7 @@ class Judge:
         return bool(costs[0] < costs[1])
 
     def meet_their_best(self, frames: list[TimedFrame], seconds: float) -> bool | None:
-        return meet_their_best(
-            frames, self._reference.frames[: 2 * HISTORY_FRAMES], seconds, 1.5 * self.intervals.longer
-        )
+        return meet_their_best(frames, self._reference, seconds, _ROUNDED_FRAMES * self.intervals.longer)
 
     def began_in_step(self, move: Move) -> bool | None:
         """Whether the frames before the move were where they belong. None if they hardly moved."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.video.align.time.evidence import STILL
-from deepvque.video.align.time.timeline import TimedFrame, distance
+from deepvque.video.align.time.evidence import STILL, squared_distances
+from deepvque.video.align.time.timeline import TimedFrame, Timeline, distance
 
 FEWEST_FRAMES = 8  # that say anything about motion
 VISIBLE_MOTION = 1.0  # in squared 8-bit levels; below it, two encodes of a still picture wander as much
@@ -88,7 +88,7 @@ def best_place(frames: Sequence[TimedFrame], among: Sequence[TimedFrame], tolera
     counts = known.sum(axis=1)
     if counts[0] < 2:
         return None
-    costs = _costs(frames, among)
+    costs = squared_distances([frame.thumbnail for frame in frames], among)
     means = (costs[np.arange(len(frames)), met] * known).sum(axis=1) / np.maximum(counts, 1)
     means[counts < min(FEWEST_FRAMES, len(frames), counts[0])] = np.inf
     equal = np.flatnonzero(means <= means.min() + STILL)
@@ -103,13 +103,12 @@ def best_place(frames: Sequence[TimedFrame], among: Sequence[TimedFrame], tolera
     return max(map(place, rows), key=lambda place: place.fit.correlation)
 
 
-def meet_their_best(
-    frames: Sequence[TimedFrame], among: Sequence[TimedFrame], seconds: float, slack: float
-) -> bool | None:
+def meet_their_best(frames: Sequence[TimedFrame], line: Timeline, seconds: float, slack: float) -> bool | None:
     """Whether, moved by `seconds`, most frames come within `slack` seconds of the one that they resemble most.
 
     Motion as simple as a nod fits many places roughly, but then other frames fit better. None if too few frames move.
     """
+    among = line.searched
     places = np.array([moment.time for moment in among])
     met = [frame for frame in frames if places[0] - slack < frame.time + seconds < places[-1] + slack]
     moving = [frame for frame in met if frame.change > STILL]
@@ -118,15 +117,9 @@ def meet_their_best(
     moving = moving[:: math.ceil(len(moving) / _MOST_COMPARED)]
     times = np.array([frame.time + seconds for frame in moving])[:, None]
     is_near = (places < times + slack) & (np.append(places[1:], np.inf) > times - slack / 2)
-    costs = _costs(moving, among)
+    costs = squared_distances([frame.thumbnail for frame in moving], among)
     is_best = costs.min(axis=1, where=is_near, initial=np.inf) < _NEARLY_AS_GOOD * costs.min(axis=1) + STILL
     return bool(is_best.mean() > 0.5)
-
-
-def _costs(frames: Sequence[TimedFrame], among: Sequence[TimedFrame]) -> np.ndarray:
-    origin = frames[0].thumbnail  # keeps float32 products accurate
-    one, other = (np.array([moment.thumbnail for moment in side]) - origin for side in (frames, among))
-    return np.maximum(np.vecdot(one, one)[:, None] + np.vecdot(other, other) - 2 * np.vecdot(one[:, None], other), 0)
 
 
 def _mean_product(one: np.ndarray, other: np.ndarray) -> float:

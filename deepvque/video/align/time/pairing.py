@@ -1,8 +1,10 @@
 """Which distorted frame is on screen at each reference frame, and which others come and go before the next."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from deepvque.errors import InputError
+from deepvque.video.align.time.ending import waiting_frames
 from deepvque.video.align.time.evidence import STILL
 from deepvque.video.align.time.judge import order_fits_better
 from deepvque.video.align.time.screen import Match, Screen
@@ -11,7 +13,7 @@ from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, 
 from deepvque.video.align.time.watch import Watch
 from deepvque.video.options import Settings
 from deepvque.video.read.inputs import PREVIEW_FRAMES
-from deepvque.video.report import Alignment, FrameList, Notes, frames
+from deepvque.video.report import Alignment, FrameList, Notes, Slip, frames
 
 _MILLISECOND_ROUNDING = 0.0021  # of a step between timestamps, in two files
 _FASTEST_DRIFT = 0.012  # of a step: just over what close rates may differ by
@@ -84,12 +86,19 @@ class Pairing:
         shorter = self._distorted if reference else self._reference
         if shorter.failure:
             raise shorter.failure
-        is_longer = self._distorted.at(self._unseen) is not None
+        unpaired = self._distorted.at(self._unseen)
         if reference:
             self._watch.read_past_the_end()
         self._review()
-        if not self._settings.shortest:
-            self._check_lengths(self._reference if reference else self._distorted if is_longer else None)
+        if self._settings.shortest:
+            return
+        waiting = []
+        if unpaired and self._paired and not reference:
+            waiting = waiting_frames(self._reference, self._distorted, self._paired, unpaired)
+        if waiting:
+            yield from self._stall_at_the_end(waiting)
+        else:
+            self._check_lengths(self._reference if reference else self._distorted if unpaired else None)
 
     def stop(self) -> Iterator[Match]:
         """In place of the rest of `matches`: the extra frames that belong to the latest reference frame."""
@@ -142,6 +151,11 @@ class Pairing:
         if not frame or not self._paired or self._settings.shortest or self._distorted.at(frame.index + 1):
             return False
         return are_unlike(frame, self._paired) and are_unlike(frame, self._reference.frames[-1])
+
+    def _stall_at_the_end(self, waiting: list[TimedFrame]) -> Iterator[Match]:
+        seconds = self._distorted.end()[1] - self._reference.end()[1]
+        self._shifts.slips.append(Slip(self._reference.frames[-1].index, self._shifts.steps(seconds)))
+        yield from self._stall_before(replace(waiting[-1], stalled=seconds, inserted=waiting))
 
     def _stall_before(self, frame: TimedFrame) -> Iterator[Match]:
         if frame.stalled and self._paired:

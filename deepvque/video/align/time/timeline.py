@@ -97,7 +97,8 @@ class TimedFrame:
     @property
     def change(self) -> float:
         """The mean squared difference from the frame before."""
-        return float(np.square(self.thumbnail - self.previous_thumbnail).sum())
+        difference = self.thumbnail - self.previous_thumbnail
+        return float(difference @ difference)
 
 
 def thumbnail(luma: Plane) -> np.ndarray:
@@ -147,6 +148,11 @@ class Timeline:
     def seconds(self) -> float:
         """How far it has been read, on the shared clock."""
         return self.frames[-1].time
+
+    @property
+    def searched(self) -> list[TimedFrame]:
+        """The frames that a search of the past looks among; a stall may have read many more ahead."""
+        return self.frames[: 2 * HISTORY_FRAMES]
 
     def at(self, index: int) -> TimedFrame | None:
         """Frame `index`, or None if the input ends before it."""

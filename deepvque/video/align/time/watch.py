@@ -257,7 +257,7 @@ class Watch:
         if len(suspects) < _FEWEST_REVIEWED:
             return
         suspects = suspects[:: math.ceil(len(suspects) / _MOST_REVIEWED)]
-        history = self._reference.frames[: 2 * HISTORY_FRAMES]
+        history = self._reference.searched
         evidence = self._judge.weigh(suspects, suspects[-1].time - history[0].time, history[-1].time - suspects[0].time)
         move = find_move(evidence) or find_faint_move(evidence)
         if move is None or not self._judge.is_a_slip(move):
