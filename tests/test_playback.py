@@ -130,6 +130,7 @@ def test_half_the_rate_costs_the_same_by_timestamps_and_by_doubled_frames(score,
         assert doubled.playback == pytest.approx(halved.playback, abs=points / 200)
         assert crf or doubled.score == pytest.approx(halved.score, abs=points)
         assert crf or halved.picture_score == 100
+        assert crf or halved.pooled["mean"] == pytest.approx(halved.score)
         assert halved.frames == doubled.frames == 60
 
 

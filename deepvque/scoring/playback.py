@@ -54,17 +54,17 @@ class Played:
 
     def __init__(self, showing: np.ndarray) -> None:
         columns = Showing(*showing.T)
-        self.seconds = np.asarray(columns.seconds)
-        self.is_stalled = np.asarray(columns.is_stalled) > 0
-        self.playing_seconds = self.seconds * ~self.is_stalled
+        self._seconds = np.asarray(columns.seconds)
+        self._is_stalled = np.asarray(columns.is_stalled) > 0
+        self._playing_seconds = self._seconds * ~self._is_stalled
         missed = np.asarray(columns.missed_motion)
-        self._is_late = (missed > 0) & ~self.is_stalled
+        self._is_late = (missed > 0) & ~self._is_stalled
 
         # A hold is the time of one picture, however often it is repeated.
         self._holds = _Runs(np.asarray(columns.is_repeat) == 0)
-        first_seconds = self.seconds[self._holds.starts]
-        late_seconds = self._holds.total(self.seconds * self._is_late)
-        hold_seconds = self._holds.total(self.playing_seconds)
+        first_seconds = self._seconds[self._holds.starts]
+        late_seconds = self._holds.total(self._seconds * self._is_late)
+        hold_seconds = self._holds.total(self._playing_seconds)
         # A picture that is never the right one, as in a stutter, was due for a frame and stayed for at least two.
         self._due_seconds = np.maximum(hold_seconds - late_seconds, first_seconds)
         self._late_seconds = np.maximum(hold_seconds - self._due_seconds, np.minimum(late_seconds, first_seconds))
@@ -73,14 +73,14 @@ class Played:
         usual_seconds = np.percentile(self._late_seconds, 50, method="lower") + np.median(first_seconds)
         self._freeze_seconds = np.maximum(self._late_seconds - usual_seconds, 0)
 
-        self._stretches = _Runs(np.diff(self.is_stalled, prepend=False))
-        self._stall_seconds = self._stretches.total(self.seconds * self.is_stalled)
-        self._stall_motion = self._stretches.most(missed * self.is_stalled)
+        self._stretches = _Runs(np.diff(self._is_stalled, prepend=False))
+        self._stall_seconds = self._stretches.total(self._seconds * self._is_stalled)
+        self._stall_motion = self._stretches.most(missed * self._is_stalled)
 
     def factor(self, playback: Playback) -> float:
-        video_seconds = self.playing_seconds.sum()
+        video_seconds = self._playing_seconds.sum()
         # Where the source rested before it moved on, the picture was right until then.
-        jerky_seconds = self._late_seconds + self.seconds[self._holds.starts]
+        jerky_seconds = self._late_seconds + self._seconds[self._holds.starts]
         lost_to_judder = min((1 - self._hold_factors(playback.judder)) @ jerky_seconds / video_seconds, 1)
         pauses = np.concatenate([self._freeze_seconds, self._stall_seconds])
         seen = _seen(np.concatenate([self._hold_motion, self._stall_motion]))
@@ -88,10 +88,12 @@ class Played:
 
     def pair_factors(self, judder: Judder) -> np.ndarray:
         """For each pair, the factor of a video whose every picture stayed as long."""
-        before_seconds = self.seconds[np.maximum(self._stretches.starts - 1, 0)]
+        before_seconds = self._seconds[np.maximum(self._stretches.starts - 1, 0)]
         of_stalls = judder_factor(judder, before_seconds, before_seconds + self._stall_seconds, self._stall_motion)
         of_holds = self._holds.spread(self._hold_factors(judder))
-        return np.select([self.is_stalled, self._is_late], [self._stretches.spread(of_stalls), of_holds], 1.0)
+        # A picture that comes on time has its share in judder, but not in the freeze that follows it.
+        is_jerky = self._is_late | (self._holds.begins & self._holds.spread(self._freeze_seconds == 0))
+        return np.select([self._is_stalled, is_jerky], [self._stretches.spread(of_stalls), of_holds], 1.0)
 
     def interruptions(self, frames: np.ndarray, times: np.ndarray) -> tuple[Interruption, ...]:
         """In order. `frames` and `times` are those of the pairs."""
@@ -113,9 +115,9 @@ class _Runs:
     """Rows in runs, each of which begins at a marked row or at the first."""
 
     def __init__(self, begins: np.ndarray) -> None:
-        begins = np.concatenate([[True], begins[1:]])
-        self.starts = np.flatnonzero(begins)
-        self._run_of_row = np.cumsum(begins) - 1
+        self.begins = np.concatenate([[True], begins[1:]])
+        self.starts = np.flatnonzero(self.begins)
+        self._run_of_row = np.cumsum(self.begins) - 1
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts)

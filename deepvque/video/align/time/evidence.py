@@ -31,14 +31,23 @@ _SHARED_CORRELATION = 0.6  # of that at the shift: a blend keeps more than this 
 _FAINT_SHARE, _FAINT_FRAMES, _FAINT_RATIO = 0.7, 12, 0.93
 
 
-def squared_distances(thumbnails: Sequence[np.ndarray], among: Sequence[TimedFrame]) -> np.ndarray:
-    """The mean squared difference of each thumbnail (rows) from each frame's (columns), from one table of products."""
+def squared_distances(
+    thumbnails: Sequence[np.ndarray], among: Sequence[TimedFrame], *, within: bool = False
+) -> np.ndarray:
+    """The mean squared difference of each thumbnail (rows) from each frame's (columns), from one table of products.
+
+    `within` adds a row for each of those frames.
+    """
     points = np.array([*thumbnails, *(frame.thumbnail for frame in among)])
     points -= among[0].thumbnail  # keeps float32 products accurate
-    rows, columns = np.split(points, [len(thumbnails)])
-    is_large = len(rows) * len(columns) > _FEWEST_FOR_BLAS
-    products = rows @ columns.T if is_large else np.vecdot(rows[:, None], columns)
-    return np.maximum(np.vecdot(rows, rows)[:, None] + np.vecdot(columns, columns) - 2 * products, 0)
+    rows = slice(None if within else len(thumbnails))
+    columns = slice(len(thumbnails), None)
+    energy = np.vecdot(points, points)
+    if len(points[rows]) * len(among) > _FEWEST_FOR_BLAS:
+        products = points[rows] @ points[columns].T
+    else:
+        products = np.vecdot(points[rows, None], points[columns])
+    return np.maximum(energy[rows, None] + energy[columns] - 2 * products, 0)
 
 
 class Evidence:
@@ -54,10 +63,12 @@ class Evidence:
         self.current = steps.index(0)  # the column of no shift
         self._rows = np.arange(len(frames))[:, None]
         self._reference_times = np.array([frame.time for frame in reference])
-        thumbnails = [frame.thumbnail for frame in frames + reference] + [frame.previous_thumbnail for frame in frames]
-        # Each of these has a column for each reference frame.
-        distances = squared_distances(thumbnails, reference)
-        of_frames, self._within_reference, of_previous_frames = np.split(distances, [len(frames), -len(frames)])
+        count = len(frames)
+        thumbnails = [frame.thumbnail for frame in frames] + [frame.previous_thumbnail for frame in frames]
+        distances = squared_distances(thumbnails, reference, within=True)
+        of_frames = distances[:count]
+        of_previous_frames = distances[count : 2 * count]
+        self._within_reference = distances[2 * count :]
         # But for a constant in each row, the product of the frame's change with that reference frame.
         self._along_change = (of_previous_frames - of_frames) / 2
         self.change = np.array([frame.change for frame in frames], np.float32)
