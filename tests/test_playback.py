@@ -276,6 +276,10 @@ def test_any_longer_stall_and_any_further_one_lower_the_factor(stalls, more, fra
     assert factor_of([1] * frames, [*stalls, more]) < factor
 
 
+def test_an_uneven_rate_beats_a_lower_even_one():
+    assert factor_of([1, 1, 1, 1, 1, 1, 1, 3] * 100) > factor_of([1, 2, 2] * 200)  # 20 and 15 fps
+
+
 def test_any_longer_freeze_lowers_the_factor():
     factors = [factor_of([1] * (100 - count) + [count]) for count in range(1, 99)]
     assert (np.diff(factors) < 0).all()

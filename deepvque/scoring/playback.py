@@ -11,7 +11,8 @@ import numpy as np
 from deepvque.model.timing import Judder, Playback, Waiting
 from deepvque.video.picture import Showing
 
-_HALF_NOTICED_SECONDS = 0.25  # a shorter pause is a hitch, and the viewing tests have too few of those to fit it
+_HALF_NOTICED_SECONDS = 0.25  # chosen, since the viewing tests have too few pauses as short as this
+_HITCH_SECONDS = 0.1  # by which the pictures of an uneven rate may outstay the others; that is judder, and no freeze
 _PLAIN_MOTION = 4.0  # in squared 8-bit levels; below it a pause fades fast, since encoders skip such faint motion
 _LEAST_LISTED_SECONDS = 0.1  # a shorter pause costs a little, and would only crowd the list
 
@@ -70,7 +71,9 @@ class Played:
         self._late_seconds = np.maximum(hold_seconds - self._due_seconds, np.minimum(late_seconds, first_seconds))
         self._hold_motion = self._holds.most(missed * self._is_late)
         # A low rate, however low, is no row of freezes: they are what goes beyond the usual.
-        usual_seconds = np.percentile(self._late_seconds, 50, method="lower") + np.median(first_seconds)
+        usual_seconds = np.percentile(self._late_seconds, 50, method="lower") + max(
+            np.median(first_seconds), _HITCH_SECONDS
+        )
         self._freeze_seconds = np.maximum(self._late_seconds - usual_seconds, 0)
 
         self._stretches = _Runs(np.diff(self._is_stalled, prepend=False))
