@@ -62,11 +62,19 @@ def test_periodic_motion_takes_the_smallest_offset(frames):
 
 @pytest.mark.parametrize("offset", [-40, 70])
 def test_a_larger_offset_is_refused_with_its_flag(frames, offset):
-    distorted = np.concatenate([black(max(offset, 0)), frames[max(-offset, 0) :]])
+    distorted = np.concatenate([frames[: max(offset, 0), ::-1], frames[max(-offset, 0) :]])
     with pytest.raises(InputError, match=f"pass --offset {offset} "):
         read_pair(frames, distorted, shortest=True)
     read = read_pair(frames, distorted, offset=offset)
     assert (read.indices, read.report.alignment) == (one_for_one(100, offset), Alignment(offset=offset))
+
+
+@pytest.mark.parametrize(("length", "copies"), [(26, 1), (70, 1), (1000, 1), (70, 2)])
+def test_a_black_lead_in_may_last_longer(frames, tmp_path, length, copies):
+    distorted = np.concatenate([black(length), frames]).repeat(copies, axis=0)
+    read = read_pair(write_clip(tmp_path / "a.mp4", frames), write_clip(tmp_path / "b.mp4", distorted, fps=25 * copies))
+    assert (read.report.alignment.offset, read.report.alignment.slips) == (length, ())
+    assert (len(read.indices), read.errors.max()) == (100, 0)
 
 
 def test_a_given_offset_is_kept_against_the_pixels(frames):

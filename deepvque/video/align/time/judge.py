@@ -38,7 +38,7 @@ _STRIPS, _SAMPLED_ROWS, _SAMPLED_FRAMES = 6, 60, 4  # enough to follow that stre
 _EQUAL_PHASES = 1.02  # a ratio of differences that rounding explains
 _MOST_COUNTED_FRAMES = 90  # to tell a mislabelled rate; rates that part more slowly count as slips
 _ROUNDED_FRAMES = 1.5  # by which a frame that is in step may lie from the one that it resembles most
-_AS_GOOD = 2.0  # a ratio of differences, between a keyframe and the frames that lean on it
+AS_GOOD = 2.0  # a ratio of differences, between a keyframe and the frames that lean on it
 
 
 class Judge:
@@ -183,7 +183,7 @@ class Judge:
         if -move.steps * self.intervals.reference > _LONGEST_LOSS_SECONDS:
             return True
         costs = [distance(frame, nearest(self._reference.frames, frame.time)) for frame in recent if not frame.lost]
-        return bool(costs) and move.cost < _AS_GOOD * max(costs[-FEWEST_FRAMES:]) + STILL
+        return bool(costs) and move.cost < AS_GOOD * max(costs[-FEWEST_FRAMES:]) + STILL
 
 
 def _least_cost_nearby(shown: Plane, source: Plane) -> float:

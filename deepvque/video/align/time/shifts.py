@@ -1,9 +1,19 @@
 """The moves of the distorted video in time: making them, and refusing or naming those that cannot be made."""
 
 from deepvque.errors import InputError
-from deepvque.video.align.time.evidence import REACH_SECONDS, Move
+from deepvque.video.align.time.evidence import REACH_SECONDS, STILL, Move
+from deepvque.video.align.time.holds import HeldStall, is_a_wait
+from deepvque.video.align.time.judge import AS_GOOD
 from deepvque.video.align.time.stalls import stall_bounds
-from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, nearest, read_until
+from deepvque.video.align.time.timeline import (
+    Intervals,
+    TimedFrame,
+    Timeline,
+    are_unlike,
+    distance,
+    nearest,
+    read_until,
+)
 from deepvque.video.report import Notes, Slip, frames
 
 
@@ -28,6 +38,8 @@ class Shifts:
         return round(seconds / self._intervals.reference)
 
     def offset_by(self, seconds: float, upcoming: TimedFrame) -> None:
+        if seconds < 0 and not upcoming.index:
+            self._note_a_wait(-seconds)
         self.offset -= self.steps(seconds)
         self.resume_index = upcoming.index
         self._distorted.move(upcoming.index if seconds > 0 else 0, seconds)
@@ -45,13 +57,59 @@ class Shifts:
         first, resumed = self._stall_bounds(-seconds, move, upcoming)
         if resumed.time - move.first.time > REACH_SECONDS:  # the source frames of those between are gone
             raise InputError(self.out_of_step(seconds, move.first.time + seconds))
-        is_lead_in = first.index == 0 and not self.offset_is_given
-        self._distorted.take_out_stall(first, resumed, -seconds)
-        if is_lead_in:
-            self.offset -= steps
-        else:
-            self.slips.append(Slip(self._reference_frame_at(resumed.time), -steps))
+        self._take_out(first, resumed, -seconds)
         return resumed
+
+    def follow_hold(self, stall: HeldStall, upcoming: TimedFrame, *, has_played: bool) -> bool:
+        """False if it is for a search to place. `has_played` says that the videos have moved in step."""
+        is_under_way = has_played or self.is_past_the_start
+        is_at_the_start = not is_under_way and (stall.first.index <= 1 or self._prolongs_a_still(stall))
+        if stall.first.number <= self.last_moved_number or (is_at_the_start and self.offset_is_given):
+            return False
+        seconds = stall.resumed.time - stall.first.time
+        is_short = self.steps(seconds) <= self.steps(REACH_SECONDS)
+        if is_at_the_start and not upcoming.index:
+            stall = self._opening(stall.resumed.index - stall.first.index, is_short=is_short)
+        if is_at_the_start and upcoming.index and is_short:
+            self.offset_by(-seconds, upcoming)
+        else:
+            self._take_out(stall.first, stall.resumed, seconds)
+        self.last_moved_number = stall.resumed.number
+        return True
+
+    def _opening(self, count: int, *, is_short: bool) -> HeldStall:
+        """These many frames wait before the source's first picture, or after it."""
+        frames, source = self._distorted.span(0, count + 1), self._reference.frames[0]
+        begins_rightly = distance(frames[0], source) < AS_GOOD * distance(frames[count], source) + STILL
+        is_a_stall = begins_rightly and (not is_short or are_unlike(frames[count], frames[0]))
+        start = 1 if is_a_stall and len(frames) > count + 1 else 0
+        return HeldStall(frames[start], frames[start + count])
+
+    def _prolongs_a_still(self, stall: HeldStall) -> bool:
+        """Whether it is only more of a still picture, such as black, that both videos begin with."""
+        source, *later = self._reference.until(0, stall.first.time - self._intervals.reference / 2)
+        held = self._distorted.on_screen_at((stall.first.time + stall.resumed.time) / 2)
+        is_the_same = distance(held, source) < AS_GOOD * distance(self._distorted.frames[0], source) + STILL
+        return is_the_same and all(distance(source, frame) < STILL for frame in later)
+
+    def _take_out(self, first: TimedFrame, resumed: TimedFrame, seconds: float) -> None:
+        is_lead_in = first.index == 0 and not self.offset_is_given
+        if is_lead_in:
+            self._note_a_wait(seconds)
+        self._distorted.take_out_stall(first, resumed, seconds)
+        if is_lead_in:
+            self.offset += self.steps(seconds)
+            resumed.stalled = 0.0
+        else:
+            self.slips.append(Slip(self._reference_frame_at(resumed.time), self.steps(seconds)))
+
+    def opens_with_a_wait(self, seconds: float) -> bool:
+        lead_in = self._distorted.until(0, seconds - self._intervals.shorter / 2)
+        return lead_in[0].index == 0 and is_a_wait(lead_in, self._reference.frames)
+
+    def _note_a_wait(self, seconds: float) -> None:
+        if self.opens_with_a_wait(seconds):
+            self._distorted.waited_seconds += seconds
 
     def suspect(self, message: str) -> None:
         if not self.suspicion:

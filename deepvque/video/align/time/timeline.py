@@ -134,6 +134,7 @@ class Timeline:
         self.frames: list[TimedFrame] = []  # the recent past, and all that has been read ahead
         self.ended = False
         self.failure: InputError | None = None  # why it ended, which matters only if later frames are needed
+        self.waited_seconds = 0.0  # before its first picture, in a lead-in that was found and left out
         self.store = FrameStore[Picture](MEMORY_BYTES, _LEAST_IN_MEMORY)
         self._normalise = normaliser
         self._decoded = iter(self.source)

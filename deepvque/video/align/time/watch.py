@@ -16,6 +16,7 @@ from deepvque.video.align.time.evidence import (
     find_faint_move,
     find_move,
 )
+from deepvque.video.align.time.holds import HoldFinder
 from deepvque.video.align.time.judge import Judge
 from deepvque.video.align.time.motion import FEWEST_FRAMES
 from deepvque.video.align.time.shifts import Shifts
@@ -106,6 +107,7 @@ class Watch:
         self._intervals = self._judge.intervals
         self._doubt = Doubt(self._intervals)
         self._stalls = StallFinder(reference, distorted, self._intervals)
+        self._holds = HoldFinder(reference, distorted, self._intervals)
         self._audit = Audit(reference, distorted, self._intervals)
         self._next_check = self._reviewed = 0
         self._last_gap_number = -1
@@ -134,7 +136,8 @@ class Watch:
             self._stalls.reopen_gaps(frame.index)
             batch = self._distorted.until(frame.index, end + intervals.shorter / 2) or [frame]
             self._next_check = batch[-1].index + 1
-            if self._is_doubtful(batch):
+            is_doubtful = self._is_doubtful(batch)
+            if not self._follow_holds(batch[-1:], upcoming_index) and is_doubtful:
                 self._search(now, upcoming_index)
             if frame.index - max(self._reviewed, self._doubt.last_confirmed_index) >= _REVIEW_EVERY:
                 self._review(upcoming_index)
@@ -174,6 +177,17 @@ class Watch:
         earlier = self._distorted.on_screen_at(batch[-1].time - self._intervals.ahead_seconds)
         return earlier is not batch[-1] and self._stalls.is_held(earlier, batch[-1].time - earlier.time)
 
+    def _follow_holds(self, frames: list[TimedFrame], upcoming_index: int) -> bool:
+        (upcoming,) = self._distorted.span(upcoming_index, upcoming_index)
+        has_moved = False
+        for stall in self._holds.stalls(frames, upcoming):
+            if not self._shifts.follow_hold(stall, upcoming, has_played=self._audit.has_agreed):
+                break
+            has_moved = True
+        if has_moved:
+            self._doubt.level, self._next_check = 0.0, upcoming_index
+        return has_moved
+
     def _search(self, now: float, upcoming_index: int) -> None:
         (upcoming,) = self._distorted.span(upcoming_index, upcoming_index)
         window, doubt = self._intervals.window_seconds, self._doubt
@@ -182,6 +196,8 @@ class Watch:
         read_until(self._reference, self._distorted, end, end)
         self._stalls.reopen_gaps(upcoming.index)
         block = [frame for frame in self._distorted.between(now - window, end) if frame.time <= end]
+        if self._follow_holds([frame for frame in block if frame.index >= upcoming_index], upcoming_index):
+            return
         block = self._judge.at_reference_rate(block) or block
         doubt.level, doubt.confirmed = 0.0, [frame for frame in doubt.confirmed if frame.index < upcoming.index]
         # After a stall, the video resumes as far back as the stall was long.
@@ -225,7 +241,8 @@ class Watch:
                 return False  # it never was in step, which the audit will name
             source = self._reference.on_screen_at(held.time + intervals.shorter / 2)
             is_lead_in = are_unlike(held, source) or held.thumbnail @ held.thumbnail < _FLAT
-            if is_lead_in and not confirmed and not self._judge.begins_rightly(move):
+            may_follow = not self._shifts.offset_is_given and self._shifts.opens_with_a_wait(-seconds)
+            if is_lead_in and not (confirmed or may_follow or self._judge.begins_rightly(move)):
                 self._shifts.refuse_unless_given(self._shifts.out_of_step(seconds, None))
                 return False
         for frame in self._reference.between(upcoming.time, stall.playing[-1].time + seconds):
