@@ -111,6 +111,36 @@ def test_what_a_stall_shows_counts_among_the_pictures(score, frames):
     assert [result.playback for result in results] == pytest.approx([results[0].playback] * 3)
 
 
+@pytest.mark.parametrize("look", ["held", "black", "dimmed"])
+def test_an_opening_wait_is_free_for_a_few_frames_and_then_costs_by_its_length(score, frames, look):
+    source = frames[:30]
+    picture = source[:1] // {"held": 1, "dimmed": 2}[look] if look != "black" else np.zeros_like(source[:1])
+    lengths = 3, 12, 18, 25, 26, 75
+    results = [score(source, np.concatenate([picture.repeat(length, axis=0), source])) for length in lengths]
+    for result, length in zip(results[:2], lengths, strict=False):
+        assert (result.score, result.alignment.offset, result.interruptions) == (100, length, ())
+    for result, length in zip(results[2:], lengths[2:], strict=True):
+        (stall,) = result.interruptions
+        assert (stall.kind, stall.frame, stall.seconds) == ("stall", 0, pytest.approx(length / 25))
+    scores = [result.score for result in results[1:]]
+    assert (np.diff(scores) < 0).all()
+    assert scores == pytest.approx([100, 94.7, 90.3, 89.9, 84.0], abs=0.1)
+
+
+def test_a_lead_in_that_plays_or_is_given_is_no_wait(score, frames):
+    assert score(frames[20:50], frames[:50]).score == 100
+    assert score(frames[:30], stalled(frames[:30], (0, 50)), offset=50).score == 100
+
+
+def test_a_very_poor_picture_that_skips_fine_motion_is_no_freeze(score, frames):
+    scene = frames[[0] * 40]
+    source = np.clip(scene + (frames[:40, ::-1] - 128.0) / 8, 0, 255).astype(np.uint8)
+    coarse = scene[:, 8::16, 8::16].repeat(16, axis=1).repeat(16, axis=2)
+    result = score(source, coarse)
+    assert (result.interruptions, result.playback) == ((), pytest.approx(1, abs=0.03))
+    assert score(source, source[[0] * 40]).playback < 0.7
+
+
 def test_a_stall_in_a_still_scene_costs_only_if_it_shows(score, frames):
     source = frames[np.arange(60).clip(0, 29)]
     waiting = stalled(source, (59, 25))

@@ -15,6 +15,9 @@ _HALF_NOTICED_SECONDS = 0.25  # chosen, since the viewing tests have too few pau
 _HITCH_SECONDS = 0.1  # by which the pictures of an uneven rate may outstay the others; that is judder, and no freeze
 _PLAIN_MOTION = 4.0  # in squared 8-bit levels; below it a pause fades fast, since encoders skip such faint motion
 _LEAST_LISTED_SECONDS = 0.1  # a shorter pause costs a little, and would only crowd the list
+# A wait before the first picture. A few frames are an encoder's delay, at any usual rate, and viewers do not mind them.
+FREE_OPENING_SECONDS = 0.5
+OPENING_SHARE = 0.75  # of the cost of a later stall; `eval.accuracy.playback` prints the viewing tests' own
 
 _Numbers = np.ndarray | float
 
@@ -24,7 +27,7 @@ class Interruption:
     """After a freeze the video goes on where the reference is, and after a stall where it stopped."""
 
     kind: Literal["freeze", "stall"]
-    frame: int  # of the reference: the first that a freeze hides, or the one that a stall follows
+    frame: int  # of the reference: the first that a freeze hides, or the one that a stall follows or opens with
     time: float  # of that frame, in seconds
     seconds: float
 
@@ -41,6 +44,11 @@ def waiting_factor(waiting: Waiting, pauses: np.ndarray, video_seconds: _Numbers
     lost_seconds = np.sum(seen * (pauses + waiting.onset_seconds * noticed), axis=-1)
     share = lost_seconds / (video_seconds + waiting.added_seconds)
     return np.exp(-waiting.weight * share)
+
+
+def as_a_pause(opening_seconds: _Numbers) -> np.ndarray:
+    """The part of a wait before the first picture that is charged, at `OPENING_SHARE`."""
+    return np.maximum(np.subtract(opening_seconds, FREE_OPENING_SECONDS), 0)
 
 
 def charged(picture_scores: _Numbers, factors: _Numbers, worst_score: float, higher_is_better: bool) -> np.ndarray:
@@ -69,7 +77,9 @@ class Played:
         # A picture that is never the right one, as in a stutter, was due for a frame and stayed for at least two.
         self._due_seconds = np.maximum(hold_seconds - late_seconds, first_seconds)
         self._late_seconds = np.maximum(hold_seconds - self._due_seconds, np.minimum(late_seconds, first_seconds))
-        self._hold_motion = self._holds.most(missed * self._is_late)
+        # Only its later half tells whether a picture stays for long enough to miss anything that it could show.
+        is_in_later_half = 2 * self._holds.so_far(self._seconds * self._is_late) > self._holds.spread(late_seconds)
+        self._hold_motion = self._holds.most(missed * self._is_late * is_in_later_half)
         # A low rate, however low, is no row of freezes: they are what goes beyond the usual.
         usual_seconds = np.percentile(self._late_seconds, 50, method="lower") + max(
             np.median(first_seconds), _HITCH_SECONDS
@@ -79,14 +89,17 @@ class Played:
         self._stretches = _Runs(np.diff(self._is_stalled, prepend=False))
         self._stall_seconds = self._stretches.total(self._seconds * self._is_stalled)
         self._stall_motion = self._stretches.most(missed * self._is_stalled)
+        self._lead_in_seconds = float(np.sum(columns.waited_seconds))
+        self._is_opening = (self._stretches.starts == 1) & (self._stall_seconds > 0)  # it holds the first picture
 
     def factor(self, playback: Playback) -> float:
         video_seconds = self._playing_seconds.sum()
         # Where the source rested before it moved on, the picture was right until then.
         jerky_seconds = self._late_seconds + self._seconds[self._holds.starts]
         lost_to_judder = min((1 - self._hold_factors(playback.judder)) @ jerky_seconds / video_seconds, 1)
-        pauses = np.concatenate([self._freeze_seconds, self._stall_seconds])
-        seen = _seen(np.concatenate([self._hold_motion, self._stall_motion]))
+        opening = as_a_pause(self._lead_in_seconds + self._stall_seconds @ self._is_opening)
+        pauses = np.hstack([opening, self._freeze_seconds, self._stall_seconds * ~self._is_opening])
+        seen = np.hstack([OPENING_SHARE, _seen(self._hold_motion), _seen(self._stall_motion)])
         return float((1 - lost_to_judder) * waiting_factor(playback.waiting, pauses, video_seconds, seen))
 
     def pair_factors(self, judder: Judder) -> np.ndarray:
@@ -101,11 +114,14 @@ class Played:
     def interruptions(self, frames: np.ndarray, times: np.ndarray) -> tuple[Interruption, ...]:
         """In order. `frames` and `times` are those of the pairs."""
         found = []
+        if self._lead_in_seconds > FREE_OPENING_SECONDS:
+            found.append(Interruption("stall", int(frames[0]), float(times[0]), self._lead_in_seconds))
         late_rows = np.flatnonzero(self._is_late)
         for hold in np.flatnonzero(self._freeze_seconds * _seen(self._hold_motion) >= _LEAST_LISTED_SECONDS):
             row = late_rows[np.searchsorted(late_rows, self._holds.starts[hold])]
             found.append(Interruption("freeze", int(frames[row]), float(times[row]), float(self._late_seconds[hold])))
-        for stall in np.flatnonzero(self._stall_seconds * _seen(self._stall_motion) >= _LEAST_LISTED_SECONDS):
+        is_seen = self._stall_seconds * _seen(self._stall_motion) >= _LEAST_LISTED_SECONDS
+        for stall in np.flatnonzero(np.where(self._is_opening, self._stall_seconds > FREE_OPENING_SECONDS, is_seen)):
             row = self._stretches.starts[stall]
             found.append(Interruption("stall", int(frames[row]), float(times[row]), float(self._stall_seconds[stall])))
         return tuple(sorted(found, key=lambda interruption: interruption.frame))
@@ -124,6 +140,10 @@ class _Runs:
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts)
+
+    def so_far(self, values: np.ndarray) -> np.ndarray:
+        totals = np.cumsum(values)
+        return totals - self.spread((totals - values)[self.starts])
 
     def most(self, values: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(values, self.starts)

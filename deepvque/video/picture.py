@@ -79,6 +79,7 @@ class Showing(NamedTuple):
     is_repeat: bool = False  # of the picture before it, which has thus not been replaced
     is_stalled: bool = False
     missed_motion: float = 0.0  # the mean squared change, in 8-bit levels, from its own source frame to the one due
+    waited_seconds: float = 0.0  # before the first picture, in a lead-in that the offset leaves out
 
 
 class OwnSource(NamedTuple):

@@ -9,12 +9,13 @@ import numpy as np
 from deepvque.cli import figures
 from deepvque.cli.options import EXISTING_FOLDER
 from deepvque.model.timing import Playback
-from deepvque.scoring.playback import judder_factor, waiting_factor
+from deepvque.scoring.playback import OPENING_SHARE, as_a_pause, judder_factor, waiting_factor
 from deepvque.scoring.pooling import Setting, parse_rule
 from train.fit.playback import (
     PoolingChoice,
     StreamScores,
     fit_judder,
+    fit_opening_share,
     fit_waiting,
     rate_scores,
     srocc_by_test,
@@ -24,6 +25,7 @@ from train.fit.viewing_tests import RatedRate, Stream, load_viewing_tests
 
 _LENGTHS_SECONDS = {"2 s": 2, "5 s": 5, "10 s": 10, "1 min": 60, "2 h": 7200}
 _STALLS_SECONDS = {"1 of 0.2 s": [0.2], "1 of 1 s": [1.0], "1 of 5 s": [5.0], "5 of 1 s": [1.0] * 5}
+_OPENINGS_SECONDS = 1, 5
 _RATES = (120, 60), (60, 30), (60, 24), (30, 15), (30, 10), (30, 5), (30, 1)
 _MOTIONS = {"slow": 4, "moderate": 40, "fast": 400}  # missed, in squared 8-bit levels
 Rows = Iterator[list[str]]
@@ -80,6 +82,9 @@ def length_rows(playback: Playback, rule: Setting) -> Rows:
     lengths = np.array(list(_LENGTHS_SECONDS.values()))
     for name, stalls in _STALLS_SECONDS.items():
         yield [f"Factor of stalls: {name}", *_numbers(*waiting_factor(playback.waiting, np.array(stalls), lengths))]
+    for seconds in _OPENINGS_SECONDS:
+        factors = waiting_factor(playback.waiting, as_a_pause(np.array([seconds])), lengths, OPENING_SHARE)
+        yield [f"Factor of an opening wait of {seconds} s", *_numbers(*factors)]
     scores = [with_bad_seconds([rule], seconds).max() for seconds in lengths]
     yield ["Pictures of 95, with 2 s of 20", *(f"{score:.2f}" for score in scores)]
 
@@ -91,7 +96,9 @@ def main(data: Path) -> None:
     choice = PoolingChoice(streams)
     rule = choice.best()
     playback = Playback(fit_judder(rates), fit_waiting(streams, rule))
-    click.echo(f"Fitted on every test: {playback}, {rule}\n")
+    click.echo(f"Fitted on every test: {playback}, {rule}")
+    share = fit_opening_share(streams, rule)
+    click.echo(f"An opening wait costs their viewers {share:.2f} of a later stall; {OPENING_SHARE} is charged.\n")
     for rows in rate_factor_rows(playback), length_rows(playback, rule), pooling_rows(choice):
         click.echo(figures.table(list(rows)))
     click.echo("Each test below is left out of the fit that it is scored with.\n")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deepvque.model.timing import Judder, Waiting
-from deepvque.scoring.playback import judder_factor, waiting_factor
+from deepvque.scoring.playback import OPENING_SHARE, as_a_pause, judder_factor, waiting_factor
 
 JUDDER = Judder(weight=3, exponent=0.7, half_motion=8)
 WAITING = Waiting(weight=4, onset_seconds=2, added_seconds=120)
@@ -46,7 +46,8 @@ def _write_sessions(tests):
     ]
     sessions, chunks = [], []
     for number, (vmaf, (test, fps, stalls)) in enumerate(product(QUALITIES, kinds)):
-        mos = vmaf * _judder(30, fps) * waiting_factor(WAITING, np.array(stalls), 8)
+        pauses = np.array([as_a_pause(stalls[0]), stalls[1]])
+        mos = vmaf * _judder(30, fps) * waiting_factor(WAITING, pauses, 8, np.array([OPENING_SHARE, 1]))
         sessions.append((number, test, "hdtv", vmaf, mos))
         chunks += [(number, chunk, 4, stall, fps, vmaf, mos) for chunk, stall in enumerate(stalls)]
     columns = ["session", "test", "device", "content", "mos"]

@@ -29,5 +29,6 @@ def test_a_rule_must_mind_bad_seconds_anywhere_and_in_proportion():
 
 def test_the_command_has_figures_for_each_test_left_out(data):
     ran = CliRunner().invoke(playback.main, ["--data", data], catch_exceptions=False)
+    assert "costs their viewers 0.75 of a later stall" in ran.output
     _, left_out = ran.output.split("left out")
     assert all(test in left_out for test in ("LIVE-YT-HFR", "ETRI-LIVE", "Waterloo SQoE-I ", "LIVE-Netflix"))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from deepvque.model.timing import Judder, Playback, Pooling, Waiting
-from deepvque.scoring.playback import judder_factor, waiting_factor
+from deepvque.scoring.playback import OPENING_SHARE, as_a_pause, judder_factor, waiting_factor
 from deepvque.scoring.pooling import Setting, parse_rule, pool_each
 from deepvque.stats.correlation import fisher_average, spearman
 from deepvque.study.inputs import FrameScores, MetricTraces
@@ -27,6 +27,7 @@ _ADDED_SECONDS = 120.0
 _WEIGHT_RANGE = 2, 0.01, 100
 _EXPONENT_RANGE = 0.5, 0.1, 1
 _ONSET_SECONDS_RANGE = 1, 0.1, 30
+_SHARE_RANGE = 0.5, 0.01, 3
 _BEST = 100.0  # a rule pools the points that each moment loses against this
 _FINER_SETTINGS = ("minkowski:p=1.25", "minkowski:p=1.5", "minkowski:p=1.75")  # the study's grid has 1 and 2
 # What a rule must do. A short clip that is excellent, but for two bad seconds anywhere, is well short of good;
@@ -60,7 +61,7 @@ class PoolingChoice:
     """Every setting of the pooling study, on the streams that do not stall."""
 
     def __init__(self, streams: Sequence[Stream]) -> None:
-        streams = [stream for stream in streams if not stream.stalls]
+        streams = [stream for stream in streams if not stream.waits]
         scenes = Scenes([stream.video for stream in streams])
         losses = [stream.vmaf._replace(scores=_BEST - stream.vmaf.scores) for stream in streams]
         grids = grids_of(MetricTraces("loss", True, psnr=False, traces=losses), scenes, with_powers=True)
@@ -140,18 +141,35 @@ class StreamScores:
         self._stalls = np.zeros((len(streams), max(len(stream.stalls) for stream in streams)))
         for row, stream in zip(self._stalls, streams, strict=True):
             row[: len(stream.stalls)] = stream.stalls
+        self._openings = as_a_pause(np.array([[stream.opening_seconds] for stream in streams]))
 
-    def __call__(self, waiting: Waiting) -> np.ndarray:
-        return self.pictures * waiting_factor(waiting, self._stalls, self._seconds)
+    def __call__(self, waiting: Waiting, opening_share: float = OPENING_SHARE) -> np.ndarray:
+        of_openings = waiting_factor(waiting, self._openings, self._seconds, opening_share)
+        return self.pictures * of_openings * waiting_factor(waiting, self._stalls, self._seconds)
 
 
 def fit_waiting(streams: Sequence[Stream], rule: Setting) -> Waiting:
-    tests_with_stalls = {stream.test for stream in streams if stream.stalls}
-    streams = [stream for stream in streams if stream.test in tests_with_stalls]
+    streams = _of_tests_with_stalls(streams)
     scores = StreamScores(streams, rule)
     ranges = [_WEIGHT_RANGE, _ONSET_SECONDS_RANGE]
     weight, onset_seconds = _fit(lambda weight, onset: scores(Waiting(weight, onset, _ADDED_SECONDS)), streams, ranges)
     return Waiting(_rounded(weight), _rounded(onset_seconds), _ADDED_SECONDS)
+
+
+def fit_opening_share(streams: Sequence[Stream], rule: Setting) -> float:
+    """What a wait before the first picture costs these viewers, beside a later stall of its length."""
+    streams = _of_tests_with_stalls(streams)
+    scores = StreamScores(streams, rule)
+
+    def predict(weight: float, onset_seconds: float, share: float) -> np.ndarray:
+        return scores(Waiting(weight, onset_seconds, _ADDED_SECONDS), share)
+
+    return _fit(predict, streams, [_WEIGHT_RANGE, _ONSET_SECONDS_RANGE, _SHARE_RANGE])[-1]
+
+
+def _of_tests_with_stalls(streams: Sequence[Stream]) -> list[Stream]:
+    tests = {stream.test for stream in streams if stream.waits}
+    return [stream for stream in streams if stream.test in tests]
 
 
 def _rounded(constant: float) -> float:

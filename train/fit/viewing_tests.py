@@ -32,10 +32,15 @@ class Stream:
     video: Video
     vmaf: FrameScores
     stalls: tuple[float, ...]  # the seconds of each
+    opening_seconds: float = 0.0  # of waiting before the first picture, which is not among the stalls
 
     @property
     def mos(self) -> float:
         return self.video.row.number("mos")
+
+    @property
+    def waits(self) -> bool:
+        return bool(self.stalls or self.opening_seconds)
 
 
 class RatedRate(NamedTuple):
@@ -112,9 +117,9 @@ def _waterloo_streams(sessions: list[_Session]) -> Iterator[Stream]:
             continue
         steps = [round(chunk.number("chunk_duration") * STEPS_A_SECOND) for chunk in chunks]
         vmaf = FrameScores(np.repeat([chunk.number("vmaf") for chunk in chunks], steps), STEPS_A_SECOND)
-        stalls = tuple(filter(None, (chunk.number("rebuffering_duration") for chunk in chunks)))
+        opening_seconds, *waits = (chunk.number("rebuffering_duration") for chunk in chunks)
         video = Video(row.text("session"), f"{test} {device} {content}", content, None, row.number("mos"), None, row)
-        yield Stream(f"Waterloo SQoE-{test}", device, video, vmaf, stalls)
+        yield Stream(f"Waterloo SQoE-{test}", device, video, vmaf, tuple(filter(None, waits)), opening_seconds)
 
 
 def _netflix_streams(folder: Path) -> Iterator[Stream]:

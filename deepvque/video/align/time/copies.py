@@ -19,6 +19,7 @@ _REMEMBERED_FRAMES = 24  # after a repeat, in which the rate may have been chang
 _LAST_FRAMES = 8  # of a source, in which even a quiet shot moves
 _CLEARLY_NEARER = 0.5  # a ratio of differences
 _VISIBLE_SHARE = 0.25  # of a picture's own error; a miss below that is lost in it
+_LOW_RATE_SECONDS = 0.09  # for which a picture is late at 10 fps
 _RECODED = 2.0  # times a picture's error: its difference from a repeat that is coded afresh
 _COMPARED_ROWS = 3  # one in this many, and others in the next frame
 _PEAK_NOISE = 10  # times the root of a picture's error; a sample that changes by more is no coding noise
@@ -60,6 +61,8 @@ class Copies:
             copy = self._repeated(match, self._source)
         else:
             copy = self._new(match)
+        if not self._last_frame:
+            copy = copy._replace(showing=copy.showing._replace(waited_seconds=self._distorted.waited_seconds))
         self._last_frame = match.distorted
         return match._replace(copy=copy)
 
@@ -94,6 +97,9 @@ class Copies:
     def _repeated(self, match: Match, source: _Source) -> Copy:
         self._frames_since_repeat = 0
         missed = self._missed(source.frame, match.compared)
+        is_lasting = match.compared.time - source.frame.time > _LOW_RATE_SECONDS
+        if is_lasting and distance(match.distorted, match.compared) < (1 + _VISIBLE_SHARE) * self._error:
+            missed = min(missed, STILL)  # a very poor encode skips motion that it is too coarse to show
         showing = Showing(match.duration, is_repeat=True, missed_motion=missed)
         if not missed and match.compared is not source.frame:
             # The source stands still, or changes in a way that only all its pixels show.
