@@ -13,6 +13,7 @@ Size = tuple[int, int]  # rows, columns
 Backbone = Literal["c3d", "r3d-18"]
 _Extent = Annotated[int, Meta(ge=1, le=32)]
 _Triple = tuple[_Extent, _Extent, _Extent]  # frames, rows, columns
+_Planes = Annotated[tuple[Literal["y", "u", "v"], ...], Meta(min_length=1, max_length=3)]
 _LONGEST_ASPECT = 4  # bounds the work on a thin strip, which no screen shows at full height anyway
 
 
@@ -39,7 +40,7 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
     """One encoder, and the planes that it reads."""
 
     name: Annotated[str, Meta(pattern=r"^[a-z]+$")]
-    planes: Annotated[tuple[Literal["y", "u", "v"], ...], Meta(min_length=1, max_length=3)]
+    planes: _Planes
     layers: Annotated[tuple[Layer, ...], Meta(min_length=1, max_length=16)]
     reduction: _Extent = 1  # of each side, from the viewing size
 
@@ -53,24 +54,18 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
         )
         return frames, rows * self.reduction, columns * self.reduction
 
+    @property
+    def reads_two_frames(self) -> bool:
+        return self.layers[0].kernel[0] == 2
+
     def inputs(self, depth: int) -> int:
         return self.layers[depth - 1].channels if depth else len(self.planes)
 
 
 FINE_TAP = "fine"
-# What a masked distance stores for each tap, and how many axes of channels each has. All are positive.
-MASKED_PARAMETERS = {
-    "masking": 2,
-    "floor": 1,
-    "lost": 1,
-    "added": 1,
-    "threshold": 1,
-    "knee": 1,
-    "damping": 1,
-    "gain": 0,
-    "norm": 0,
-    "exponent": 0,
-}
+AGAIN = ".again"  # ends the name of a tap that is compared a second time
+DETAIL_FEATURES = 3  # for each plane and zoom: the amounts of straight and of diagonal detail, and the error
+_DETAIL_CHANNELS = 16  # the fewest that the kernels take; those left over stay zero
 
 
 class Tap(NamedTuple):
@@ -97,6 +92,22 @@ class Texture(Struct, frozen=True, forbid_unknown_fields=True):
         return Tap(self.name, source.channels, (frames, rows, columns))
 
 
+class Detail(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tap of what halving the planes drops: how much of it each picture has, and how much of the error lies there."""
+
+    planes: _Planes
+    side: _Extent  # of a cell, at the viewing size
+    # From the viewing size to each size whose finest detail is measured.
+    zooms: Annotated[tuple[Annotated[float, Meta(ge=1, le=8)], ...], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        if len(self.planes) * len(self.zooms) * DETAIL_FEATURES > _DETAIL_CHANNELS:
+            raise ValueError("a detail tap has too many planes and zooms")
+
+    def tap(self) -> Tap:
+        return Tap("detail." + "".join(self.planes), _DETAIL_CHANNELS, (1, self.side, self.side))
+
+
 class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     lines: Annotated[int, Meta(ge=16, le=4320)]  # the shorter side of the viewing size
     enlarge: bool  # whether smaller pictures are brought up to it
@@ -114,10 +125,20 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     time_norm: Annotated[float, Meta(ge=0, le=8)] = 0
     sdr_levels: bool = False  # HDR and wide gamuts are measured on the levels that their colours would have in SDR
     backbone: Backbone | None = None  # a torch network that takes the place of the streams
+    # Every frame is encoded and judged by itself, and a first layer of two frames reads its change since the last.
+    sliding: bool = False
+    details: tuple[Detail, ...] = ()
+    again: tuple[str, ...] = ()  # taps that are compared a second time, with weights for another kind of fault
+    damped_by: str | None = None  # a tap whose activity hides errors in every tap, beside each one's own
+    rms_activity: bool = False  # activity is the root mean square of a feature, and not its mean magnitude
+    saturating: bool = False  # whether a cell's error levels off
 
     def __post_init__(self) -> None:
-        if (self.textures or self.time_norm) and self.distance != "masked":
-            raise ValueError("textures and a norm over time need a masked distance")
+        extras = self.textures, self.time_norm, self.sliding, self.details, self.again, self.damped_by, self.saturating
+        if any(extras) and self.distance != "masked":
+            raise ValueError("only a masked distance has more taps, a norm over time, damping and saturation")
+        if self.details and not self.sliding:
+            raise ValueError("details are measured for each frame, and need a sliding encoder")
         if self.backbone:
             if self.streams or self.fine_step or self.distance == "masked":
                 raise ValueError("a backbone has no streams, and a plain distance")
@@ -129,6 +150,23 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
                 raise ValueError("fine detail needs a first layer that reads separate blocks with even sides")
         if not {texture.source for texture in self.textures} <= self.layer_taps().keys():
             raise ValueError("a texture's source must be the tap of a layer")
+        if not {*self.again, *filter(None, [self.damped_by])} <= self._first_taps().keys():
+            raise ValueError("only a tap that is compared can be compared twice, or damp the others")
+        if self.sliding and not self._can_slide():
+            raise ValueError("to slide, only a first layer may span frames, and then two separate ones")
+
+    def _can_slide(self) -> bool:
+        first = [stream.layers[0] for stream in self.streams]
+        later = [layer.kernel for stream in self.streams for layer in stream.layers[1:]]
+        spans_frames = any(extent[0] > 1 for extent in later + [texture.window for texture in self.textures])
+        return not (spans_frames or self.fine_step) and all(one.kernel[0] == one.stride[0] <= 2 for one in first)
+
+    def plane_size(self, plane: str, viewing_size: Size) -> Size:
+        """The largest at which a stream reads it."""
+        return max((one.size(viewing_size) for one in self.streams if plane in one.planes), default=viewing_size)
+
+    def looks_back_on(self, plane: str) -> bool:
+        return any(stream.reads_two_frames for stream in self.streams if plane in stream.planes)
 
     def viewing_size(self, height: int, width: int) -> Size:
         zoom = min(self.lines / min(height, width), _LONGEST_ASPECT * self.lines / max(height, width))
@@ -138,10 +176,16 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     def taps(self) -> list[Tap]:
         """The features that are compared."""
+        taps = self._first_taps()
+        return [*taps.values(), *(taps[name]._replace(name=name + AGAIN) for name in self.again)]
+
+    def _first_taps(self) -> dict[str, Tap]:
         layers = self.layer_taps()
         replaced = {texture.source for texture in self.textures if texture.alone}
-        textures = [texture.tap(layers[texture.source]) for texture in self.textures]
-        return [tap for tap in layers.values() if tap.name not in replaced] + textures
+        taps = [tap for tap in layers.values() if tap.name not in replaced]
+        taps += [texture.tap(layers[texture.source]) for texture in self.textures]
+        taps += [detail.tap() for detail in self.details]
+        return {tap.name: tap for tap in taps}
 
     def layer_taps(self) -> dict[str, Tap]:
         """By name: every layer for a masked distance, otherwise the bottlenecks."""
@@ -150,6 +194,8 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
             for stream in self.streams
             for depth in range(0 if self.distance == "masked" else len(stream.layers) - 1, len(stream.layers))
         ]
+        if self.sliding:
+            taps = [tap._replace(cell=(1, *tap.cell[1:])) for tap in taps]
         if self.fine_step:
             layer = self.streams[0].layers[0]
             frames, rows, columns = layer.stride
@@ -168,9 +214,26 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
                 shapes[f"{stream.name}.encoder.{depth}.weight"] = layer.channels, stream.inputs(depth), *layer.kernel
                 shapes[f"{stream.name}.encoder.{depth}.bias"] = (layer.channels,)
         for tap in self.taps() if self.distance == "masked" else ():
-            for name, axes in MASKED_PARAMETERS.items():
-                shapes[f"distance.{tap.name}.{name}"] = (tap.channels,) * axes or (1,)
+            shapes |= {f"distance.{tap.name}.{name}": shape for name, shape in self.head_shapes(tap).items()}
         return shapes
+
+    def head_shapes(self, tap: Tap) -> dict[str, tuple[int, ...]]:
+        """What a masked distance stores for a tap. All of it is positive."""
+        activities = tap.channels + (self._first_taps()[self.damped_by].channels if self.damped_by else 0)
+        shapes: dict[str, tuple[int, ...]] = {"masking": (tap.channels, tap.channels)}
+        shapes |= dict.fromkeys(("floor", "lost", "added", "threshold"), (tap.channels,))
+        shapes |= dict.fromkeys(("knee", "damping"), (activities,))
+        shapes |= dict.fromkeys(("gain", "norm", "exponent"), (1,))
+        if self.saturating:
+            shapes["limit"] = (1,)
+        return shapes
+
+    def heads(self, weights: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
+        """The weights of a masked distance, by tap."""
+        return {
+            tap.name: {name: np.array(weights[f"distance.{tap.name}.{name}"], "f4") for name in self.head_shapes(tap)}
+            for tap in self.taps()
+        }
 
 
 @lru_cache(maxsize=64)

@@ -14,7 +14,9 @@ from msgspec import Meta, Struct
 _Positive = Annotated[float, Meta(gt=0)]
 
 
-class MonotoneRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="monotone"):
+class MonotoneRegressor(
+    Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, tag_field="kind", tag="monotone"
+):
     """A linear SVR on powers of the inputs, then a logistic link.
 
     No weight is negative, so more distortion never scores better, and no distortion scores exactly `best`.
@@ -25,8 +27,12 @@ class MonotoneRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_fie
     steepness: _Positive
     best: float
     worst: float
+    # Points (the link's share, the score's share) of the way from `best` to `worst`, joined by straight lines.
+    bends: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
+        if (np.diff(self._curve()) <= 0).any():
+            raise ValueError("the bends must rise, between 0 and 1")
         if len(self.powers) != len(self.weights):
             raise ValueError("there must be a power for each weight")
 
@@ -40,11 +46,17 @@ class MonotoneRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_fie
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         odds = self.damage(inputs) ** self.steepness
+        if self.bends:
+            return self.best + (self.worst - self.best) * np.interp(odds / (1 + odds), *self._curve())
         return self.best + (self.worst - self.best) * odds / (1 + odds)
 
     def damage_at(self, score: float) -> float:
         """For a score between `best` and `worst`."""
-        return float(((self.best - score) / (score - self.worst)) ** (1 / self.steepness))
+        share = np.interp((self.best - score) / (self.best - self.worst), *self._curve()[::-1])
+        return float((share / (1 - share)) ** (1 / self.steepness))
+
+    def _curve(self) -> np.ndarray:
+        return np.transpose([(0, 0), *self.bends, (1, 1)])
 
 
 class RbfRegressor(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="rbf"):

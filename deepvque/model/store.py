@@ -22,7 +22,7 @@ from deepvque.model.regressor import QUALITY_SCALE, Regressor, Scale
 from deepvque.model.timing import Playback, Pooling
 from deepvque.video.weights import weighted_mean
 
-FORMAT = 1
+FORMAT = 2  # it adds keys to format 1, and without them a model scores as it did
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 _WAITING_FILE = "{name}.{checksum}.new"  # while a model is being saved
 _CHECKSUMS_KEY = "checksums"
@@ -119,8 +119,8 @@ def load_model(model: str | os.PathLike[str] | Model) -> Model:
 def _read(folder: Path) -> Model:
     text = (folder / DESCRIPTION_FILE).read_bytes()
     version = msgspec.json.decode(text, type=_Version).format
-    if version != FORMAT:
-        raise ModelError(f"{folder} has model format {version} and this release reads {FORMAT}: upgrade deepvque")
+    if not 1 <= version <= FORMAT:
+        raise ModelError(f"{folder} has model format {version} and this release reads 1 to {FORMAT}: upgrade deepvque")
     document = msgspec.json.decode(text)
     _check_nesting(document)
     checksums = msgspec.convert(document.pop(_CHECKSUMS_KEY, None), _Checksums | None)

@@ -3,7 +3,7 @@
 import gc
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -54,8 +54,10 @@ def _cambi_size(width: int, height: int) -> tuple[int, int]:
 
 
 class VmafPeer(Peer):
-    def __init__(self, model: str, every: int = 1) -> None:
+    def __init__(self, model: str, every: int = 1, features: Sequence[str] = ()) -> None:
+        """`features` are more of libvmaf's, for `finish_all`."""
         self._model = model
+        self._features = features
         self._every = every
         self._folder = TemporaryDirectory()
         self._log = Path(self._folder.name, "vmaf.json")
@@ -71,16 +73,23 @@ class VmafPeer(Peer):
         frames = [_frame(picture, self._count, self._bits, self._workspace) for picture in (reference, distorted)]
         self._count += 1
         with self._naming_failure():
-            self._graph = self._graph or _VmafGraph(frames[0], self._model, self._log, self._every)
+            self._graph = self._graph or _VmafGraph(frames[0], self._model, self._log, self._every, self._features)
             self._graph.push(*frames)
 
     def finish(self) -> np.ndarray:
+        with self._naming_failure():
+            return self.finish_all()["vmaf"]
+
+    def finish_all(self) -> dict[str, np.ndarray]:
+        """The score and every feature, by libvmaf's names."""
         assert self._graph
         with self._naming_failure():
             self._graph.push(None, None)
             self._free_graph(_LOG_WAIT_SECONDS)
             frames = json.loads(self._log.read_text(encoding="utf-8"))["frames"]
-            return np.array([frame["metrics"]["vmaf"] for frame in frames], float)
+            return {
+                name: np.array([frame["metrics"][name] for frame in frames], float) for name in frames[0]["metrics"]
+            }
 
     def close(self) -> None:
         if self._graph:
@@ -107,10 +116,13 @@ class VmafPeer(Peer):
 
 
 class _VmafGraph:
-    def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int) -> None:
+    def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int, features: Sequence[str]) -> None:
         av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
         self._graph = av.filter.Graph()
-        metric = self._graph.add("libvmaf", model=model, log_fmt="json", log_path=str(log), n_subsample=str(every))
+        options = {"model": model, "log_fmt": "json", "log_path": str(log), "n_subsample": str(every)}
+        if features:
+            options["feature"] = "|".join(f"name={name}" for name in features)
+        metric = self._graph.add("libvmaf", None, **options)
         self._distorted = self._input(like)
         self._distorted.link_to(metric, 0, 0)
         self._reference = self._input(like)

@@ -252,8 +252,8 @@ class _Pass:
     ) -> Meter:
         if not self.model:
             return NO_METER
-        volume_frames = self.model.description.architecture.volume_frames
-        return Meter(measure_batch, volume_frames, batching_of(self.device), pool, ahead)
+        shape = self.model.description.architecture
+        return Meter(measure_batch, shape.volume_frames, batching_of(self.device), pool, ahead, shape.sliding)
 
     def _features(
         self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ ONE_VOLUME = Batching(frames=1, nbytes=1, competes_with_decoding=True)
 
 class _Gathered(NamedTuple):
     volume: Volume
-    repeated: int  # pairs at its start that were in the volume before
+    repeated: int  # pairs at its start that belong to another volume
 
 
 _Batch = list[_Gathered]
@@ -48,9 +49,10 @@ class Meter:
     batching: Batching
     pool: Executor | None
     ahead: int
+    sliding: bool = False
 
     def run(self, pairs: Iterable[FramePair], observers: Sequence[Observer]) -> None:
-        volumes = _volumes(pairs, self.volume_frames)
+        volumes = (_sliding_volumes if self.sliding else _volumes)(pairs, self.volume_frames)
         pending: deque[tuple[_Batch, Future[list[Measurement]]]] = deque()
         while batch := self._next_batch(volumes):
             most = self._most_pending(batch)
@@ -113,12 +115,24 @@ def _volumes(pairs: Iterable[FramePair], length: int) -> Iterator[_Gathered]:
         yield _Gathered(list(window), len(window) - waiting)
 
 
+def _sliding_volumes(pairs: Iterable[FramePair], length: int) -> Iterator[_Gathered]:
+    """Each starts with the pair before its own. The first pair has none, and would look still, so it takes the next."""
+    pairs = iter(pairs)
+    before: list[FramePair] = []
+    while own := list(islice(pairs, length if before else max(length, 2))):
+        before = before or own[1:2]
+        yield _Gathered(before + own, len(before))
+        before = own[-1:]
+        del own  # or its frames would outlive their measurement
+
+
 def _nbytes(batch: _Batch) -> int:
-    return sum(pair.reference.nbytes + pair.distorted.nbytes for gathered in batch for pair in gathered.volume)
+    own = (pair for volume, repeated in batch for pair in volume[repeated:])
+    return sum(pair.reference.nbytes + pair.distorted.nbytes for pair in own)
 
 
 def _deliver(batch: _Batch, future: Future[list[Measurement]], observers: Sequence[Observer]) -> None:
     for (volume, repeated), measurement in zip(batch, future.result(), strict=True):
-        of_new_pairs = replace(measurement, ms_ssim=measurement.ms_ssim[repeated:])
+        of_new_pairs = replace(measurement, ms_ssim=measurement.ms_ssim[repeated - len(volume) :])
         for observe in observers:
             observe(volume[repeated:], of_new_pairs)

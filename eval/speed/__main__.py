@@ -2,21 +2,21 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
 from deepvque.cli import figures
-from deepvque.features.cpu.encoder import Encoder
+from deepvque.features.cpu.detail import shrunk
 from deepvque.features.cpu.extractor import CpuExtractor
-from deepvque.features.cpu.ms_ssim import ms_ssim
 from deepvque.features.cpu.workspace import Workspace
+from deepvque.features.extractor import Measurement, Volume
 from deepvque.model import load_model
 from deepvque.peers.vmaf import VERSIONS
+from deepvque.scoring.volumes import ONE_VOLUME, Meter
 from deepvque.video import PairedVideos
 from eval.footage import BENCHMARK_FRAMES, benchmark_pair, repeated
 from eval.speed import timing
@@ -30,7 +30,7 @@ def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
     """CPU time for each frame pair, of the default model."""
     model, workspace = load_model("default"), Workspace()
     architecture = model.description.architecture
-    extractor, encode = CpuExtractor(architecture, model.weights), Encoder(architecture, model.weights)
+    extractor = CpuExtractor(architecture, model.weights)
     seconds: Counter[str] = Counter()
 
     @contextmanager
@@ -41,24 +41,23 @@ def stage_milliseconds(reference: Path, distorted: Path) -> dict[str, float]:
 
     with PairedVideos(reference, distorted, frames=architecture.volume_frames) as pairs:
         extractor.measure([list(pairs)])  # loads the kernels
-    start, count = time.process_time(), 0
+
+    def measure(volumes: Sequence[Volume]) -> list[Measurement]:
+        (volume,) = volumes
+        with stage("all but the distance"):
+            found = extractor.comparison(volume)
+        with stage("distance"):
+            measurement = extractor.measurement(found)
+        with stage("shrink, and measure the detail"):
+            shrunk(volume, architecture, workspace)
+        return [measurement]
+
+    start = time.process_time()
     with PairedVideos(reference, distorted) as pairs:
-        frames = iter(pairs)
-        while volume := list(islice(frames, architecture.volume_frames)):
-            count += len(volume)
-            with stage("all"):
-                extractor.measure([volume])
-            with stage("resample and encode"):
-                lumas = [
-                    encode([getattr(p, role) for p in volume], workspace, role).luma
-                    for role in ("reference", "distorted")
-                ]
-            with stage("MS-SSIM"):
-                for first, second in zip(*lumas, strict=True):
-                    ms_ssim(first, second, workspace, coarse=architecture.coarse_ms_ssim)
+        Meter(measure, architecture.volume_frames, ONE_VOLUME, None, 0, architecture.sliding).run(pairs, [])
     stages = {"decode and pair": time.process_time() - start - seconds.total(), **seconds}
-    stages["distance"] = stages.pop("all") - stages["resample and encode"] - stages["MS-SSIM"]
-    return {name: 1000 * total / count for name, total in stages.items()}
+    stages["encode, and MS-SSIM"] = stages.pop("all but the distance") - stages["shrink, and measure the detail"]
+    return {name: 1000 * total / BENCHMARK_FRAMES for name, total in stages.items()}
 
 
 def show_beside_vmaf(pair: tuple[Path, Path], runs: int) -> None:

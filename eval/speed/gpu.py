@@ -31,11 +31,12 @@ def noisy_pairs(count: int) -> list[FramePair]:
 
 
 def score_on(device: str, model: Model, pairs: list[FramePair], threads: int) -> float:
-    rows = []
+    rows: list[np.ndarray] = []
     with thread_pool(threads) as pool:
-        volume_frames = model.description.architecture.volume_frames
-        meter = Meter(extractor_of(model, device).measure, volume_frames, batching_of(device), pool, ahead=threads)
-        meter.run(pairs, [lambda _, found: rows.append([1 - found.ms_ssim.mean(), *found.distances])])
+        shape = model.description.architecture
+        measure = extractor_of(model, device).measure
+        meter = Meter(measure, shape.volume_frames, batching_of(device), pool, threads, shape.sliding)
+        meter.run(pairs, [lambda _, found: rows.extend(found.inputs)])
     return float(regressor_of(model).predict(model.average(np.array(rows))))
 
 

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Layer, Stream
-from deepvque.features.cpu.distance import MaskedDistance, PlainDistance, volume_gain
+from deepvque.features.architecture import Architecture, Layer, Stream
+from deepvque.features.cpu.distance import MaskedDistance, PlainDistance
 from deepvque.features.cpu.encoder import Encoder
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, resample_rows, stream_signal
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.features.torch.autoencoder import Autoencoder
-from deepvque.features.torch.distance import masked_errors
+from deepvque.features.torch.extractor import TorchExtractor
 from deepvque.model import load_model
 from deepvque.video import Picture, Plane
 from tests.clips import texture
@@ -41,33 +41,46 @@ def test_the_cpu_encoder_is_the_torch_one(chosen, frames, height, width):
     architecture = Architecture(540, False, False, frames, 32, streams, "l2")
     torch.manual_seed(0)
     autoencoder, pictures = Autoencoder(architecture), random_pictures(frames, height, width)
-    encoded = Encoder(architecture, autoencoder.arrays())(pictures, Workspace(), "reference")
-    for stream, features in zip(streams, encoded.taps, strict=True):
+    encoded = Encoder(architecture, autoencoder.arrays())(pictures, np.ones(frames), Workspace(), "reference")
+    for stream in streams:
+        features = encoded.features[f"{stream.name}.{len(chosen) - 1}"]
         volume = torch.tensor(stream_signal(pictures, stream, (height, width), Workspace())).transpose(0, 1)[None]
         expected = autoencoder.stream(stream).encode(volume)[-1][0].permute(1, 2, 3, 0).detach()
         np.testing.assert_allclose(features, expected, atol=1e-5)
         assert autoencoder.stream(stream)(volume).shape == volume.shape
 
 
-@given(st.integers(0, 8), st.integers(1, 20), st.integers(0, 99))
-def test_the_masked_distance_is_its_torch_twin_and_grows_with_the_error(index, columns, seed):
-    model = load_model("default")
+@pytest.mark.parametrize("name", ["default", "default-0.1"])
+@given(st.integers(1, 20), st.integers(0, 99))
+def test_the_masked_distance_is_its_torch_twin_and_grows_with_the_error(name, columns, seed):
+    model = load_model(name)
     architecture, random = model.description.architecture, np.random.default_rng(seed)
-    tap, distance = architecture.taps()[index], MaskedDistance(architecture, model.weights)
-    reference, error = 0.1 * random.standard_normal((2, 2, 3, columns, tap.channels), np.float32)
-    head = {name: torch.tensor(model.weights[f"distance.{tap.name}.{name}"]) for name in MASKED_PARAMETERS}
-    gain = volume_gain(torch.tensor(reference).abs().mean((0, 1, 2)), head)
-    expected = masked_errors(torch.tensor(reference), torch.tensor(reference + error), head) * gain**2
-    errors = distance.errors(index, reference, reference + error)
-    np.testing.assert_allclose(errors, expected, rtol=1e-4)
-    assert (distance.errors(index, reference, reference + 1.1 * error) > errors).all()
+    reference, error = (
+        {
+            tap.name: 0.1 * random.standard_normal((2, 3, columns, tap.channels), np.float32)
+            for tap in architecture.taps()
+        }
+        for _ in range(2)
+    )
+    distorted, worse = ({tap: reference[tap] + share * error[tap] for tap in reference} for share in (1, 1.1))
+    tensors = [
+        {tap: torch.tensor(cells).movedim(-1, 0)[None] for tap, cells in side.items()}
+        for side in (reference, distorted)
+    ]
+    twins = TorchExtractor(architecture, model.weights, "cpu")._errors(*tensors)
+    distance = MaskedDistance(architecture, model.weights)
+    for errors, twin, larger in zip(
+        distance.errors(reference, distorted), twins, distance.errors(reference, worse), strict=True
+    ):
+        np.testing.assert_allclose(errors, twin[0], rtol=1e-4)
+        assert (larger > errors).all()
 
 
 def test_the_plain_distance_is_a_mean_over_volumes_by_area():
     distance = PlainDistance(load_model("paper").description.architecture)
     errors = np.zeros((1, 6, 7), np.float32)
     errors[:, :, 6] = 4  # 96 + 4 columns: a whole volume and a sliver, in which alone the features differ by 2
-    assert distance.pooled([errors], (96, 100)) == pytest.approx([2 * 4 / 100])
+    assert distance.pooled([errors], (96, 100)).item() == pytest.approx(2 * 4 / 100)
 
 
 @given(sides, sides, st.floats(0.55, 4), st.sampled_from([np.uint8, np.uint16, np.float32]))

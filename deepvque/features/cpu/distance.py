@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from deepvque.features.architecture import MASKED_PARAMETERS, Architecture, Size, coverage
+from deepvque.features.architecture import AGAIN, Architecture, Size, coverage
 from deepvque.features.cpu.encoder import in_blocks
 from deepvque.features.cpu.lanes import (
     LANES,
@@ -25,8 +25,13 @@ UNDER_THRESHOLD = 0.02  # the share of an error that always counts, so that only
 
 
 def volume_gain(activity: Any, head: dict[str, Any]) -> Any:
-    """From the mean magnitude of each of the reference's features. For NumPy arrays and torch tensors alike."""
+    """From the activity of each of the reference's features. For NumPy arrays and torch tensors alike."""
     return head["gain"][0] * ((1 + activity / head["knee"]) ** -head["damping"]).prod(-1)
+
+
+def saturated(errors: Any, head: dict[str, Any]) -> Any:
+    """Squared errors that level off towards the head's limit, if it has one. For arrays and tensors alike."""
+    return errors / (1 + errors / head["limit"][0]) if "limit" in head else errors
 
 
 class MaskedDistance:
@@ -34,40 +39,54 @@ class MaskedDistance:
 
     Each feature's error is split into what was lost from the reference and what was added to it, which viewers weigh
     differently. What lies under a threshold, such as rounding, hardly counts. The rest is divided by a weighted sum of
-    the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole volume's
-    activity. Only the reference masks, so a larger error in these features is always a larger distance.
+    the reference's features in that cell, so that texture and motion mask it, and then by a power of the whole
+    picture's activity. Only the reference masks, so a larger error in these features is always a larger distance.
     """
 
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
+        self._architecture = architecture
         self._taps = architecture.taps()
-        self._heads = [
-            {name: np.array(weights[f"distance.{tap.name}.{name}"], np.float32) for name in MASKED_PARAMETERS}
-            for tap in self._taps
-        ]
-        self._masking = [in_blocks(head["masking"]) for head in self._heads]
+        self._heads = architecture.heads(weights)
+        self._masking = {tap: in_blocks(head["masking"]) for tap, head in self._heads.items()}
 
-    def errors(self, tap: int, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
-        """From features (frames, rows, columns, channels) to the squared visible error of each cell."""
+    def errors(self, reference: dict[str, np.ndarray], distorted: dict[str, np.ndarray]) -> list[np.ndarray]:
+        """From features (frames, rows, columns, channels), by tap, to the squared visible error of each cell."""
+        errors, activities = {}, {}
+        for tap in self._heads:
+            source = tap.removesuffix(AGAIN)
+            errors[tap], activities[tap] = self._undamped(tap, reference[source], distorted[source])
+        damper = self._architecture.damped_by
+        for tap, head in self._heads.items():
+            activity = np.hstack([activities[tap], activities[damper]]) if damper else activities[tap]
+            errors[tap] *= (volume_gain(activity, head) ** 2).astype(np.float32)[:, None, None]
+        return list(errors.values())
+
+    def _undamped(self, tap: str, reference: np.ndarray, distorted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The errors, and the activity of the reference's features in each frame, or in the whole volume."""
         head = self._heads[tap]
         errors = np.empty(reference.shape[:3], np.float32)
-        activity = np.zeros(reference.shape[3])
+        activity = np.zeros((len(reference), reference.shape[3]))
         vectors = head["floor"], head["lost"], head["added"], head["threshold"]
-        _masked_errors(reference, distorted, self._masking[tap], *vectors, errors, activity)
-        errors *= np.float32(volume_gain(activity / errors.size, head) ** 2)
-        return errors
+        is_rms = self._architecture.rms_activity
+        _masked_errors(reference, distorted, self._masking[tap], *vectors, is_rms, errors, activity)
+        if not self._architecture.sliding:
+            activity = activity.mean(axis=0, keepdims=True)
+        return saturated(errors, head), (activity / errors[0].size) ** (0.5 if is_rms else 1)
 
     def pooled(self, errors: list[np.ndarray], size: Size) -> np.ndarray:
-        """One distance for each tap: a norm over the picture. Cells cut short by an edge count by their area."""
+        """A column for each tap: a norm over the picture. Cells cut short by an edge count by their area."""
         rows, columns = size
         distances = []
-        for error, tap, head in zip(errors, self._taps, self._heads, strict=True):
+        for error, tap, head in zip(errors, self._taps, self._heads.values(), strict=True):
             norm = float(head["norm"][0])
             (down,) = coverage(rows, tap.cell[1], window=rows, step=rows)
             (across,) = coverage(columns, tap.cell[2], window=columns, step=columns)
-            powers = (error ** (norm / 2)).mean(0)
-            mean = np.einsum("yx,x->y", powers, across.astype(np.float32)) @ down / rows / columns
+            powers = error ** (norm / 2)
+            if not self._architecture.sliding:
+                powers = powers.mean(axis=0, keepdims=True)
+            mean = np.einsum("tyx,x->ty", powers, across.astype(np.float32)) @ down / rows / columns
             distances.append(mean ** (float(head["exponent"][0]) / norm))
-        return np.array(distances)
+        return np.column_stack(distances)
 
 
 @kernel
@@ -79,10 +98,11 @@ def _masked_errors(
     lost_weights: np.ndarray,
     added_weights: np.ndarray,
     thresholds: np.ndarray,
+    is_rms: bool,
     errors: np.ndarray,
     activity: np.ndarray,
 ) -> None:
-    """Fill `errors`, and add the magnitudes of the reference's features to `activity`."""
+    """Fill `errors`, and add the magnitudes or squares of the reference's features to `activity`, a row a frame."""
     frames, rows, columns, channels = reference.shape
     offsets = np.arange(channels)
     magnitudes = np.zeros((columns + TILE, channels), np.float32)
@@ -96,10 +116,10 @@ def _masked_errors(
             for at in range(channel, columns * channels, channels):
                 magnitude = absolute(load(reference, start + at))
                 store(magnitudes, at, magnitude)
-                magnitude_sum = magnitude_sum + magnitude
+                magnitude_sum = magnitude_sum + (magnitude * magnitude if is_rms else magnitude)
             store(row_activity, channel, magnitude_sum)
         for channel in range(channels):
-            activity[channel] += row_activity[channel]
+            activity[row // rows, channel] += row_activity[channel]
         for x in range(0, columns, TILE):
             for block in range(len(masking)):
                 sums = dot_tile(magnitudes, x * channels, channels, offsets, masking, block, load(floor, block * LANES))
@@ -124,22 +144,23 @@ class PlainDistance:
     def __init__(self, architecture: Architecture) -> None:
         self._power = {"l1": 1, "l2": 2}[architecture.distance]
         self._side = architecture.volume_side
-        self._cells = [tap.cell for tap in architecture.taps()]
+        self._taps = architecture.taps()
 
-    def errors(self, tap: int, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
-        """From features (frames, rows, columns, channels) to the error of each cell."""
-        return (abs(reference - distorted) ** self._power).mean(-1)
+    def errors(self, reference: dict[str, np.ndarray], distorted: dict[str, np.ndarray]) -> list[np.ndarray]:
+        """From features (frames, rows, columns, channels), by tap, to the error of each cell."""
+        return [(abs(reference[tap.name] - distorted[tap.name]) ** self._power).mean(-1) for tap in self._taps]
 
     def pooled(self, errors: list[np.ndarray], size: Size) -> np.ndarray:
-        """One distance for each tap. Volumes cut short by an edge count by their area."""
+        """One row, with a column for each tap. Volumes cut short by an edge count by their area."""
         distances = []
-        for error, (_, cell_rows, cell_columns) in zip(errors, self._cells, strict=True):
+        for error, tap in zip(errors, self._taps, strict=True):
+            _, cell_rows, cell_columns = tap.cell
             down = coverage(size[0], cell_rows, self._side, self._side)
             across = coverage(size[1], cell_columns, self._side, self._side)
             areas = np.outer(down.sum(1), across.sum(1))
             volumes = (down @ error.mean(0) @ across.T / areas) ** (1 / self._power)
             distances.append((volumes * areas).sum() / areas.sum())
-        return np.array(distances)
+        return np.array([distances])
 
 
 def distance_of(architecture: Architecture, weights: dict[str, np.ndarray]) -> MaskedDistance | PlainDistance:

@@ -21,13 +21,14 @@ from deepvque.features.cpu.lanes import (
 )
 from deepvque.features.cpu.resample import fine_signal, stream_signal
 from deepvque.features.cpu.workspace import Workspace, aligned_zeros
+from deepvque.features.extractor import first_judged
 from deepvque.video.picture import Picture
 
 
 @dataclass(frozen=True)
 class Encoded:
     luma: np.ndarray  # (frames, rows, columns) at the viewing size
-    taps: list[np.ndarray]  # (frames, rows, columns, channels) of cells
+    features: dict[str, np.ndarray]  # by tap: (frames, rows, columns, channels) of cells
 
 
 class Encoder:
@@ -46,14 +47,23 @@ class Encoder:
             for stream in architecture.streams
         }
 
-    def __call__(self, volume: Sequence[Picture], workspace: Workspace, role: str) -> Encoded:
-        """The arrays live in the workspace, until this thread next encodes for the same role."""
+    def __call__(self, volume: Sequence[Picture], shares: np.ndarray, workspace: Workspace, role: str) -> Encoded:
+        """`shares` are the volume's `change_shares`.
+
+        The arrays live in the workspace, until this thread next encodes for the same role.
+        """
         size = self._architecture.viewing_size(volume[0].height, volume[0].width)
+        first = first_judged(volume, self._architecture)
         signals = []
         features = {}
         for stream, convolutions in self._streams.items():
-            signals.append(stream_signal(volume, stream, size, workspace, role))
-            cells = signals[-1][..., None]
+            looks_back = self._architecture.sliding and stream.reads_two_frames
+            signal = stream_signal(volume if looks_back else volume[first:], stream, size, workspace, role)
+            signals.append(signal[first:] if looks_back else signal)
+            cells = signal[..., None]
+            if looks_back:
+                cells = workspace.array("two frames", 2 * len(signals[-1]), *cells.shape[1:])
+                _in_motion(signal.reshape(len(signal), -1), shares, cells.reshape(len(cells), -1))
             for depth, convolution in enumerate(convolutions):
                 cells = convolution(cells, workspace, role)
                 features[f"{stream.name}.{depth}"] = cells[:, 0]
@@ -62,7 +72,23 @@ class Encoder:
             bands = fine_signal(volume, self._architecture, size, workspace)
             features[FINE_TAP] = first_layer(bands[..., None], workspace, f"fine {role}")[:, 0]
         features |= {one.name: texture(features[one.source], one.window) for one in self._architecture.textures}
-        return Encoded(signals[0][:, 0], [features[tap.name] for tap in self._architecture.taps()])
+        return Encoded(signals[0][:, 0], features)
+
+
+@kernel
+def _in_motion(signal: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    """Two rows for each of the last frames: itself half a frame earlier and later, at its present rate of change.
+
+    Their mean is the frame alone, so an earlier frame's damage shows only as a change.
+    """
+    for row in range(0, len(out), 2):
+        frame = len(signal) - (len(out) - row) // 2
+        before, now, half_share = signal[max(frame - 1, 0)], signal[frame], shares[frame] * np.float32(0.5)
+        earlier, later = out[row], out[row + 1]
+        for x in range(len(now)):
+            change = (now[x] - before[x]) * half_share
+            earlier[x] = now[x] - change
+            later[x] = now[x] + change
 
 
 def in_blocks(matrix: np.ndarray) -> np.ndarray:

@@ -1,49 +1,77 @@
 """Measuring volumes on the CPU, for one encode or for several that share the work on their reference."""
 
 import threading
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.features.architecture import Architecture
-from deepvque.features.cpu.distance import distance_of
+from deepvque.features.architecture import Architecture, Size
+from deepvque.features.cpu.detail import shrunk
+from deepvque.features.cpu.distance import MaskedDistance, PlainDistance, distance_of
 from deepvque.features.cpu.encoder import Encoded, Encoder
 from deepvque.features.cpu.ms_ssim import ms_ssim
 from deepvque.features.cpu.resample import native_lumas
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.features.extractor import Extractor, Measurement, Volume
+from deepvque.features.extractor import Extractor, Measurement, Volume, change_shares, first_judged
 
 _KEPT_VOLUMES = 6  # an encode that falls further behind has the reference encoded again, to the same numbers
+
+
+class Comparison(NamedTuple):
+    """What a distance is taken between."""
+
+    reference: dict[str, np.ndarray]  # by tap: (frames, rows, columns, channels) of cells
+    distorted: dict[str, np.ndarray]
+    ms_ssim: np.ndarray
+    viewing_size: Size
 
 
 class CpuExtractor(Extractor):
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         self._architecture = architecture
+        self._weights = weights
         self._encode = Encoder(architecture, weights)
-        self._distance = distance_of(architecture, weights)
         self._workspace = Workspace()
 
+    @cached_property
+    def _distance(self) -> MaskedDistance | PlainDistance:
+        """Late, because training needs the features before there is a distance."""
+        return distance_of(self._architecture, self._weights)
+
     def measure(self, volumes: Sequence[Volume], reference_form: Hashable = None) -> list[Measurement]:
-        return [self.compare(self.encode_reference(volume, self._workspace), volume) for volume in volumes]
+        return [self.measurement(self.comparison(volume)) for volume in volumes]
 
     def sharing(self) -> Extractor:
         return _SharingExtractor(self)
 
-    def encode_reference(self, volume: Volume, workspace: Workspace) -> Encoded:
-        return self._encode([pair.reference for pair in volume], workspace, "reference")
+    def encode_reference(self, volume: Volume, workspace: Workspace | None = None) -> Encoded:
+        pictures = [pair.reference for pair in volume]
+        return self._encode(pictures, change_shares(volume), workspace or self._workspace, "reference")
 
-    def compare(self, reference: Encoded, volume: Volume) -> Measurement:
-        distorted = self._encode([pair.distorted for pair in volume], self._workspace, "distorted")
+    def comparison(self, volume: Volume, encode_reference: Callable[[Volume], Encoded] | None = None) -> Comparison:
+        """Its arrays last until this thread's next."""
+        architecture, workspace = self._architecture, self._workspace
+        small, details = shrunk(volume, architecture, workspace)
+        reference = (encode_reference or self.encode_reference)(small)
+        distorted = self._encode([pair.distorted for pair in small], change_shares(small), workspace, "distorted")
         size = reference.luma.shape[1], reference.luma.shape[2]
-        taps = zip(reference.taps, distorted.taps, strict=True)
-        errors = [self._distance.errors(tap, *features) for tap, features in enumerate(taps)]
         lumas: Iterable[tuple[np.ndarray, np.ndarray]] = zip(reference.luma, distorted.luma, strict=True)
-        if self._architecture.native_ms_ssim and size != (volume[0].reference.height, volume[0].reference.width):
-            lumas = (native_lumas(pair.reference, pair.distorted, self._workspace) for pair in volume)
-        coarse = self._architecture.coarse_ms_ssim
-        similarities = np.array([ms_ssim(*pair, self._workspace, coarse=coarse) for pair in lumas])
-        return Measurement(similarities, self._distance.pooled(errors, size), errors, size)
+        if architecture.native_ms_ssim and size != (volume[0].reference.height, volume[0].reference.width):
+            judged = volume[first_judged(volume, architecture) :]
+            lumas = (native_lumas(pair.reference, pair.distorted, workspace) for pair in judged)
+        return Comparison(
+            reference.features | {tap: features[0] for tap, features in details.items()},
+            distorted.features | {tap: features[1] for tap, features in details.items()},
+            np.array([ms_ssim(*pair, workspace, coarse=architecture.coarse_ms_ssim) for pair in lumas]),
+            size,
+        )
+
+    def measurement(self, found: Comparison) -> Measurement:
+        errors = self._distance.errors(found.reference, found.distorted)
+        return Measurement(found.ms_ssim, self._distance.pooled(errors, found.viewing_size), errors, found.viewing_size)
 
 
 @dataclass
@@ -68,20 +96,24 @@ class _SharingExtractor(Extractor):
     def _measure(self, volume: Volume, reference_form: Hashable) -> Measurement:
         if any(pair.reference_key is None for pair in volume):
             return self._extractor.measure([volume])[0]
-        key = reference_form, *(pair.reference_key for pair in volume)
+        key = reference_form, *(pair.reference_key for pair in volume), *change_shares(volume).tolist()
         with self._lock:
             if key not in self._slots:
                 self._slots[key] = _Slot(self._free_workspace())
             slot = self._slots[key]
             slot.users += 1
         try:
-            with slot.encoding:
-                if slot.encoded is None:
-                    slot.encoded = self._extractor.encode_reference(volume, slot.workspace)
-            return self._extractor.compare(slot.encoded, volume)
+            found = self._extractor.comparison(volume, partial(self._encoded_once, slot))
+            return self._extractor.measurement(found)
         finally:
             with self._lock:
                 slot.users -= 1
+
+    def _encoded_once(self, slot: _Slot, volume: Volume) -> Encoded:
+        with slot.encoding:
+            if slot.encoded is None:
+                slot.encoded = self._extractor.encode_reference(volume, slot.workspace)
+            return slot.encoded
 
     def _free_workspace(self) -> Workspace:
         idle = [key for key, slot in self._slots.items() if not slot.users]

@@ -85,6 +85,24 @@ def load_one(_typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_pairs(_typing: Any, array: Any, index: Any) -> Any:
+    """The even and the odd ones of 2 * LANES elements, which are unsigned integers or float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = ir.VectorType(context.get_data_type(array.dtype), 2 * LANES)
+        both = builder.load(
+            builder.bitcast(_address(context, builder, signature, arguments), stored.as_pointer()), align=1
+        )
+        places = ir.VectorType(ir.IntType(32), LANES)
+        halves = [builder.shuffle_vector(both, both, places(list(range(first, 2 * LANES, 2)))) for first in (0, 1)]
+        if array.dtype != types.float32:
+            halves = [builder.uitofp(half, _VECTOR) for half in halves]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.containers.UniTuple(_lanes, 2)(array, types.intp), emit
+
+
+@intrinsic
 def store(_typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from deepvque.features.architecture import FINE_TAP, Architecture, Size, Stream
-from deepvque.features.cpu.lanes import LANES, TILE, dot_tile, kernel, splat, store
+from deepvque.features.cpu.lanes import LANES, TILE, dot_tile, kernel, load_pairs, splat, store
 from deepvque.features.cpu.workspace import Workspace, aligned_zeros
 from deepvque.video.picture import Picture, Plane
 
@@ -97,11 +97,16 @@ def _convert(samples: np.ndarray, gain: float, offset: float, out: np.ndarray) -
 def halve(samples: np.ndarray, width: int, gain: float, offset: float, out: np.ndarray) -> None:
     """2x2 means, times `gain` and plus `offset`."""
     scale, shift = np.float32(gain / 4), np.float32(offset)
+    in_vectors = width // 2 // LANES * LANES
     for y in range(out.shape[0]):
-        upper = samples[2 * y]
-        lower = samples[min(2 * y + 1, len(samples) - 1)]
-        row = out[y]
-        for x in range(width // 2):
+        below = min(2 * y + 1, len(samples) - 1)
+        for x in range(0, in_vectors, LANES):
+            top_left, top_right = load_pairs(samples, 2 * y * samples.shape[1] + 2 * x)
+            bottom_left, bottom_right = load_pairs(samples, below * samples.shape[1] + 2 * x)
+            total = (top_left + bottom_left) + (top_right + bottom_right)
+            store(out, y * out.shape[1] + x, total * splat(scale) + splat(shift))
+        upper, lower, row = samples[2 * y], samples[below], out[y]
+        for x in range(in_vectors, width // 2):
             row[x] = np.float32((upper[2 * x] + lower[2 * x]) + (upper[2 * x + 1] + lower[2 * x + 1])) * scale + shift
         if width % 2:
             row[width // 2] = np.float32(upper[width - 1] + lower[width - 1]) * (scale + scale) + shift

@@ -16,7 +16,8 @@ def masked_errors(reference: Tensor, distorted: Tensor, head: dict[str, Tensor])
     """From features (..., channels) to each cell's squared error, before the volume's gain."""
     kept = distorted.clamp(reference.clamp(max=0), reference.clamp(min=0))
     weighted = (reference - kept).abs() * head["lost"] + (distorted - kept).abs() * head["added"]
-    visible = (weighted - head["threshold"]).maximum(weighted * UNDER_THRESHOLD)
+    # The larger of the two, in the form whose gradient is quickest.
+    visible = weighted * UNDER_THRESHOLD + (weighted * (1 - UNDER_THRESHOLD) - head["threshold"]).relu()
     return (visible / (reference.abs() @ head["masking"].T + head["floor"])).square().sum(-1)
 
 

@@ -12,11 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from deepvque.errors import DeepvqueError
-from deepvque.features.architecture import FINE_TAP, MASKED_PARAMETERS, Architecture, Size
-from deepvque.features.cpu.distance import distance_of, volume_gain
+from deepvque.features.architecture import AGAIN, FINE_TAP, Architecture, Size
+from deepvque.features.cpu.distance import distance_of, saturated, volume_gain
 from deepvque.features.cpu.resample import bicubic_taps, fine_rows, to_signal
-from deepvque.features.extractor import Extractor, Measurement, Volume
+from deepvque.features.extractor import Extractor, Measurement, Volume, change_shares, first_judged
 from deepvque.features.torch.autoencoder import Autoencoder, padded
+from deepvque.features.torch.detail import detail_features
 from deepvque.features.torch.distance import masked_errors, ms_ssim, texture
 from deepvque.video.picture import Picture, Plane
 
@@ -32,12 +33,10 @@ class TorchExtractor(Extractor):
         self._network = Autoencoder(architecture)
         self._network.load_arrays(weights)
         self._network.to(self._device)
+        heads = architecture.heads(weights) if architecture.distance == "masked" else {}
         self._heads = {
-            tap.name: {
-                name: torch.tensor(weights[f"distance.{tap.name}.{name}"], dtype=torch.float32, device=self._device)
-                for name in MASKED_PARAMETERS
-            }
-            for tap in (architecture.taps() if architecture.distance == "masked" else ())
+            tap: {name: torch.tensor(array, device=self._device) for name, array in head.items()}
+            for tap, head in heads.items()
         }
         self._distance = distance_of(architecture, weights)
         self._most_volumes: int | None = None  # in a batch, once memory has run out
@@ -69,11 +68,17 @@ class TorchExtractor(Extractor):
         pairs = [pair for volume in volumes for pair in volume]
         count = len(volumes)
         size = self._architecture.viewing_size(pairs[0].reference.height, pairs[0].reference.width)
-        reference_luma, reference = self._encode([pair.reference for pair in pairs], count, size)
-        distorted_luma, distorted = self._encode([pair.distorted for pair in pairs], count, size)
-        on_device = [
-            self._errors(tap.name, reference[tap.name], distorted[tap.name]) for tap in self._architecture.taps()
-        ]
+        first = first_judged(volumes[0], self._architecture)
+        shares = torch.from_numpy(np.stack([change_shares(volume) for volume in volumes])).to(self._device)
+        originals = self._upload([pair.reference for pair in pairs])
+        copies = self._upload([pair.distorted for pair in pairs])
+        reference_luma, reference = self._encode(originals, shares, first, size)
+        distorted_luma, distorted = self._encode(copies, shares, first, size)
+        for detail in self._architecture.details:
+            planes = [_at_one_size(originals[name], copies[name]) for name in detail.planes]
+            sides = detail_features(planes, detail, size).unflatten(1, (count, -1))[:, :, first:].movedim(-1, 2)
+            reference[detail.tap().name], distorted[detail.tap().name] = sides
+        on_device = self._errors(reference, distorted)
         by_frame = ms_ssim(reference_luma, distorted_luma, coarse=self._architecture.coarse_ms_ssim)
         similarities = by_frame.reshape(count, -1).cpu().numpy()
         by_volume = map(list, zip(*(errors.cpu().numpy() for errors in on_device), strict=True))
@@ -82,39 +87,79 @@ class TorchExtractor(Extractor):
             for similarity, errors in zip(similarities, by_volume, strict=True)
         ]
 
-    def _encode(self, pictures: list[Picture], volumes: int, size: Size) -> tuple[Tensor, dict[str, Tensor]]:
+    def _upload(self, pictures: list[Picture]) -> dict[str, "_Uploaded"]:
+        names = {name for stream in self._architecture.streams for name in stream.planes}
+        names |= {name for detail in self._architecture.details for name in detail.planes}
+        return {name: _Uploaded([getattr(picture, name) for picture in pictures], self._device) for name in names}
+
+    def _encode(
+        self, planes: dict[str, "_Uploaded"], shares: Tensor, first: int, size: Size
+    ) -> tuple[Tensor, dict[str, Tensor]]:
         """The luma that MS-SSIM reads, and every layer's features as (volumes, channels, frames, rows, columns)."""
         architecture = self._architecture
+        volumes = len(shares)
         signals = []
         features: dict[str, Tensor] = {}
-        names = {name for stream in architecture.streams for name in stream.planes}
-        planes = {name: _Uploaded([getattr(picture, name) for picture in pictures], self._device) for name in names}
         for stream in architecture.streams:
             resampled = [
                 planes[name].resampled(stream.size(size)).unflatten(0, (volumes, -1)) for name in stream.planes
             ]
-            signals.append(torch.stack(resampled, dim=1))
-            layers = self._network.stream(stream).encode(signals[-1])
+            signal = torch.stack(resampled, dim=1)
+            signals.append(signal[:, :, first:])
+            looks_back = architecture.sliding and stream.reads_two_frames
+            encoded = _in_motion(signal, shares, first) if looks_back else signals[-1]
+            layers = self._network.stream(stream).encode(encoded)
             features |= {f"{stream.name}.{depth}": layer for depth, layer in enumerate(layers)}
         if architecture.fine_step:
             bands = planes["y"].rows(fine_rows(architecture, 2 * size[0]), (2 * size[0], 2 * size[1]))
             features[FINE_TAP] = self._first_layer(bands.unflatten(0, (volumes, 1, -1)))
         features |= {one.name: texture(features[one.source], one.window) for one in architecture.textures}
         if architecture.native_ms_ssim:
-            return planes["y"].resampled((pictures[0].height, pictures[0].width)), features
+            return torch.cat(planes["y"].runs).unflatten(0, (volumes, -1))[:, first:].flatten(0, 1), features
         return signals[0].flatten(0, 2), features
 
     def _first_layer(self, volume: Tensor) -> Tensor:
         luma = self._network.stream(self._architecture.streams[0])
         return functional.leaky_relu(luma.encoder[0](padded(volume, luma.layers[0])), luma.layers[0].negative_slope)
 
-    def _errors(self, tap: str, reference: Tensor, distorted: Tensor) -> Tensor:
-        """(volumes, frames, rows, columns) of cells."""
+    def _errors(self, reference: dict[str, Tensor], distorted: dict[str, Tensor]) -> list[Tensor]:
+        """For each tap, (volumes, frames, rows, columns) of cells."""
+        architecture = self._architecture
         if not self._heads:
-            return (reference - distorted).abs().pow(1 if self._architecture.distance == "l1" else 2).mean(1)
-        gains = volume_gain(reference.abs().mean((2, 3, 4)), self._heads[tap])
-        errors = masked_errors(reference.movedim(1, -1), distorted.movedim(1, -1), self._heads[tap])
-        return errors * gains.square()[:, None, None, None]
+            power = 1 if architecture.distance == "l1" else 2
+            return [(reference[tap.name] - distorted[tap.name]).abs().pow(power).mean(1) for tap in architecture.taps()]
+        errors = []
+        for tap, head in self._heads.items():
+            source = tap.removesuffix(AGAIN)
+            dampers = [source, architecture.damped_by] if architecture.damped_by else [source]
+            activity = torch.cat([self._activity(reference[name]) for name in dampers], dim=-1)
+            undamped = masked_errors(reference[source].movedim(1, -1), distorted[source].movedim(1, -1), head)
+            errors.append(saturated(undamped, head) * volume_gain(activity, head).square()[..., None, None])
+        return errors
+
+    def _activity(self, features: Tensor) -> Tensor:
+        """(volumes, frames or 1, channels)."""
+        power = 2 if self._architecture.rms_activity else 1
+        means = features.abs().pow(power).mean((3, 4)).mT
+        return (means if self._architecture.sliding else means.mean(1, keepdim=True)) ** (1 / power)
+
+
+def _in_motion(signal: Tensor, shares: Tensor, first: int) -> Tensor:
+    """Two frames for each from `first` on: itself half a frame earlier and later, at its rate of change."""
+    now = signal[:, :, first:]
+    change = (now - signal[:, :, : now.shape[2]]) * shares[:, None, first:, None, None] / 2
+    return torch.stack([now - change, now + change], dim=3).flatten(2, 3)
+
+
+def _at_one_size(reference: "_Uploaded", distorted: "_Uploaded") -> list[Tensor]:
+    """Runs of (2, frames, rows, columns), at the sizes that the reference has."""
+    runs = []
+    done = 0
+    for run in reference.runs:
+        frames, rows, columns = run.shape
+        runs.append(torch.stack([run, distorted.resampled((rows, columns))[done : done + frames]]))
+        done += frames
+    return runs
 
 
 class _Uploaded:
@@ -123,15 +168,15 @@ class _Uploaded:
     def __init__(self, planes: Sequence[Plane], device: torch.device) -> None:
         # A stream may change its depth or its chroma's size midway.
         runs = groupby(planes, lambda plane: (plane.samples.shape, plane.samples.dtype, plane.width, to_signal(plane)))
-        self._runs = [_signal(list(run), device) for _, run in runs]
+        self.runs = [_signal(list(run), device) for _, run in runs]
 
     def resampled(self, size: Size) -> Tensor:
         """(frames, rows, columns)."""
-        return _joined([_resampled(run, size) for run in self._runs])
+        return _joined([_resampled(run, size) for run in self.runs])
 
     def rows(self, chosen: np.ndarray, size: Size) -> Tensor:
         """Only the `chosen` rows of the planes, resized bicubically."""
-        return _joined([_bicubic(run, run.shape[1], run.shape[2], size, tuple(chosen.tolist())) for run in self._runs])
+        return _joined([_bicubic(run, run.shape[1], run.shape[2], size, tuple(chosen.tolist())) for run in self.runs])
 
 
 def _joined(runs: list[Tensor]) -> Tensor:
