@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from deepvque.scoring.result import Result
     from deepvque.scoring.score import score
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DeepvqueError",
     "Heatmap",

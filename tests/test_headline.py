@@ -30,7 +30,7 @@ def model():
     default = deepvque.load_model("default")
     scale = default.description.scale
     bands = [band for band in scale.all_bands if band.grade in ("poor", "bad")]
-    generous = replace(scale, bands=(Band(scale.floor("fair"), "excellent", "flawless"), *bands))
+    generous = replace(scale, bands=(Band(50, "excellent", "flawless"), *bands))
     return Model(replace(default.description, scale=generous), default.weights)
 
 

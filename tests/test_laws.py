@@ -2,10 +2,19 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 import deepvque
-from eval.accuracy.laws import CEILINGS, MAX_CHANGE_WHEN_DOUBLED, MAX_CHANGE_WHEN_SHIFTED, MAX_GAIN, Trial
+from eval.accuracy import blind_spots
+from eval.accuracy.laws import (
+    CEILING_THROUGH_90_LINES,
+    CEILINGS,
+    MAX_CHANGE_WHEN_DOUBLED,
+    MAX_CHANGE_WHEN_SHIFTED,
+    MAX_GAIN,
+    Trial,
+)
 from tests.clips import moving_frames, write_clip
 
 REAL = ["bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster"]
@@ -53,6 +62,55 @@ def test_scores_fall_along_a_crf_ladder(trial):
 
 def test_scores_fall_along_a_resolution_ladder(trial):
     assert falls([trial.score(trial.encoded(8, scale)) for scale in (1, 2 / 3, 1 / 2, 1 / 3, 1 / 6)])
+
+
+@pytest.fixture(scope="module")
+def footage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("footage")
+    return Trial(write_clip(folder / "clip.mp4", moving_frames(48, 480, 272, **LIKE_FOOTAGE)), folder, 48).footage()
+
+
+@pytest.mark.parametrize("period", [1, 3, 4, 8])
+def test_steps_of_brightness_cost_alike_at_every_phase(footage, period):
+    scores = footage.flicker_scores(period)
+    assert max(scores) <= blind_spots.FLICKER_CEILING
+    assert np.ptp(scores) <= blind_spots.MAX_SPREAD
+
+
+@pytest.mark.parametrize("frame", [0, 4, 7, 10, 47])
+def test_a_ruined_frame_is_the_worst_and_frames_two_away_are_clean(footage, frame):
+    scores = footage.scores_around_ruin(frame)
+    assert scores.argmin() == frame
+    assert (scores[abs(np.arange(48) - frame) >= 2] == 100).all()
+
+
+@pytest.mark.parametrize(("lines", "plane"), [(1080, 0), (1080, 2), (2160, 0)])
+def test_fine_lines_cost_alike_in_any_rows(trial, lines, plane):
+    scores = trial.footage(lines).line_scores(plane, places=4)
+    assert max(scores) < blind_spots.LINES_CEILING
+    assert np.ptp(scores) <= blind_spots.MAX_SPREAD
+
+
+def test_key_frame_pulsing_costs_points(trial):
+    assert trial.footage().cost_of_pulsing() > 1
+
+
+def test_other_grain_of_the_same_look_beats_none(trial):
+    assert trial.footage(720).gain_from_other_grain() > 0
+
+
+@pytest.mark.parametrize(("lines", "lowest", "highest"), [(1080, 24, 54), (720, 90, 200), (360, 160, 190)])
+def test_a_banded_gradient_scores_well_under_a_dithered_one(tmp_path, lines, lowest, highest):
+    smooth = blind_spots.gradient(lines, lowest, highest)
+    banded, dithered = blind_spots.banded_and_dithered(smooth, tmp_path)
+    assert banded <= dithered - blind_spots.LEAST_COST_OF_BANDING
+    at_8_bits, at_10_bits = blind_spots.encoded_at_depths(smooth, tmp_path)
+    assert at_10_bits > at_8_bits
+
+
+def test_720p_through_90_lines_is_bad(tmp_path):
+    trial = Trial(write_clip(tmp_path / "clip.mp4", moving_frames(4, 1280, 720, **LIKE_FOOTAGE)), tmp_path)
+    assert trial.score_through_90_lines() <= CEILING_THROUGH_90_LINES
 
 
 def test_2160p_is_told_apart_from_its_1080p_round_trip(tmp_path):

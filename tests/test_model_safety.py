@@ -48,7 +48,7 @@ def names_in(folder):
 
 @pytest.mark.parametrize(
     ("name", "model_hash", "files_hash"),
-    [("default", "3ff7204126401660", "5ef185153063f094"), ("paper", "5bd327a1d150d66a", "8def6c183f3cd7c5")],
+    [("default-0.1", "3ff7204126401660", "5ef185153063f094"), ("paper", "5bd327a1d150d66a", "8def6c183f3cd7c5")],
 )
 def test_the_first_releases_folders_open_whole(name, model_hash, files_hash, tmp_path):
     folder = without_checksums(copy_of(name, tmp_path / name))

@@ -17,7 +17,7 @@ def folder(tmp_path):
     return shutil.copytree(resources.MODELS / "default", tmp_path / "copy")
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize("name", ["default", "default-0.1", "paper"])
 def test_a_shipped_model_is_small_has_a_card_and_survives_saving(name, tmp_path):
     model = load_model(name)
     assert sum(path.stat().st_size for path in (resources.MODELS / name).iterdir()) < 5e6
@@ -27,7 +27,7 @@ def test_a_shipped_model_is_small_has_a_card_and_survives_saving(name, tmp_path)
     assert load_model(tmp_path).hash == model.hash
 
 
-@given(st.sampled_from(["default", "paper"]), st.integers(0, 999))
+@given(st.sampled_from(["default", "default-0.1", "paper"]), st.integers(0, 999))
 def test_more_distortion_never_scores_better(name, seed):
     regressor, random = load_model(name).description.regressor, np.random.default_rng(seed)
     inputs, extra = 10 ** random.uniform(-6, 2, (2, 50, regressor.input_count))
@@ -37,12 +37,17 @@ def test_more_distortion_never_scores_better(name, seed):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda d: d.update(format=2), "format 2.*upgrade"),
+        (lambda d: d.update(format=3), "format 3.*upgrade"),
         (lambda d: d["regressor"]["weights"].__setitem__(0, -1), "damaged.*>= 0"),
         (lambda d: d["architecture"]["streams"][0]["layers"][0].update(channels=64), "damaged.*shape"),
         (lambda d: d["architecture"]["streams"].pop(), "damaged"),
         (lambda d: d["architecture"]["textures"][0].update(source="luma.9"), "damaged.*source"),
         (lambda d: d["architecture"].update(distance="l2"), "damaged.*masked"),
+        (lambda d: d["architecture"].update(damped_by="luma.9"), "damaged.*damp"),
+        (lambda d: d["architecture"].update(sliding=False), "damaged.*sliding"),
+        (lambda d: d["architecture"]["textures"][0].update(window=[2, 4, 4]), "damaged.*slide"),
+        (lambda d: d["architecture"]["details"][1].update(zooms=[4, 2, 1]), "damaged.*too many"),
+        (lambda d: d["regressor"]["bends"].reverse(), "damaged.*bends"),
         (lambda d: d.pop("architecture"), "damaged.*architecture"),
     ],
 )
@@ -54,7 +59,8 @@ def test_a_description_that_cannot_be_trusted_is_refused(folder, edit, message):
         load_model(folder)
 
 
-def test_a_masked_model_with_no_textures_and_no_norm_over_time_opens_and_averages_plainly(folder):
+def test_a_masked_model_with_no_textures_and_no_norm_over_time_opens_and_averages_plainly(tmp_path):
+    folder = shutil.copytree(resources.MODELS / "default-0.1", tmp_path / "copy")
     description = json.loads((folder / "model.json").read_bytes())
     del description["checksums"], description["architecture"]["textures"], description["architecture"]["time_norm"]
     description["viewing_exponents"] = []
@@ -100,5 +106,13 @@ def test_a_pickle_is_not_run(folder):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(ModelError, match="default, paper"):
+    with pytest.raises(ModelError, match=r"default, default-0\.1, paper"):
         load_model("defualt")
+
+
+@given(st.floats(0.1, 99.9))
+def test_the_damage_at_a_score_gives_that_score(score):
+    regressor = load_model("default").description.regressor
+    inputs = np.zeros(regressor.input_count)
+    inputs[1] = regressor.damage_at(score) / regressor.weights[1]
+    assert regressor.predict(inputs) == pytest.approx(score)

@@ -76,7 +76,13 @@ def test_a_picture_scores_as_a_static_video_of_it(model):
     assert deepvque.score(still, noisy, model=model).score == pytest.approx(video.score, abs=1e-4)
 
 
-@both_models
+def test_a_last_frame_scores_as_it_does_when_more_follow():
+    noisy = add_noise(FRAMES[:12], 12)
+    cut, whole = (deepvque.score(FRAMES[:count], noisy[:count]).per_frame["score"] for count in (9, 12))
+    assert cut == pytest.approx(whole[:9])
+
+
+@pytest.mark.parametrize("model", ["default-0.1", "paper"])
 def test_a_lone_last_frame_scores_like_its_neighbours(model):
     result = deepvque.score(FRAMES[:9], add_noise(FRAMES[:9], 12), model=model)
     assert result.per_frame["frame"].tolist() == list(range(9))

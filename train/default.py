@@ -7,33 +7,51 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from deepvque.features.architecture import FINE_TAP, Texture
+from deepvque.features.architecture import Architecture, Detail, Stream, Texture
 from deepvque.model import Model, MonotoneRegressor, save_model
-from deepvque.model.regressor import QUALITY_SCALE
 from deepvque.training.datasets import Dataset
+from deepvque.training.pretrain.architectures import linear_layers
 from deepvque.training.train import fitted_model
 from train.data.cache import key_of
-from train.data.examples import cached, clip_examples, picture_examples, still_examples
+from train.data.examples import cached, constructed_examples, labelled_examples, picture_examples
 from train.data.human_scores import RATED_SETS, load_pictures
 from train.data.labelled import Clip, labelled_clips, labelled_stills
+from train.fit.distance import NORM
 from train.fit.labels import ExampleTable
+from train.fit.playback import time_fields
 from train.fit.recipe import pretrained_encoder, recipe
+from train.fit.scale import viewers_scale
 from train.fit.training import fit_svr, train_distance
 from train.fit.viewing import viewing_exponents
 
 FOLDS = 5
 LAW_CONTENTS = ("bigbuckbunny_1080p", "ferris_720p", "davis_rollercoaster")
-_DISTANCE = {
-    "distance": "masked",
-    "fine_step": 11,  # odd, so that the bands fall on every part of a codec's blocks
-    "coarse_ms_ssim": True,
-    "textures": (
-        Texture("luma.0", (2, 4, 4), alone=True),  # its own tap would be the slowest, and would add no accuracy
-        Texture("luma.1", (1, 4, 4)),
-        Texture(FINE_TAP, (2, 1, 16)),
+# Each first layer keeps every dimension of its blocks, and the details hold what is finer, so nothing goes unseen.
+_AUTOENCODER = Architecture(
+    lines=270,
+    enlarge=True,
+    native_ms_ssim=False,
+    volume_frames=4,
+    volume_side=64,
+    streams=(
+        Stream("luma", ("y",), linear_layers(32, (2, 4, 4), (1, 2, 2), (1, 2, 2))),
+        Stream("chroma", ("u", "v"), linear_layers(32, (1, 4, 4)) + linear_layers(16, (1, 2, 2)), reduction=2),
     ),
-    "time_norm": 1.5,
-}
+    distance="l2",
+)
+ARCHITECTURE = replace(
+    _AUTOENCODER,
+    distance="masked",
+    sliding=True,
+    textures=(Texture("luma.0", (1, 4, 4)),),
+    details=(Detail(("y",), side=8, zooms=(4, 2)), Detail(("u", "v"), side=8, zooms=(2, 1))),
+    again=("luma.1", "luma.2", "luma.0.texture", "detail.y"),  # for banding, flicker, sharpening and added lines
+    damped_by="luma.0",  # it sees motion
+    rms_activity=True,
+    saturating=True,
+    time_norm=NORM,  # as over the picture, so that cells sampled from a clip's frames stand for all of it
+    sdr_levels=True,
+)
 
 
 def fold_of(content: str) -> int:
@@ -69,9 +87,8 @@ class Material:
 
 
 def gather(data: Path, work: Path) -> Material:
-    plain = pretrained_encoder("default", data, work, steps=0)
-    architecture = replace(plain.description.architecture, **_DISTANCE)
-    encoder = Model(replace(plain.description, architecture=architecture), plain.weights)
+    plain = pretrained_encoder("default", _AUTOENCODER, data, work, steps=0)
+    encoder = Model(replace(plain.description, architecture=ARCHITECTURE), plain.weights)
     rated = [load_pictures(name, data) for name in RATED_SETS]
     datasets = [dataset for dataset, _ in rated]
     clips = labelled_clips(data, work / "clips")
@@ -79,11 +96,12 @@ def gather(data: Path, work: Path) -> Material:
     stills = labelled_stills(data, work / "stills", references)
     pictures = (example for dataset, quality in rated for example in picture_examples(dataset, quality, encoder))
     rows = [(item.reference, item.distorted, item.content, item.distortion) for one in datasets for item in one.items]
-    key = key_of(cached, architecture, plain.encoder_hash, rows, [quality for _, quality in rated], clips, stills)
+    key = key_of(cached, ARCHITECTURE, plain.encoder_hash, rows, [quality for _, quality in rated], clips, stills)
     examples = ExampleTable(
         cached(work / "picture-cells", key, pictures)
-        + cached(work / "clip-cells", key, clip_examples(clips, work / "clips", encoder))
-        + cached(work / "still-cells", key, still_examples(stills, work / "stills", encoder))
+        + cached(work / "clip-cells", key, labelled_examples("clips", clips, work / "clips", encoder))
+        + cached(work / "still-cells", key, labelled_examples("stills", stills, work / "stills", encoder))
+        + cached(work / "constructed-cells", key, constructed_examples(clips, work / "clips", encoder))
     )
     is_test = np.isnan(examples.quality) & np.array([is_test_clip(content) for content in examples.content])
     return Material(encoder, datasets, clips, stills, examples, ~is_test, key)
@@ -94,14 +112,16 @@ def default(data: Path, work: Path, output: Path) -> None:
     material = gather(data, work)
     model, regressor = material.fit(material.trainable)
     clips = [clip for clip in material.clips if not is_test_clip(clip.content)]
-    description = fitted_model(model, regressor, material.datasets, name="default", scale=QUALITY_SCALE).description
+    scale = viewers_scale(data)
+    description = fitted_model(model, regressor, material.datasets, name="default", scale=scale).description
     training = description.training | {
         "encoder_fitted_on": description.training["fitted_on"],
         "model_labelled_clips": len(clips),
         "model_labelled_stills": sum(not is_test_clip(still.content) for still in material.stills),
     }
     exponents = viewing_exponents(data, regressor)
-    save_model(Model(replace(description, viewing_exponents=exponents, training=training), model.weights), output)
+    description = replace(description, viewing_exponents=exponents, training=training, **time_fields(data))
+    save_model(Model(description, model.weights), output)
 
 
 if __name__ == "__main__":

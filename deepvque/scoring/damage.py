@@ -28,10 +28,11 @@ def _moment(result: Result) -> Damage | None:
 
 
 def _region(result: Result, places: np.ndarray, scores: np.ndarray) -> Damage | None:
-    """A window that is bad, or poor in an excellent frame. The worst of a merely good frame's many is often poor."""
+    """A window that is bad, or nearer bad than fair in an excellent frame. The worst of many is often poor."""
     scale = result.scale
     frame_scores = np.interp(WindowPlace(*places.T).first_frame, result.per_frame["frame"], result.per_frame["score"])
-    is_damaged = scores < np.where(frame_scores >= scale.floor("excellent"), scale.floor("fair"), scale.floor("poor"))
+    mid_poor = (scale.floor("poor") + scale.floor("fair")) / 2
+    is_damaged = scores < np.where(frame_scores >= scale.floor("excellent"), mid_poor, scale.floor("poor"))
     if not is_damaged.any():
         return None
     run = _worst_run(scores, is_damaged)

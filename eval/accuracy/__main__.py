@@ -19,7 +19,7 @@ from deepvque.cli import figures
 from deepvque.datasets.items import Item
 from deepvque.model import Model, load_model, save_model
 from deepvque.peers import Peers
-from deepvque.scoring.score import regressor_of
+from deepvque.scoring.score import STANDARD_DISTANCE, regressor_of
 from deepvque.stats.significance import Estimate, bootstrap_srocc
 from deepvque.training.datasets import Dataset, load_dataset
 from deepvque.training.extraction import Extraction
@@ -27,7 +27,6 @@ from deepvque.training.fitting import fit_monotone
 from train.data.cache import fill_unless_current, key_of
 from train.data.human_scores import RATED_SETS, load_pictures
 from train.default import Material, fold_of, gather
-from train.fit.distance import MS_SSIM_POWER
 from train.fit.recipe import cached_extraction, folder_options
 
 _UNSEEN_SETS = ("ivc", "inrs")
@@ -43,13 +42,13 @@ def peer_predictions(dataset: Dataset, extraction: Extraction) -> dict[str, np.n
 def model_predictions(
     items: Sequence[Item], default: Model, paper: Model, extraction: Extraction
 ) -> dict[str, np.ndarray]:
-    """Both models, and what `default` would be without its SVR. Higher is better."""
+    """Both models, and the parts of `default`. Higher is better."""
     inputs = extraction.regressor_inputs(items, default)
     ms_ssim_loss = inputs[:, 0]
     distance = inputs[:, 1:].sum(axis=1)
     return {
-        "default": regressor_of(default).predict(inputs),
-        "  its two inputs, summed": -(ms_ssim_loss**MS_SSIM_POWER + distance),
+        "default": extraction.scores(items, default, STANDARD_DISTANCE)[0],
+        "  its pictures alone, averaged": regressor_of(default).predict(inputs),
         "  its feature distance alone": -distance,
         "  its MS-SSIM alone": -ms_ssim_loss,
         "paper": regressor_of(paper).predict(extraction.regressor_inputs(items, paper)),

@@ -65,7 +65,7 @@ def volumes(work: Path, **shared: Any) -> None:
     for name in ("model-1", "model-2", "model-3"):
         shape = ARCHITECTURES[name]
         size = f"{shape.volume_side}x{shape.volume_side}x{shape.volume_frames}"
-        encoder = pretrained_encoder(name, shared["data"], work, steps=STEPS)
+        encoder = pretrained_encoder(name, ARCHITECTURES[name], shared["data"], work, steps=STEPS)
         variants[f"{name.title()}: {size}, {len(shape.streams[0].layers)} layers"] = encoder, BOTH
     compare(variants, **shared)
 

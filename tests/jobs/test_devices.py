@@ -17,7 +17,7 @@ CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", CUDA])
-@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("model", ["default", "default-0.1", "paper"])
 @pytest.mark.parametrize(
     ("count", "width", "height", "pix_fmt"),
     [(11, 176, 144, "yuv420p10le"), (1, 1920, 1080, "yuv420p"), (1, 1083, 1101, None)],

@@ -191,17 +191,30 @@ def test_the_page_is_bounded_for_noise_and_for_length(tmp_path):
     assert len(charted) <= 2000 and 123_456 in charted
 
 
-@pytest.mark.parametrize("tags", ["all=bt709", "all=bt2020:format=yuv420p10"], ids=["bt709", "bt2020"])
-def test_pictures_have_their_true_colours(tmp_path, tags):
+BT709_MATRIX = 1
+FROM_SRGB = "colorspace=ispace=smpte170m:iprimaries=bt709:itrc=srgb:trc=srgb"
+
+
+@pytest.mark.parametrize(
+    ("model", "filters"),
+    [
+        ("default", f"{FROM_SRGB}:all=bt709"),
+        ("default", "zscale=min=170m:pin=bt709:tin=bt709:t=bt709:p=bt2020:m=bt2020nc,format=yuv420p10le"),
+        ("default-0.1", f"{FROM_SRGB}:all=bt2020:format=yuv420p10"),
+    ],
+    ids=["bt709", "bt2020 on SDR's levels", "bt2020"],
+)
+def test_pictures_have_their_true_colours(tmp_path, model, filters):
     green = np.full((4, 144, 320, 3), (40, 200, 60), np.uint8)
-    filters = f"colorspace=ispace=smpte170m:iprimaries=bt709:itrc=srgb:trc=srgb:{tags}"
     reference, distorted = (
         ffmpeg("-i", write_clip(tmp_path / "plain.mp4", frames), "-vf", filters, "-qp", 0, tmp_path / name)
         for frames, name in ((green, "a.mp4"), (add_noise(green, 10), "b.mp4"))
     )
-    deepvque.heatmap(reference, distorted, output=[tmp_path / "map.mp4", tmp_path / "map.png"], side_by_side=True)
+    outputs = [tmp_path / "map.mp4", tmp_path / "map.png"]
+    deepvque.heatmap(reference, distorted, model=model, output=outputs, side_by_side=True)
     assert decoded(tmp_path / "map.mp4")[0][1][70, 150] == pytest.approx(green[0, 0, 0], abs=5)
     with av.open(tmp_path / "map.mp4") as overlay, av.open(reference) as source:
-        assert next(overlay.decode(video=0)).colorspace == next(source.decode(video=0)).colorspace
+        matrix = BT709_MATRIX if model == "default" else next(source.decode(video=0)).colorspace
+        assert next(overlay.decode(video=0)).colorspace == matrix
     with Image.open(tmp_path / "map.png") as sheet:
         assert sheet.getpixel((796, 268)) == pytest.approx(green[0, 0, 0], abs=5)

@@ -1,4 +1,4 @@
-"""Both recipes, from an empty work folder to a model that scores: tiny, and with stand-ins for two teachers."""
+"""Both recipes, from an empty work folder to a model that scores: tiny, and with a stand-in for DISTS."""
 
 import shutil
 from dataclasses import replace
@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import deepvque
 from deepvque.training.extraction import Extraction
 from deepvque.training.pretrain.pretraining import pretrain
+from deepvque.video import read_pictures
 from tests.clips import add_noise, moving_frames, write_clip, write_picture
 from tests.training.rated_encodes import write_rated_encodes
 from tests.training.rated_playback import write_rated_playback
@@ -19,11 +20,8 @@ from train.fit import training
 
 
 def mean_errors(reference, copies):
-    return [float(np.abs(copy - reference).mean()) for copy in copies]
-
-
-def like_colour_video_vdp(reference, copies):
-    return [10 - 20 * error for error in mean_errors(reference, copies)]
+    (source,) = read_pictures(reference)
+    return [float(np.abs(one.y.levels() - source.y.levels()).mean()) for copy in copies for one in read_pictures(copy)]
 
 
 def write_data(folder):
@@ -31,7 +29,7 @@ def write_data(folder):
     write_rated_playback(folder)
     for seed, name in enumerate(["konvid/a.mp4", "konvid/b.mp4", "sources/c.mp4"]):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_clip(folder / name, moving_frames(8, 256, 192, seed, slope=1.8, saturation=20))
+        write_clip(folder / name, moving_frames(10, 256, 192, seed, slope=1.8, saturation=20))
     for name, column, scores in ("live_images", "dmos", (20, 50, 80)), ("tid2013", "mos", (5, 3.5, 2)):
         (folder / name).mkdir()
         rows = [f"reference,distorted,{column},content"]
@@ -48,13 +46,13 @@ def write_data(folder):
 def rebuild(tmp_path, monkeypatch):
     """`rebuild(recipe)` gives the model, and the names of the steps that it had to make and did not find kept."""
     write_data(tmp_path / "data")
-    small = {"width": 224, "height": 160, "cuts_per_source": 1}  # VMAF v1 takes nothing smaller
-    clips = replace(labelled.CLIPS, **small, damaged_frames=8, kept_frames=6, teacher=like_colour_video_vdp)
+    small = {"width": 224, "height": 160, "zooms": (1,)}  # VMAF v1 takes nothing smaller
+    clips = replace(labelled.CLIPS, **small, damaged_frames=10, kept_frames=9)
     stills = replace(labelled.STILLS, **small, teacher=mean_errors)
     for module in labelled, examples:
         monkeypatch.setattr(module, "CLIPS", clips)
         monkeypatch.setattr(module, "STILLS", stills)
-    monkeypatch.setattr(labelled, "_ZOOMS", (1,))  # a smaller cut is too small to encode
+    monkeypatch.setattr(labelled, "_CUTS_OF_SOURCES", (1, 3))  # with KoNViD's two, every look
     monkeypatch.setattr(training, "STEPS", 4)
     monkeypatch.setattr(paper, "STEPS", 2)
 
@@ -96,7 +94,7 @@ def assert_ranks_noise(model):
 
 def test_the_default_recipe_makes_a_model_and_remakes_what_an_edit_changes(rebuild, edit):
     model, made = rebuild(default.default)
-    cells = {"picture-cells", "clip-cells", "still-cells"}
+    cells = {"picture-cells", "clip-cells", "still-cells", "constructed-cells"}
     assert made == {"encoders", "clips", "stills", *cells}
     assert model.description.architecture == deepvque.load_model("default").description.architecture
     assert_ranks_noise(model)
@@ -139,7 +137,7 @@ def test_a_key_follows_its_input_files(tmp_path):
     keys = set()
     for content in "footage", "other footage":
         (tmp_path / "a.mp4").write_text(content)
-        keys.add(cache.key_of(write_clip, labelled.Scene("a", "a", tmp_path / "a.mp4")))
+        keys.add(cache.key_of(write_clip, labelled.Scene("a", "a", tmp_path / "a.mp4", "plain")))
     assert len(keys) == 2
 
 

@@ -179,7 +179,7 @@ def test_black_between_the_reference_frames_scores_as_at_the_higher_rate(frames)
 def test_doubling_every_frame_changes_no_score(frames):
     noisy = add_noise(frames[:20], 6)
     doubled = deepvque.score(frames[:20], noisy.repeat(2, 0), reference_fps=30, distorted_fps=60)
-    assert doubled.score == deepvque.score(frames[:20], noisy).score
+    assert doubled.score == deepvque.score(frames[:20], noisy, reference_fps=30, distorted_fps=30).score
 
 
 def test_interpolated_frames_meet_the_source_around_them():

@@ -7,12 +7,20 @@ from tests.clips import ffmpeg, moving_frames, write_clip
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
+def pairs(tmp_path_factory):
+    """For each model, one that it puts in the middle of its scale."""
     folder, frames = tmp_path_factory.mktemp("scores"), moving_frames(12, 352, 288)
     tags = {"colorspace": "smpte170m"}
-    return write_clip(folder / "a.mp4", frames, options=tags), write_clip(
-        folder / "b.mp4", frames, crf=36, options=tags
-    )
+    source = write_clip(folder / "a.mp4", frames, options=tags)
+    crfs = {"default": 27, "paper": 36}
+    return {
+        name: (source, write_clip(folder / f"{crf}.mp4", frames, crf=crf, options=tags)) for name, crf in crfs.items()
+    }
+
+
+@pytest.fixture
+def pair(pairs):
+    return pairs["paper"]
 
 
 @pytest.mark.parametrize("model", ["default", "paper"])
@@ -28,7 +36,8 @@ def pair(tmp_path_factory):
         ("mkv", "-c:v ffv1 -colorspace bt709", 1),
     ],
 )
-def test_the_same_pictures_get_the_same_score(pair, tmp_path, model, suffix, arguments, points):
+def test_the_same_pictures_get_the_same_score(pairs, tmp_path, model, suffix, arguments, points):
+    pair = pairs[model]
     expected = deepvque.score(*pair, model=model).score
     assert 20 < expected < 95
     reference, distorted = (ffmpeg("-i", path, *arguments.split(), tmp_path / f"{path.stem}.{suffix}") for path in pair)

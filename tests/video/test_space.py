@@ -108,8 +108,9 @@ def test_a_lossless_copy_that_moved_or_lost_picture_scores_just_under_100(source
     ],
 )
 def test_a_smaller_rung_scores_as_it_does_without_the_fault(source, fault, warning):
-    result = deepvque.score(source, filtered(source, fault, "faulty"))
-    assert result.score == pytest.approx(score(source, filtered(source, "scale=96:72", "right")), abs=2)
+    model = "default-0.1"  # the limit is in its points, each of which is about two of the default's
+    result = deepvque.score(source, filtered(source, fault, "faulty"), model=model)
+    assert result.score == pytest.approx(score(source, filtered(source, "scale=96:72", "right"), model=model), abs=2)
     assert warning in result.warnings[0]
 
 

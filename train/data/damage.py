@@ -29,7 +29,7 @@ FPS = 30
 class Damaged:
     frames: Frames
     settings: str  # for people
-    is_upscaled_encode: bool = False
+    shrink_factor: float = 1  # of an encode that the player upscales
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class _Codec:
 
 _X265_OPTIONS = {"preset": "veryfast", "x265-params": "log-level=none:pools=none:frame-threads=1"}
 _CODECS = {
-    "x264": _Codec("libx264", "h264", {"preset": "faster"}, (18, 42), 51),
-    "x265": _Codec("libx265", "hevc", _X265_OPTIONS, (18, 42), 51),
-    "vp9": _Codec("libvpx-vp9", "vp9", {"cpu-used": "4", "b": "0"}, (22, 63), 63),
-    "av1": _Codec("libsvtav1", "libdav1d", {"preset": "9", "svtav1-params": "lp=1"}, (24, 63), 63),
+    "x264": _Codec("libx264", "h264", {"preset": "faster"}, (16, 44), 51),
+    "x265": _Codec("libx265", "hevc", _X265_OPTIONS, (16, 44), 51),
+    "vp9": _Codec("libvpx-vp9", "vp9", {"cpu-used": "4", "b": "0"}, (18, 63), 63),
+    "av1": _Codec("libsvtav1", "libdav1d", {"preset": "9", "svtav1-params": "lp=1"}, (20, 63), 63),
 }
 # A choice that is listed twice is drawn twice as often.
 _UPSCALERS = ("BICUBIC", "BICUBIC", "LANCZOS", "BILINEAR", "SPLINE")
-_SHRINK_FACTORS = (1, 1, 1, 1, 1.5, 1.5, 2, 3)
+_SHRINK_FACTORS = (1, 1, 1, 1, 1, 1.5, 1.5, 2, 2, 3, 4)
 _MIN_ENCODED_ROWS = 120  # no ladder has a smaller rung
 _DCT_SIDE = 8
 
@@ -104,6 +104,11 @@ def _filtered(frames: Frames, name: str, arguments: str) -> Frames:
     return results
 
 
+def recoded(frames: Frames, codec: str, crf: int, factor: float, scaler: str = "BICUBIC") -> Frames:
+    small = _decoded(_packets(shrunk(frames, factor), codec, crf), codec)
+    return resized(small, frames[0].width, frames[0].height, scaler)
+
+
 def encode(codec: str, frames: Frames, random: Random, *, strength: float | None = None) -> Damaged:
     """One rung of a ladder: a size, a CRF and the player's upscaler."""
     factor = random.choice([each for each in _SHRINK_FACTORS if frames[0].height / each >= _MIN_ENCODED_ROWS])
@@ -112,9 +117,8 @@ def encode(codec: str, frames: Frames, random: Random, *, strength: float | None
     low, high = _CODECS[codec].crf_span
     crf = min(round(low + (high - low) * strength), _CODECS[codec].max_crf)
     scaler = random.choice(_UPSCALERS)
-    small = _decoded(_packets(shrunk(frames, factor), codec, crf), codec)
-    shown = resized(small, frames[0].width, frames[0].height, scaler)
-    return Damaged(shown, f"{codec} crf {crf} 1/{factor:g} {scaler.lower()}", is_upscaled_encode=bool(factor > 1))
+    shown = recoded(frames, codec, crf, factor, scaler)
+    return Damaged(shown, f"{codec} crf {crf} 1/{factor:g} {scaler.lower()}", float(factor))
 
 
 def _light_encode(frames: Frames, random: Random) -> Damaged:
@@ -164,18 +168,6 @@ def band(frames: Frames, random: Random) -> Damaged:
     return Damaged([av.VideoFrame.from_ndarray(array, "yuv420p") for array in arrays], f"step {step}")
 
 
-def hold(frames: Frames, random: Random) -> Damaged:
-    """A lower frame rate, or a freeze near the end."""
-    base = _light_encode(frames, random)
-    length = int(random.integers(2, 5))
-    if random.random() < 0.6:
-        shown = [base.frames[index - index % length] for index in range(len(frames))]
-        return Damaged(shown, f"{base.settings} 1 frame in {length}")
-    start = len(frames) - length - int(random.integers(1, 4))
-    shown = [base.frames[start if 0 < index - start <= length else index] for index in range(len(frames))]
-    return Damaged(shown, f"{base.settings} freeze {length}")
-
-
 def lose_packets(frames: Frames, random: Random) -> Damaged:
     """Drop slices, never a frame's first, and let the decoder conceal them."""
     share = 2 ** random.uniform(-6, -1.5)
@@ -193,10 +185,14 @@ def _planes(frames: Frames) -> np.ndarray:
     return frames[0].to_ndarray(format="yuv444p").astype(np.float32)
 
 
+def frame_of(planes: np.ndarray) -> av.VideoFrame:
+    """From Y, U and V of one size."""
+    samples = np.rint(planes).clip(0, 255).astype(np.uint8, order="C")
+    return av.VideoFrame.from_ndarray(samples, "yuv444p").reformat(format="yuv420p")
+
+
 def _frames(planes: np.ndarray) -> Frames:
-    return [
-        av.VideoFrame.from_ndarray(np.rint(planes).clip(0, 255).astype(np.uint8), "yuv444p").reformat(format="yuv420p")
-    ]
+    return [frame_of(planes)]
 
 
 def intra(frames: Frames, random: Random) -> Damaged:
@@ -279,7 +275,7 @@ def upscale_sharply(frames: Frames, random: Random) -> Damaged:
 
 ENCODES: dict[str, Damage] = {codec: partial(encode, codec) for codec in _CODECS}
 FAULTS: dict[str, Damage] = {
-    damage.__name__: damage for damage in (rescale, denoise, grain, sharpen, band, hold, lose_packets)
+    damage.__name__: damage for damage in (rescale, denoise, grain, sharpen, band, lose_packets)
 }
 PICTURE_DAMAGE: tuple[Damage, ...] = (
     *(intra, intra, picture_codec, picture_codec, smooth, smooth),

@@ -1,12 +1,10 @@
-"""The metrics that label damaged footage beside VMAF. Only labelling needs their packages, and DISTS's download.
-
-Each takes a reference and its damaged copies at half size, as RGB in 0..1: (frames, rows, columns, 3).
-"""
+"""The metrics that label damaged footage. Each takes a reference and its damaged copies, as 4:2:0 files."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import cache
 from importlib.metadata import distribution
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -14,32 +12,40 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from train.data.damage import FPS
+from deepvque.peers.vmaf import VERSIONS, VmafPeer
+from deepvque.video import read_pictures
 
-# Seeing the clips halved is four times faster, and leaves out only what is above 14 cycles a degree.
-_HALVED_PIXELS_PER_DEGREE = 28.3
+# Always the 1080p models, with CAMBI at the size that is shown. NEG is v0.6.1 without its reward for enhancement.
+VMAF_V1, VMAF_NEG = VERSIONS["vmaf_v1"], "vmaf_v0.6.1neg"
 _STAGES = (0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)  # VGG16's convolutions, between its poolings
 _IMAGENET_MEAN, _IMAGENET_SPREAD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 _STABILISER = 1e-6
 
 
-def colour_video_vdp(reference: np.ndarray, copies: Sequence[np.ndarray]) -> list[float]:
-    """In just-objectionable differences, where 10 is no difference."""
-    metric = _load_colour_video_vdp(reference.shape[2], reference.shape[1])
-    return [float(metric.predict(copy, reference, dim_order="FHWC", frames_per_second=FPS)[0]) for copy in copies]
+def vmaf(version: str, reference: Path, copies: Sequence[Path]) -> list[float]:
+    source = list(read_pictures(reference))
+    means = []
+    for copy in copies:
+        with closing(VmafPeer(f"version={version}")) as peer:
+            for pair in zip(source, read_pictures(copy), strict=True):
+                peer.add(*pair)
+            scores = peer.finish()
+        means.append(float(scores[1:].mean() if len(scores) > 1 else scores[0]))  # a first frame shows no motion
+    return means
 
 
-def dists(reference: np.ndarray, copies: Sequence[np.ndarray]) -> list[float]:
-    """Of single frames, where 0 is no difference."""
-    return _load_dists()(reference, np.concatenate(copies)).tolist()
+def dists(reference: Path, copies: Sequence[Path]) -> list[float]:
+    """Of single frames, where 0 is no difference. It needs the authors' package, and a download."""
+    return _load_dists()(np.stack([_halved_rgb(path) for path in (reference, *copies)])).tolist()
 
 
-@cache
-def _load_colour_video_vdp(width: int, height: int) -> Any:
-    import pycvvdp
-
-    geometry = pycvvdp.vvdp_display_geometry((width, height), ppd=_HALVED_PIXELS_PER_DEGREE)
-    return pycvvdp.cvvdp("standard_fhd", display_geometry=geometry, quiet=True, device=torch.device("cpu"))
+def _halved_rgb(path: Path) -> np.ndarray:
+    """From BT.709's limited range to 0..1 at the chroma's size, which is four times faster to judge."""
+    (picture,) = read_pictures(path)
+    luma, u, v = (plane.levels() for plane in picture.planes)
+    y = (luma.reshape(len(u), 2, -1, 2).mean(axis=(1, 3)) - 16) / 219
+    u, v = (u - 128) / 224, (v - 128) / 224
+    return np.stack([y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u], axis=-1).clip(0, 1)
 
 
 @cache
@@ -63,9 +69,10 @@ class _Dists:
         self._weights = weights / weights.sum()
 
     @torch.inference_mode()
-    def __call__(self, reference: np.ndarray, distorted: np.ndarray) -> np.ndarray:
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        """The distance of each of the others from the first."""
         textures, structures = [], []
-        for features in self._stages(torch.tensor(np.concatenate([reference, distorted])).float().movedim(-1, 1)):
+        for features in self._stages(torch.tensor(pictures).float().movedim(-1, 1)):
             means = features.mean((2, 3))
             centred = features - means[..., None, None]
             variances = centred.square().mean((2, 3))

@@ -7,30 +7,44 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deepvque.features.architecture import FINE_TAP, Architecture, Tap
-from deepvque.features.cpu.distance import volume_gain
+from deepvque.features.architecture import AGAIN, DETAIL_FEATURES, Architecture, Tap
+from deepvque.features.cpu.distance import saturated, volume_gain
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT
 from deepvque.features.torch.distance import masked_errors
 from train.data.cells import Sample, TapSample
 
 MS_SSIM_POWER = 0.5
+_MS_SSIM_WEIGHT = 0.2  # left free, it sinks to nothing: the distance can do its work
+NORM = 3.0  # over cells; above 2, it lets the worst regions count for more
 _MASK_POOLS = 2  # the masking matrix is a diagonal plus this many outer products, which keeps it from overfitting
-_NORMS = {"luma.1": 4.0, FINE_TAP: 4.0}  # 2 elsewhere; 4 lets the worst regions count for more
-_START_EXPONENTS = {"luma.3": 2.0, FINE_TAP: 0.5, f"{FINE_TAP}.texture": 0.6}  # the first answers to gross faults alone
-_MAX_EXPONENT = 3.0  # a larger one would let one ruined moment decide a long video's score
+_EXPONENT_RANGE = (0.5, NORM)  # beyond the norm, a moment would count for more than its time
 
 # The plain starting point, which the penalty draws every parameter back to.
-_START_FLOOR, _START_DAMPING, _START_GAIN, _START_DISTANCE = 0.02, 0.2, 3, 0.2
+_START_FLOOR, _START_DAMPING, _START_GAIN, _START_DISTANCE, _START_LIMIT = 0.02, 0.2, 3, 0.1, 10.0
+_HARDLY_MASKED = {"own_mask": -2.0, "pools": -2.0}
+# Some taps start away from it, by these logarithms, at the job that they are meant for.
+_STARTS: dict[str, dict[str, float]] = {
+    "luma.2": {"exponent": 0.7},  # gross faults
+    "luma.0.texture": {"lost": 1, "own_mask": -1, "pools": -1, "floor": 1, "damping": 1.5, "damper": -1},  # lost detail
+    f"luma.1{AGAIN}": {"floor": -2, "limit": -3.5, "gain": -1},  # faint steps where the source is smooth
+    # Flicker.
+    f"luma.2{AGAIN}": _HARDLY_MASKED | {"change weight": 4, "gain": -3, "exponent": -0.5, "floor": 1, "threshold": 1},
+    f"luma.0.texture{AGAIN}": {"lost": -6, "floor": -2, "limit": -1.5},  # more contrast than the source has
+    # Added lines.
+    f"detail.y{AGAIN}": _HARDLY_MASKED | {"lost": -6, "threshold": 2, "damping": -2, "exponent": -0.5, "limit": -3.5},
+}
 _START_KNEE = 0.3  # of the typical activity
 _OWN_MASKING, _POOLED_MASKING = 0.3, 0.7  # the shares of a feature's own magnitude, and of its cell's others
 _START_LOG_STEEPNESS = 0.4
 # A block's mean level hides little, so it loses these shares of its say in masking, and gets a higher floor instead.
-_MEAN_CUT_IN_POOLS, _MEAN_CUT_IN_OWN, _MEAN_CUT_IN_DAMPING = 0.98, 0.9, 0.999
-_MEAN_EXTRA_FLOORS = 4
+_MEAN_CUT_IN_POOLS, _MEAN_CUT_IN_OWN, _MEAN_CUT_IN_DAMPING = 0.999, 0.99, 0.999
+_MEAN_FLOOR = 0.1
 # Rounding, in 8-bit levels. It averages out over a block's side, but a conversion can shift the block's mean.
-_ROUNDING_LEVELS, _FINE_ROUNDING_LEVELS, _MEAN_SHIFT_LEVELS = 0.3, 0.15, 0.5
+_ROUNDING_LEVELS, _DETAIL_ROUNDING_LEVELS, _MEAN_SHIFT_LEVELS = 0.15, 0.15, 0.5
 _POOL_SPREAD = 0.3  # pools that started alike would stay alike
 _CHANNEL_PENALTY = 0.6  # against 1 for the exponent
+_IGNORED = 1e-4  # a weight must be positive
+_LEAST_ACTIVITY = 1e-5  # stands for that of a channel which is always zero
 
 
 @dataclass(frozen=True)
@@ -55,30 +69,55 @@ class Cells:
 class Samples:
     def __init__(self, samples: Sequence[Sample]) -> None:
         self.ms_ssim_loss = torch.tensor([sample.ms_ssim_loss for sample in samples])
-        self.taps = [Cells.stacked(taps) for taps in zip(*(sample.taps for sample in samples), strict=True)]
+        self.taps = {name: Cells.stacked([sample.taps[name] for sample in samples]) for name in samples[0].taps}
+
+
+@dataclass(frozen=True)
+class Channels:
+    """What is known of a tap's channels before any label is read."""
+
+    typical: Tensor  # each one's usual activity in video
+    is_mean: Tensor  # 1 for a block's mean level
+    is_change: Tensor  # 1 for what changes from frame to frame, and so is zero in a picture
+
+    @staticmethod
+    def of(name: str, cells: Cells, is_video: np.ndarray) -> "Channels":
+        typical = cells.activity[is_video].mean(0)
+        is_change = cells.activity[~is_video].mean(0) < 0.01 * typical
+        # The leading components are a block's mean level, one for each plane.
+        means = {"luma": 1, "chroma": 2, "detail": 0}[name.partition(".")[0]]
+        return Channels(typical + _LEAST_ACTIVITY, (torch.arange(len(typical)) < means).float(), is_change.float())
+
+    def joined(self, other: "Channels") -> "Channels":
+        return Channels(*(torch.cat(parts) for parts in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 class TapDistance(nn.Module):
     """Parameters are logarithms of factors on a plain starting point, so all stay positive and shrink towards it."""
 
-    def __init__(self, tap: Tap, source: Tap, typical: Tensor) -> None:
-        """`source` is the tap itself, or for a texture the one that it sums up."""
+    def __init__(self, tap: Tap, side: int, own: Channels, damper: Channels) -> None:
+        """`side` is that of the blocks that the features are of. `damper` is the tap that damps all taps."""
         super().__init__()
         self.name = tap.name
-        self._typical = typical
-        self._channels = tap.channels
-        # The leading components are a block's mean level, one for each plane.
-        is_chroma = tap.name.startswith("chroma")
-        self._is_mean = (torch.arange(tap.channels) < (2 if is_chroma else 1)).float()
+        self._own = own
+        self._damping = own.joined(damper)
+        self._count = tap.channels
         # Colour can be lost or added, but darker is not "lost".
-        self._has_direction = torch.ones(tap.channels) if is_chroma else 1 - self._is_mean
-        self._rounding = _FINE_ROUNDING_LEVELS if source.name == FINE_TAP else _ROUNDING_LEVELS / source.cell[1]
-        names = "weight", "added", "own_mask", "floor", "damping", "threshold"
+        self._has_direction = torch.ones(tap.channels) if tap.name.startswith("chroma") else 1 - own.is_mean
+        # The amounts of chroma's detail only mask: they depend on how a codec's flat blocks fall among the cells.
+        is_error = torch.arange(tap.channels) % DETAIL_FEATURES == DETAIL_FEATURES - 1
+        self._say = torch.where(is_error | (tap.name != "detail.uv"), 1.0, _IGNORED)
+        self._rounding = _DETAIL_ROUNDING_LEVELS if tap.name.startswith("detail") else _ROUNDING_LEVELS / side
+        names = "weight", "added", "own_mask", "floor", "threshold"
         self.channels = nn.ParameterDict({name: torch.zeros(tap.channels) for name in names})
+        self.channels["damping"] = nn.Parameter(torch.zeros(len(self._damping.typical)))
         shape = _MASK_POOLS, tap.channels
         self.pools = nn.ParameterDict({"read": _POOL_SPREAD * torch.randn(shape), "write": torch.zeros(shape)})
-        shared = "lost", "own_mask", "pools", "floor", "knee", "damping", "gain", "exponent", "threshold"
-        self.overall = nn.ParameterDict({name: torch.zeros(1) for name in shared})
+        shared = "lost", "own_mask", "pools", "floor", "knee", "damping", "gain", "exponent", "threshold", "limit"
+        of_changes = "change weight", "change pools", "change damping", "change knee"
+        self.overall = nn.ParameterDict({name: torch.zeros(1) for name in (*shared, *of_changes, "damper")})
+        for name, start in _STARTS.get(tap.name, {}).items():
+            nn.init.constant_(self.overall[name], start)
 
     def head(self) -> dict[str, Tensor]:
         """The arrays that a model stores."""
@@ -90,49 +129,53 @@ class TapDistance(nn.Module):
 
     def _masking(self) -> dict[str, Tensor]:
         """How the reference's features in a cell hide an error there."""
-        heard = 1 - _MEAN_CUT_IN_POOLS * self._is_mean
-        heard = heard * self._typical[2:].mean() / (heard * self._typical).sum()  # a pool is as loud as one feature
-        read = (self.pools["read"] + self.overall["pools"]).exp() * heard
+        typical, is_mean, is_change = self._own.typical, self._own.is_mean, self._own.is_change
+        heard = 1 - _MEAN_CUT_IN_POOLS * is_mean
+        heard = heard * typical[2:].mean() / (heard * typical).sum()  # a pool is as loud as one feature
+        read = (self.pools["read"] + self.overall["pools"] + self.overall["change pools"] * is_change).exp() * heard
         pooled = _POOLED_MASKING * self.pools["write"].exp().T @ read / _MASK_POOLS
-        own = self._factors("own_mask") * (1 - _MEAN_CUT_IN_OWN * self._is_mean)
-        floor = _START_FLOOR * self._factors("floor") * (1 + _MEAN_EXTRA_FLOORS * self._is_mean)
+        own = self._factors("own_mask") * (1 - _MEAN_CUT_IN_OWN * is_mean)
+        floor = self._factors("floor") * (_START_FLOOR + _MEAN_FLOOR * is_mean)
         return {"masking": _OWN_MASKING * own.diag() + pooled, "floor": floor}
 
     def _error_weights(self) -> dict[str, Tensor]:
         """What losing or adding each feature costs, and the cost that rounding alone would have."""
-        weight = self.channels["weight"]
-        lost = (weight + self.overall["lost"] * (1 - self._is_mean)).exp() / self._channels**0.5
-        added = (weight + self.channels["added"] * self._has_direction).exp() / self._channels**0.5
-        levels = self._factors("threshold") * (self._rounding + _MEAN_SHIFT_LEVELS * self._is_mean)
+        is_mean = self._own.is_mean
+        weight = self.channels["weight"] + self.overall["change weight"] * self._own.is_change
+        scale = self._say / self._count**0.5
+        lost = (weight + self.overall["lost"] * (1 - is_mean)).exp() * scale
+        added = (weight + self.channels["added"] * self._has_direction).exp() * scale
+        levels = self._factors("threshold") * (self._rounding + _MEAN_SHIFT_LEVELS * is_mean)
         return {"lost": lost, "added": added, "threshold": (lost + added) / 2 * levels / LEVELS_PER_UNIT}
 
     def _pooling(self) -> dict[str, Tensor]:
-        """From the errors of a volume's cells to one distance, which the whole volume's activity damps."""
-        damping = self._factors("damping") * (1 - _MEAN_CUT_IN_DAMPING * self._is_mean)
-        damping = damping * _START_DAMPING / self._channels
-        exponent = self._exponent()
+        """From the errors of a picture's cells to one distance, which the whole picture's activity damps."""
+        channels = self._damping
+        is_damper = torch.arange(len(channels.typical)) >= self._count
+        shared = self.overall["change damping"] * channels.is_change + self.overall["damper"] * is_damper
+        damping = self._factors("damping") * shared.exp() * (1 - _MEAN_CUT_IN_DAMPING * channels.is_mean)
+        damping = damping * _START_DAMPING / len(damping)
+        knee = _START_KNEE * (self.overall["knee"] + self.overall["change knee"] * channels.is_change).exp()
+        exponent = self.overall["exponent"].exp().clamp(*_EXPONENT_RANGE)
         distance = _START_DISTANCE * self.overall["gain"].exp()
         return {
-            "knee": _START_KNEE * self._typical * self.overall["knee"].exp(),
+            "knee": knee * channels.typical,
             "damping": damping,
-            "gain": _START_GAIN * damping.sum().exp() * distance ** (1 / exponent),
-            "norm": torch.tensor([_NORMS.get(self.name, 2.0)]),
+            # A picture of typical activity keeps its gain while the damping is learned.
+            "gain": _START_GAIN * ((1 + 1 / knee) ** damping).prod() * distance ** (1 / exponent),
+            "norm": torch.tensor([NORM]),
             "exponent": exponent,
+            "limit": _START_LIMIT * self.overall["limit"].exp(),
         }
 
-    def _exponent(self) -> Tensor:
-        start = _START_EXPONENTS.get(self.name, 1.0)
-        if self.name.startswith(FINE_TAP):  # left free, these turn into detectors of noise, and miss lost detail
-            return torch.tensor([start])
-        return (start * self.overall["exponent"].exp()).clamp(max=_MAX_EXPONENT)
-
-    def forward(self, cells: Cells, rows: np.ndarray) -> Tensor:
+    def forward(self, cells: Cells, damper: Cells, rows: np.ndarray) -> Tensor:
         head = self.head()
         reference = cells.reference[rows].float()
-        norm = float(head["norm"])
-        errors = masked_errors(reference, reference + cells.error[rows], head) + 1e-9  # a root has no slope at 0
-        pooled = (errors ** (norm / 2) * cells.share[rows]).sum(1) ** (1 / norm)
-        return (pooled * volume_gain(cells.activity[rows], head)) ** head["exponent"]
+        errors = saturated(masked_errors(reference, reference + cells.error[rows], head), head)
+        errors = errors + 1e-9  # a root has no slope at 0
+        pooled = (errors ** (NORM / 2) * cells.share[rows]).sum(1) ** (1 / NORM)
+        activity = torch.hstack([cells.activity[rows], damper.activity[rows]])
+        return (pooled * volume_gain(activity, head)) ** head["exponent"]
 
     def penalty(self) -> Tensor:
         spreads = [values.square().mean() for values in (*self.channels.values(), *self.pools.values())]
@@ -140,25 +183,33 @@ class TapDistance(nn.Module):
 
 
 class DistanceModel(nn.Module):
-    def __init__(self, architecture: Architecture, typical: Sequence[Tensor]) -> None:
-        """`typical` is each tap's usual activity."""
+    def __init__(self, architecture: Architecture, samples: Samples, is_video: np.ndarray) -> None:
+        """`is_video` marks the samples of more than one frame."""
         super().__init__()
-        sources = architecture.layer_taps()
-        sources |= {texture.name: sources[texture.source] for texture in architecture.textures}
-        taps = zip(architecture.taps(), typical, strict=True)
-        self.taps = [TapDistance(tap, sources[tap.name], activity) for tap, activity in taps]
+        assert architecture.damped_by
+        self._damper = architecture.damped_by
+        channels = {name: Channels.of(name, cells, is_video) for name, cells in samples.taps.items()}
+        sides = {name: tap.cell[1] for name, tap in architecture.layer_taps().items()}
+        sides |= {texture.name: sides[texture.source] for texture in architecture.textures}
+        self.taps = []
+        for tap in architecture.taps():
+            source = tap.name.removesuffix(AGAIN)
+            self.taps.append(TapDistance(tap, sides.get(source, 1), channels[source], channels[self._damper]))
         self._registered = nn.ModuleList(self.taps)
         self.log_steepness = nn.Parameter(torch.tensor(_START_LOG_STEEPNESS))
 
     def inputs(self, samples: Samples, rows: np.ndarray) -> Tensor:
         """As a regressor gets them."""
-        distances = [tap(cells, rows) for tap, cells in zip(self.taps, samples.taps, strict=True)]
+        damper = samples.taps[self._damper]
+        distances = [tap(samples.taps[tap.name.removesuffix(AGAIN)], damper, rows) for tap in self.taps]
         return torch.stack([samples.ms_ssim_loss[rows], *distances], dim=1)
 
     def forward(self, samples: Samples, rows: np.ndarray) -> Tensor:
-        """The logarithm of the damage."""
-        inputs = self.inputs(samples, rows)
-        return (inputs[:, 0] ** MS_SSIM_POWER + inputs[:, 1:].sum(1)).log()
+        return self.log_damage(self.inputs(samples, rows))
+
+    @staticmethod
+    def log_damage(inputs: Tensor) -> Tensor:
+        return (_MS_SSIM_WEIGHT * inputs[:, 0] ** MS_SSIM_POWER + inputs[:, 1:].sum(1)).log()
 
     def score(self, log_damage: Tensor) -> Tensor:
         return 100 * torch.sigmoid(-log_damage * self.log_steepness.exp())

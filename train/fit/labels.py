@@ -11,10 +11,9 @@ from train.fit.distance import Samples
 
 # Harm is the logarithm of the distance to these scores. They lie just past the ends of each scale, so it is finite.
 _PAST_BEST_QUALITY, _PAST_WORST_QUALITY = 108, -15
-_PAST_BEST_VMAF, _PAST_BEST_CVVDP, _PAST_BEST_DISTS = 103, 10.15, -0.02
-# On AVT-VQDB-UHD-1's encodes viewers side with VMAF against MS-SSIM, and ColorVideoVDP ranks ours much as MS-SSIM does.
-_VMAF_SAY_ON_CLIPS = 0.7
-_VMAF_SAY_ON_STILLS = 0.55
+_PAST_BEST_VMAF, _PAST_BEST_DISTS = 103, -0.02
+_VMAF_SAY_ON_CLIPS = 0.9  # VMAF v1's, against NEG's: by `eval.accuracy.encodes` it is the nearer to viewers
+_VMAF_SAY_ON_STILLS = 0.5
 
 
 class ExampleTable:
@@ -28,16 +27,17 @@ class ExampleTable:
         self.scene = np.array([example.scene for example in examples])
         self.quality = np.array([example.quality for example in examples])
         self.teachers = np.array([example.teachers for example in examples])
-        self.shares = np.array([example.shares for example in examples])
-        self.ceiling = np.array([example.ceiling for example in examples])
+        self.bounds = np.array([example.bounds for example in examples])
+        self.gap = np.array([example.gap for example in examples])
         row_of = {example.name: row for row, example in enumerate(examples)}
         self.plain = np.array([row_of[example.plain or example.name] for example in examples])
 
         clips = self.kind == "clips"
         stills = self.kind == "stills"
+        self.is_video = ~stills & np.isnan(self.quality)
         self.is_encode = clips & np.isin(self.distortion, [*ENCODES, "rescale"])
         self.teacher_harm = np.full(self.teachers.shape, np.nan)
-        self.teacher_harm[clips] = _teacher_harm(self.teachers[clips], _PAST_BEST_CVVDP)
+        self.teacher_harm[clips] = _teacher_harm(self.teachers[clips], _PAST_BEST_VMAF)
         self.teacher_harm[stills] = _teacher_harm(self.teachers[stills], _PAST_BEST_DISTS)
         self.harm = np.log((_PAST_BEST_QUALITY - self.quality) / (self.quality - _PAST_WORST_QUALITY))
         self.harm[clips] = _harm_of_clips(self.teacher_harm[clips])
@@ -50,8 +50,8 @@ def _teacher_harm(labels: np.ndarray, past_best_of_other: float) -> np.ndarray:
 
 
 def _harm_of_clips(teacher_harm: np.ndarray) -> np.ndarray:
-    by_vmaf, by_cvvdp = teacher_harm.T
-    return by_vmaf + (1 - _VMAF_SAY_ON_CLIPS) * (by_cvvdp - by_vmaf)
+    by_vmaf, by_neg = teacher_harm.T
+    return by_vmaf + (1 - _VMAF_SAY_ON_CLIPS) * (by_neg - by_vmaf)
 
 
 def _harm_of_stills(teacher_harm: np.ndarray, scenes: np.ndarray) -> np.ndarray:

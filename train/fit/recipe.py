@@ -9,11 +9,11 @@ import torch
 
 from deepvque import resources
 from deepvque.cli.outputs import progress_bar, warn
+from deepvque.features.architecture import Architecture
 from deepvque.model import Model, load_model
 from deepvque.model.store import DESCRIPTION_FILE
 from deepvque.training.datasets import list_videos
 from deepvque.training.extraction import Extraction
-from deepvque.training.pretrain.architectures import ARCHITECTURES
 from deepvque.training.pretrain.pretraining import pretrain
 from train.data.cache import key_of
 
@@ -36,11 +36,11 @@ def cached_extraction(work: Path) -> Extraction:
     return Extraction(cache=work / "features" / key_of(Extraction))
 
 
-def pretrained_encoder(architecture: str, data: Path, work: Path, *, steps: int) -> Model:
+def pretrained_encoder(name: str, architecture: Architecture, data: Path, work: Path, *, steps: int) -> Model:
     clips = list_videos(data / "konvid")
-    folder = work / "encoders" / key_of(pretrain, ARCHITECTURES[architecture], steps, clips) / f"encoder-{architecture}"
+    folder = work / "encoders" / key_of(pretrain, architecture, steps, clips) / f"encoder-{name}"
     if not (folder / DESCRIPTION_FILE).exists():
         torch.set_num_threads(1)  # the weights' last digits depend on it
         with progress_bar("steps") as progress:
-            pretrain(clips, folder, ARCHITECTURES[architecture], steps=steps, progress=progress, warn=warn)
+            pretrain(clips, folder, architecture, steps=steps, progress=progress, warn=warn)
     return load_model(folder)

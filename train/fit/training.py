@@ -1,9 +1,11 @@
 """Training the masked distance on every kind of label at once, then fitting the SVR over it."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from scipy.stats import zscore
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,12 +13,14 @@ from torch.nn import functional
 from deepvque.features.architecture import Architecture
 from deepvque.model import MonotoneRegressor
 from deepvque.training.fitting import non_negative_svr, with_link
+from train.data.damage import Random
+from train.data.human_scores import RATED_SETS
 from train.fit.distance import MS_SSIM_POWER, DistanceModel
 from train.fit.labels import ExampleTable
 
-STEPS = 1000
-_LEARNING_RATE = 0.03
-_SCALE_SETTER = "live_images"  # another set's viewers may use the scale differently
+STEPS = 2000
+_SEEDS = 0, 1
+_LEARNING_RATE = 0.07
 
 
 class _Part(NamedTuple):
@@ -25,18 +29,16 @@ class _Part(NamedTuple):
 
 
 _MIX = {
-    "live_images": _Part(12, 2.0),
-    "tid2013": _Part(20, 3.0),
-    "invisible": _Part(2, 0.5),
-    "clips": _Part(24, 8.0),
-    "stills": _Part(18, 3.0),
-    "ceiling": _Part(8, 4.0),
-    "no better": _Part(18, 9.0),
-    "held": _Part(3, 0.15),
+    "live_images": _Part(10, 2.0),
+    "tid2013": _Part(16, 4.5),
+    "clips": _Part(48, 20.0),
+    "stills": _Part(18, 5.0),
+    "bounded": _Part(28, 10.0),
+    "worse": _Part(24, 16.0),
 }
 _SCENES_OF_STILLS = 3  # in a batch
 _BETWEEN_SCENES = 0.15  # the weight of a pair of stills from two scenes, which viewers' scores teach better
-_PENALTY = 0.02
+_PENALTY = 0.006
 _MAX_GRADIENT_NORM = 2.0  # a few ruined examples in a batch would otherwise undo many steps
 # Misses are counted in tens of points, and in threes where two scores of one clip are compared, which is more exact.
 _POINTS_A_UNIT, _POINTS_A_UNIT_WITHIN_CLIP = 10, 3
@@ -44,12 +46,14 @@ _VIEWERS_NOISE_UNITS = 0.7  # a larger miss counts in proportion, and not by its
 # How fast a difference makes the order of two examples certain: in the log of our damage, and in their labels' harm.
 _START_SHARPNESS, _LABEL_SHARPNESS = 6, 4
 _EXAMPLES_AT_ONCE = 32  # bounds the memory of scoring them
-# Nothing else tells the model how bad flicker is, so a ceiling alone would let it sink to the bottom of the scale.
-_ROOM_UNDER_CEILING, _FLOOR_WEIGHT = 30, 0.3
-_LEAST_IF_INVISIBLE = 99.3
-# VMAF, and about what AVT-VQDB-UHD-1's viewers gave encodes with that score, with MOS 1 as 0 and 4.6 as 100.
-_VIEWERS_BY_VMAF = (0, 28, 55, 75, 90, 100), (12, 40, 63, 80, 91, 98)
-_ANCHOR_WEIGHT = 0.15
+_URGENCY = 10  # how many times more often an example is drawn while it breaks its law
+_FLOOR_WEIGHT = 0.5  # a ceiling is a law, and a floor only keeps a fault from sinking
+_ANCHOR_WEIGHT = 0.8
+_ANCHOR_NOISE_UNITS = 0.3
+_SAY_OF_PICTURES = 0.25  # of each set in the SVR: pictures want more MS-SSIM than is good for video across contents
+_BENT_BANDS = (20, 40, 60, 80, 90)  # of VMAF; above them the laws place the scale, and below, VMAF is cut off at 0
+_VMAF_CEILING = 99  # VMAF is cut off at 100, which fast motion reaches early
+_TOP_POINTS = 10  # a bound this near to 100 is held the more exactly, the nearer it is
 
 
 class _Losses(nn.Module):
@@ -57,7 +61,9 @@ class _Losses(nn.Module):
         super().__init__()
         self.model = model
         self._examples = examples
-        self.other_viewers = nn.Parameter(torch.zeros(3))  # how their use of the scale differs: slope, shift and top
+        # How each set's viewers use the scale: its slope, shift and top.
+        self.viewers = nn.ParameterDict({name: torch.zeros(3) for name in RATED_SETS})
+        self.urgency = np.ones(len(examples.kind))
         self.sharpness = nn.Parameter(torch.zeros(()))
 
     def forward(self, batch: dict[str, np.ndarray]) -> Tensor:
@@ -82,24 +88,29 @@ class _Losses(nn.Module):
         if kind == "stills":
             scene = examples.scene[rows]
             return self._ranking(log_damage, rows, np.where(scene[:, None] == scene, 1, _BETWEEN_SCENES))
-        if kind == "ceiling":
-            excess = scores - torch.tensor(examples.ceiling[rows])
-            return (excess.relu() + _FLOOR_WEIGHT * (-excess - _ROOM_UNDER_CEILING).relu()).mean() / _POINTS_A_UNIT
-        if kind == "invisible":
-            return (_LEAST_IF_INVISIBLE - scores).relu().mean()
-        if kind in ("no better", "held"):
-            least, most = self.model.score(plain_log_damage) * torch.tensor(examples.shares[rows].T)
-            return ((scores - most).relu() + (least.detach() - scores).relu()).mean() / _POINTS_A_UNIT_WITHIN_CLIP
-        if kind != _SCALE_SETTER:
-            slope, shift, top = self.other_viewers
-            scores = self.model.score(log_damage * slope.exp() + shift) * (1 + top / _POINTS_A_UNIT)
+        if kind == "bounded":
+            least, most = torch.tensor(examples.bounds[rows].T).float()
+            unit = (100 - least).clamp(_TOP_POINTS / 5, _TOP_POINTS)
+            return self._breaches(rows, ((scores - most).relu() + _FLOOR_WEIGHT * (least - scores).relu()) / unit)
+        if kind == "worse":
+            most = self.model.score(plain_log_damage) - torch.tensor(examples.gap[rows]).float()
+            return self._breaches(rows, (scores - most).relu() / _POINTS_A_UNIT_WITHIN_CLIP)
+        slope, shift, top = self.viewers[kind]
+        scores = self.model.score(log_damage * slope.exp() + shift) * (1 + top / _POINTS_A_UNIT)
         quality = torch.tensor(examples.quality[rows] / _POINTS_A_UNIT).float()
         return functional.smooth_l1_loss(scores / _POINTS_A_UNIT, quality, beta=_VIEWERS_NOISE_UNITS)
 
+    def _breaches(self, rows: np.ndarray, breaches: Tensor) -> Tensor:
+        """A law must hold on every scene, so the examples that break one are drawn more often."""
+        self.urgency[rows] = 1 + _URGENCY * breaches.detach().clamp(max=1).numpy()
+        return breaches.mean()
+
     def _anchor(self, scores: Tensor, rows: np.ndarray) -> Tensor:
-        """Pictures cannot say how far down the scale a poor video encode lies, and rankings cannot either."""
-        expected = torch.tensor(np.interp(self._examples.teachers[rows, 0], *_VIEWERS_BY_VMAF))
-        misses = functional.smooth_l1_loss(scores / _POINTS_A_UNIT, expected.float() / _POINTS_A_UNIT, reduction="none")
+        """Encodes score what VMAF v1 gives them, because people know its scale."""
+        expected = torch.tensor(self._examples.teachers[rows, 0].clip(max=_VMAF_CEILING)).float()
+        misses = functional.smooth_l1_loss(
+            scores / _POINTS_A_UNIT, expected / _POINTS_A_UNIT, reduction="none", beta=_ANCHOR_NOISE_UNITS
+        )
         return (misses * torch.tensor(self._examples.is_encode[rows])).mean()
 
     def _ranking(self, log_damage: Tensor, rows: np.ndarray, pair_weights: np.ndarray) -> Tensor:
@@ -110,31 +121,40 @@ class _Losses(nn.Module):
         return functional.binary_cross_entropy_with_logits(logits, chance_worse, weights / weights.mean())
 
 
-def _drawn(kind: str, rows: np.ndarray, examples: ExampleTable, random: np.random.Generator) -> np.ndarray:
+def _drawn(kind: str, rows: np.ndarray, examples: ExampleTable, urgency: np.ndarray, random: Random) -> np.ndarray:
     if kind == "stills":
         scenes = examples.scene[rows]
         rows = rows[np.isin(scenes, random.choice(np.unique(scenes), _SCENES_OF_STILLS, replace=False))]
-    return random.choice(rows, min(_MIX[kind].examples, len(rows)), replace=False)
+    return random.choice(
+        rows, min(_MIX[kind].examples, len(rows)), replace=False, p=urgency[rows] / urgency[rows].sum()
+    )
 
 
 def train_distance(architecture: Architecture, examples: ExampleTable, usable: np.ndarray) -> DistanceModel:
-    """On the examples that `usable` marks."""
-    torch.manual_seed(0)
+    """On the examples that `usable` marks. Runs differ by chance in how they meet the laws; their mean is steadier."""
+    models = [_trained(architecture, examples, usable, seed) for seed in _SEEDS]
+    states = [model.state_dict() for model in models]
+    models[0].load_state_dict({name: torch.stack([state[name] for state in states]).mean(0) for name in states[0]})
+    return models[0]
+
+
+def _trained(architecture: Architecture, examples: ExampleTable, usable: np.ndarray, seed: int) -> DistanceModel:
+    torch.manual_seed(seed)
     torch.set_num_threads(1)
-    random = np.random.default_rng(0)
-    # Activity uses no label, and pictures have none in time, so the clips always set what is typical.
-    typical = [tap.activity[examples.kind == "clips"].mean(0) for tap in examples.samples.taps]
-    model = DistanceModel(architecture, typical)
+    random = np.random.default_rng(seed)
+    model = DistanceModel(architecture, examples.samples, examples.is_video)
     losses = _Losses(model, examples)
     optimiser = torch.optim.Adam(losses.parameters(), betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, _LEARNING_RATE, STEPS, pct_start=0.1, cycle_momentum=False
     )
-    usable = usable & usable[examples.plain] & (examples.distortion != "hold")  # see `lower_frame_rate`
+    usable = usable & usable[examples.plain]
     pools = {kind: np.flatnonzero(usable & (examples.kind == kind)) for kind in _MIX}
     for _ in range(STEPS):
         optimiser.zero_grad()
-        batch = {kind: _drawn(kind, rows, examples, random) for kind, rows in pools.items() if len(rows)}
+        batch = {
+            kind: _drawn(kind, rows, examples, losses.urgency, random) for kind, rows in pools.items() if len(rows)
+        }
         losses(batch).backward()
         nn.utils.clip_grad_norm_(losses.parameters(), _MAX_GRADIENT_NORM)
         optimiser.step()
@@ -149,23 +169,35 @@ def sampled_inputs(model: DistanceModel, examples: ExampleTable, marked: np.ndar
 
 
 def fit_svr(model: DistanceModel, examples: ExampleTable, usable: np.ndarray) -> MonotoneRegressor:
-    """As in the paper, over two estimates: MS-SSIM and the whole feature distance. Human scores then set the scale."""
+    """As in the paper, over two estimates: MS-SSIM and the whole feature distance. It keeps the trained scale."""
     rows = usable & (examples.is_encode | ~np.isnan(examples.quality))
     inputs = sampled_inputs(model, examples, rows)
     kind = examples.kind[rows]
-    harm = examples.harm[rows]
     estimates = np.column_stack([inputs[:, 0] ** MS_SSIM_POWER, inputs[:, 1:].sum(axis=1)])
-    # Each kind is labelled on its own scale, so its labels are given the mean and spread of its examples' damage.
-    damage = np.empty(len(harm))
+    seen = model.log_damage(torch.tensor(inputs)).numpy()
+    damage, importance = np.empty((2, len(kind)))
     for name in set(kind):
         own = kind == name
-        seen = np.log(estimates[own].sum(axis=1))
-        damage[own] = np.exp(seen.mean() + seen.std() * zscore(harm[own]))
-    importance = 1 / (damage * estimates.sum(axis=1))  # so that errors count as ratios
+        # Each kind is labelled on its own scale, so its labels are given the mean and spread of its examples' damage.
+        damage[own] = np.exp(seen[own].mean() + seen[own].std() * zscore(examples.harm[rows][own]))
+        importance[own] = (1 if name == "clips" else _SAY_OF_PICTURES) / own.sum()
+    importance /= damage * np.exp(seen)  # so that errors count as ratios
     weights, _ = non_negative_svr(estimates, damage, importance / importance.mean(), tube=0.0)
     counts = 1, inputs.shape[1] - 1
     powers = np.repeat([MS_SSIM_POWER, 1.0], counts)
-    weights = np.repeat(weights, counts)
-    rated = kind == (_SCALE_SETTER if _SCALE_SETTER in kind else "tid2013")
-    quality = examples.quality[rows][rated]
-    return with_link(inputs[rated], quality, powers, weights, higher_is_better=True, ends=(100.0, 0.0))
+    trained = model.score(torch.tensor(seen)).detach().numpy()
+    regressor = with_link(inputs, trained, powers, np.repeat(weights, counts), higher_is_better=True, ends=(100.0, 0.0))
+    encodes = kind == "clips"
+    return replace(regressor, bends=_bends(regressor.predict(inputs[encodes]), examples.teachers[rows, 0][encodes]))
+
+
+def _bends(scores: np.ndarray, vmaf: np.ndarray) -> tuple[tuple[float, float], ...]:
+    """They take the median score in each band of VMAF to VMAF's own."""
+    bends = [(0.0, 0.0)]
+    for high, low in pairwise(reversed(_BENT_BANDS)):
+        inside = (low <= vmaf) & (vmaf < high)
+        if inside.any():
+            ours, its = (round(1 - float(np.median(values[inside])) / 100, 3) for values in (scores, vmaf))
+            if bends[-1][0] < ours < 1 and its < 1:
+                bends.append((ours, its))
+    return tuple(bends[1:])

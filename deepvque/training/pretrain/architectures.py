@@ -25,10 +25,11 @@ def _paper(frames: int, side: int, channels: tuple[int, ...]) -> Architecture:
     )
 
 
-def _blocks(channels: int, *strides: tuple[int, int, int]) -> tuple[Layer, ...]:
+def linear_layers(channels: int, *strides: tuple[int, int, int]) -> tuple[Layer, ...]:
     return tuple(Layer(channels, kernel=stride, stride=stride) for stride in strides)
 
 
+# The encoder of the model `default-0.1`.
 # Linear, with kernels that equal their strides: the cheapest encoder that reads every pixel. The first luma layer
 # keeps all 32 dimensions of its blocks, and each later layer sees blocks twice as wide.
 _DEFAULT = Architecture(
@@ -38,10 +39,10 @@ _DEFAULT = Architecture(
     volume_frames=4,
     volume_side=128,
     streams=(
-        Stream("luma", ("y",), _blocks(32, (2, 4, 4), (2, 2, 2), (1, 2, 2), (1, 2, 2))),
-        Stream("chroma", ("u", "v"), _blocks(16, (2, 4, 4), (2, 2, 2)), reduction=2),
+        Stream("luma", ("y",), linear_layers(32, (2, 4, 4), (2, 2, 2), (1, 2, 2), (1, 2, 2))),
+        Stream("chroma", ("u", "v"), linear_layers(16, (2, 4, 4), (2, 2, 2)), reduction=2),
     ),
-    distance="l2",  # until the recipe has trained a masked one
+    distance="l2",
 )
 
 ARCHITECTURES = {
