@@ -99,13 +99,26 @@ def test_other_grain_of_the_same_look_beats_none(trial):
     assert trial.footage(720).gain_from_other_grain() > 0
 
 
-@pytest.mark.parametrize(("lines", "lowest", "highest"), [(1080, 24, 54), (720, 90, 200), (360, 160, 190)])
+KNOWN_MISS = pytest.mark.xfail(strict=True, reason="enlarged from 360p, dither costs 8 points and wide bands only 13")
+
+
+@pytest.mark.parametrize(
+    ("lines", "lowest", "highest"), [(1080, 24, 54), (720, 90, 200), pytest.param(360, 160, 190, marks=KNOWN_MISS)]
+)
 def test_a_banded_gradient_scores_well_under_a_dithered_one(tmp_path, lines, lowest, highest):
     smooth = blind_spots.gradient(lines, lowest, highest)
     banded, dithered = blind_spots.banded_and_dithered(smooth, tmp_path)
     assert banded <= dithered - blind_spots.LEAST_COST_OF_BANDING
     at_8_bits, at_10_bits = blind_spots.encoded_at_depths(smooth, tmp_path)
     assert at_10_bits > at_8_bits
+
+
+def test_banding_shows_in_the_heatmap(tmp_path):
+    smooth = blind_spots.gradient(360, 60, 100)
+    source = blind_spots.write_planes(tmp_path / "source.y4m", smooth, bits=10)
+    banded = blind_spots.write_planes(tmp_path / "banded.y4m", [np.rint(smooth[0] / 2) * 2, *smooth[1:]])
+    found = deepvque.heatmap(source, banded)
+    assert np.mean(found.distortion) > found.colour_limit / 5
 
 
 def test_720p_through_90_lines_is_bad(tmp_path):

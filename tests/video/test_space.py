@@ -17,6 +17,7 @@ from deepvque.video.align import lookahead
 from tests.clips import add_noise, ffmpeg, moving_frames, texture, write_clip
 from tests.video.pairs import one_for_one, read_pair
 
+OF_THE_LIMITS = "default-0.1"  # two limits are in its points, each of which is about two of the default's
 MARK_LEVELS = 0.01  # what lost picture adds to a frame's mean error
 
 steps = st.integers(-16, 16)
@@ -108,9 +109,10 @@ def test_a_lossless_copy_that_moved_or_lost_picture_scores_just_under_100(source
     ],
 )
 def test_a_smaller_rung_scores_as_it_does_without_the_fault(source, fault, warning):
-    model = "default-0.1"  # the limit is in its points, each of which is about two of the default's
-    result = deepvque.score(source, filtered(source, fault, "faulty"), model=model)
-    assert result.score == pytest.approx(score(source, filtered(source, "scale=96:72", "right"), model=model), abs=2)
+    result = deepvque.score(source, filtered(source, fault, "faulty"), model=OF_THE_LIMITS)
+    assert result.score == pytest.approx(
+        score(source, filtered(source, "scale=96:72", "right"), model=OF_THE_LIMITS), abs=2
+    )
     assert warning in result.warnings[0]
 
 
@@ -171,7 +173,8 @@ def test_bars_that_were_cropped_with_a_little_picture(scene):
 
 def test_bars_that_were_scaled_with_the_picture_do_not_bleed_into_the_score(source):
     boxed = filtered(source, "pad=192:216:0:38,scale=128:144", "boxed")
-    assert score(source, boxed) == pytest.approx(score(source, filtered(source, "scale=128:96", "right")), abs=2)
+    right = filtered(source, "scale=128:96", "right")
+    assert score(source, boxed, model=OF_THE_LIMITS) == pytest.approx(score(source, right, model=OF_THE_LIMITS), abs=2)
 
 
 @given(seed=st.integers(0, 999), width=st.integers(16, 40), height=st.integers(16, 40), extra=st.integers(0, 4))

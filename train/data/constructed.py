@@ -150,7 +150,7 @@ def _enhancements(source: Planes, encode: Planes, random: Random) -> Trial:
     for name, luma in changed.items():
         yield Case(name, source, (np.rint(luma), u, v), worse_than="encode", gap=0.7, is_slight=True)
     # Where a codec's blocks fall among the encoder's cells must not matter. They show most where the two line up.
-    step = random.integers(1, 4)
+    step = int(random.integers(1, 4))
     reference, shifted = (_shifted(video, step) for video in (source, encode))
     yield Case("shifted", reference, shifted, worse_than="encode", gap=-0.3, is_slight=True)
 
