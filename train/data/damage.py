@@ -41,9 +41,10 @@ class _Codec:
     max_crf: int
 
 
+_X264_OPTIONS = {"preset": "faster", "x264-params": "cpu-independent=1"}  # or AVX-512 varies from run to run
 _X265_OPTIONS = {"preset": "veryfast", "x265-params": "log-level=none:pools=none:frame-threads=1"}
 _CODECS = {
-    "x264": _Codec("libx264", "h264", {"preset": "faster"}, (16, 44), 51),
+    "x264": _Codec("libx264", "h264", _X264_OPTIONS, (16, 44), 51),
     "x265": _Codec("libx265", "hevc", _X265_OPTIONS, (16, 44), 51),
     "vp9": _Codec("libvpx-vp9", "vp9", {"cpu-used": "4", "b": "0"}, (18, 63), 63),
     "av1": _Codec("libsvtav1", "libdav1d", {"preset": "9", "svtav1-params": "lp=1"}, (20, 63), 63),
