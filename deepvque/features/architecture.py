@@ -75,6 +75,9 @@ class Tap(NamedTuple):
     channels: int
     cell: tuple[int, int, int]  # the frames, rows and columns at the viewing size that one cell stands for
 
+    def cells(self, viewing_size: Size) -> Size:
+        return -(-viewing_size[0] // self.cell[1]), -(-viewing_size[1] // self.cell[2])
+
 
 class Texture(Struct, frozen=True, forbid_unknown_fields=True):
     """A tap of the amount of each of another tap's features, in windows of its cells."""
@@ -160,13 +163,6 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
         later = [layer.kernel for stream in self.streams for layer in stream.layers[1:]]
         spans_frames = any(extent[0] > 1 for extent in later + [texture.window for texture in self.textures])
         return not (spans_frames or self.fine_step) and all(one.kernel[0] == one.stride[0] <= 2 for one in first)
-
-    def plane_size(self, plane: str, viewing_size: Size) -> Size:
-        """The largest at which a stream reads it."""
-        return max((one.size(viewing_size) for one in self.streams if plane in one.planes), default=viewing_size)
-
-    def looks_back_on(self, plane: str) -> bool:
-        return any(stream.reads_two_frames for stream in self.streams if plane in stream.planes)
 
     def viewing_size(self, height: int, width: int) -> Size:
         zoom = min(self.lines / min(height, width), _LONGEST_ASPECT * self.lines / max(height, width))

@@ -92,7 +92,7 @@ def agrees_with_cpu(model: Model, device: str) -> bool:
 
 
 def batching_of(device: str) -> Batching:
-    """It is known without an extractor, so that frames are decoded while Numba or torch loads."""
+    """It is known without an extractor, so that frames are decoded while LLVM or torch loads."""
     return ONE_VOLUME if device == CPU else _TORCH_BATCHING
 
 

@@ -36,7 +36,6 @@ from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
-_MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
 _LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
 _LEAST_FROZEN_SECONDS = 0.25  # a picture that stays for less is of a lower rate, which has no place in a heatmap
 
@@ -105,7 +104,7 @@ def usable_cores() -> int:
 def thread_count(threads: int | None) -> int:
     if threads is not None and threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}")
-    return threads or min(usable_cores(), _MAX_DEFAULT_THREADS)
+    return threads or usable_cores()
 
 
 @contextmanager
@@ -193,9 +192,9 @@ class _Pass:
     def alone(
         self, reference: Source, distorted: Source, progress: Progress | None, observers: Sequence[Observer] = ()
     ) -> Features:
-        workers = max(_LEAST_MEASURING_THREADS, self.threads // 2)  # decoding takes the other half
+        workers = max(_LEAST_MEASURING_THREADS, self.threads)
         is_inline = self.threads == 1 and batching_of(self.device).competes_with_decoding
-        extractor = cache(self._extractor)  # built for the first volume, so that the next are paired while Numba loads
+        extractor = cache(self._extractor)  # built for the first volume, so that the next are paired while LLVM loads
         with (
             PairedVideos(
                 reference, distorted, threads=self.threads, follows_playback=self._follows_playback, **self.options
@@ -274,7 +273,7 @@ class _Pass:
         if not self.peers.names:
             meter.run(self._on_levels(rows.to_measure(videos)), [*observers, rows])
             return rows.features(videos.report, self.device)
-        from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
+        from deepvque.peers.observer import PeerObserver  # late, so that a plain score starts sooner
 
         with closing(PeerObserver(self.peers, videos)) as peers:
             meter.run(self._on_levels(rows.to_measure(peers.watching(videos))), [*observers, rows])

@@ -29,7 +29,7 @@ class _Converter:
         self._latest: tuple[Picture, Picture] | None = None
 
     def __call__(self, picture: Picture) -> Picture:
-        from deepvque.features.cpu.sdr_levels import on_sdr_levels  # late, because it loads Numba
+        from deepvque.features.cpu.sdr_levels import on_sdr_levels  # late, so that other video starts sooner
 
         if not self._latest or self._latest[0] is not picture:
             self._latest = picture, on_sdr_levels(picture)

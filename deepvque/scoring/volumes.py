@@ -17,6 +17,7 @@ Observer = Callable[[Volume, Measurement], None]  # is shown every pair once, in
 # Frames that are being gathered or measured hold at most the larger of these, unless one batch alone is more.
 _BYTES_UNDER_WAY = 128 << 20
 _BYTES_UNDER_WAY_A_PIXEL = 40
+_WORKERS_A_BUDGET = 4  # that is for so many workers, and more get more
 _LEAST_STILL_FRAMES = 2  # a pair that is on screen for less has not stood still, however short the volumes are
 _NOTHING_MEASURED = Measurement(np.empty(0), np.empty(0), [], (0, 0))
 
@@ -77,6 +78,7 @@ class Meter:
             return self.ahead
         picture = batch[0].volume[0].reference
         budget = max(_BYTES_UNDER_WAY, _BYTES_UNDER_WAY_A_PIXEL * picture.width * picture.height)
+        budget *= max(self.ahead // _WORKERS_A_BUDGET, 1)
         return max(min(self.ahead, budget // _nbytes(batch) - 1), 0)
 
     def _start(self, batch: _Batch, *, is_too_large: bool) -> Future[list[Measurement]]:

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deepvque.features.cpu.detail import octave_weights, shrunk
+from deepvque.features.cpu.detail import detail_features, octave_weights
+from deepvque.features.cpu.encoder import Encoder
 from deepvque.features.cpu.extractor import CpuExtractor
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, resample
+from deepvque.features.cpu.sliding import Slider
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.model import load_model
 from deepvque.video import FramePair, Picture, Plane
@@ -33,8 +35,9 @@ def noise(shape, seed, dtype=np.uint8):
 def test_the_features_are_amounts_and_an_error():
     flat = np.full((1080, 64), 100, np.uint8).repeat(30, axis=1)
     lined = flat + np.uint8(6) * (np.arange(1080, dtype=np.uint8) % 2)[:, None]
-    _, details = shrunk([pair_of(picture(flat), picture(lined))], ARCHITECTURE, Workspace())
-    reference, distorted = details["detail.y"][:, 0, 5, 5, :3] * LEVELS_PER_UNIT
+    pair = pair_of(picture(flat), picture(lined))
+    details, _ = detail_features(pair, ARCHITECTURE.details[0], (270, 480), {}, Workspace())
+    reference, distorted = details[:, 0, 5, 5, :3] * LEVELS_PER_UNIT
     assert (reference.tolist(), distorted.tolist()) == ([0, 0, 0], [3, 0, 3])
 
 
@@ -49,9 +52,10 @@ def test_a_slope_measures_the_same_at_any_size(rows):
 @given(sides, sides, st.sampled_from([np.uint8, np.float32]))
 def test_shrinking_gives_what_resampling_does(rows, columns, dtype):
     source = picture(noise((rows, columns), 0, dtype))
-    (pair,), _ = shrunk([pair_of(source, source)], ARCHITECTURE, Workspace())
+    slider = Slider(ARCHITECTURE, Encoder(ARCHITECTURE, MODEL.weights), pair_of(source, source), Workspace())
+    next(slider.bands(np.ones(1, np.float32), 16))
     expected = resample(source.y, np.empty(ARCHITECTURE.viewing_size(rows, columns), np.float32), Workspace())
-    np.testing.assert_allclose(pair.reference.y.samples, expected, atol=1e-6)
+    np.testing.assert_allclose(slider.lumas[0], expected, atol=1e-6)
 
 
 @settings(max_examples=25)
@@ -96,3 +100,17 @@ def test_the_padding_beside_a_tall_strip_is_not_measured():
 
     (found,) = CpuExtractor(ARCHITECTURE, MODEL.weights).measure([[pair_of(padded(1), padded(2))]])
     assert found.inputs.sum() == 0
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(sides, sides, st.sampled_from([1, 2.5])), min_size=2, max_size=3))
+def test_replayed_bands_measure_as_whole_frames_do(videos):
+    extractor = CpuExtractor(ARCHITECTURE, MODEL.weights)
+    for seed, (rows, columns, weight) in enumerate([*videos, videos[0]]):
+        lumas = noise((3, rows, columns), seed)
+        volume = [replace(pair_of(picture(luma), picture(luma + luma % 5)), weight=weight) for luma in lumas]
+        (found,) = extractor.measure([volume])
+        wanted = extractor.measurement(extractor.comparison(volume))
+        np.testing.assert_allclose(found.inputs, wanted.inputs, rtol=1e-5)
+        for errors, whole in zip(found.errors, wanted.errors, strict=True):
+            np.testing.assert_allclose(errors, whole, rtol=1e-5)

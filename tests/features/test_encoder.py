@@ -41,7 +41,7 @@ def test_the_cpu_encoder_is_the_torch_one(chosen, frames, height, width):
     architecture = Architecture(540, False, False, frames, 32, streams, "l2")
     torch.manual_seed(0)
     autoencoder, pictures = Autoencoder(architecture), random_pictures(frames, height, width)
-    encoded = Encoder(architecture, autoencoder.arrays())(pictures, np.ones(frames), Workspace(), "reference")
+    encoded = Encoder(architecture, autoencoder.arrays())(pictures, Workspace(), "reference")
     for stream in streams:
         features = encoded.features[f"{stream.name}.{len(chosen) - 1}"]
         volume = torch.tensor(stream_signal(pictures, stream, (height, width), Workspace())).transpose(0, 1)[None]
@@ -93,7 +93,7 @@ def test_resizing_is_pillows_bicubic_away_from_the_edges(height, width, zoom, dt
     result = resampled(plane, *size)
     np.testing.assert_allclose(result[inside], expected[inside], atol=1e-3)
     rows = np.empty((2, size[1]), np.float32)
-    resample_rows(plane, size[0], np.array([0, 5]), rows)
+    resample_rows(plane, size[0], np.array([0, 5]), rows, Workspace())
     np.testing.assert_allclose(rows * LEVELS_PER_UNIT + MID_LEVEL, result[[0, 5]], atol=1e-3)
 
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import pytorch_msssim
@@ -66,15 +63,3 @@ def test_the_paper_model_reports_the_standard_value_of_a_published_pair(shared_d
     pair = (shared_data / "golden" / f"src01_hrc0{n}_576x324.yuv420p10le.yuv" for n in (0, 1))
     result = deepvque.score(*pair, model="paper", size="576x324", pix_fmt="yuv420p10le")
     assert result.ms_ssim == pytest.approx(0.97608, abs=1e-4)
-
-
-def test_kept_kernels_load_without_numbas_compiler(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    script = """
-import sys, numpy
-from deepvque.features.cpu.resample import halve
-halve(numpy.full((2, 2), 3, "uint8"), 2, 1.0, 0.0, out := numpy.zeros((1, 1), "float32"))
-print(out.item(), "numba.np.linalg" in sys.modules)
-"""
-    first, second = (subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(2))
-    assert (first, second) == (["3.0", "True"], ["3.0", "False"])

@@ -3,19 +3,28 @@
 Each halving of a plane, an octave, drops three differences from every 2x2 block: across, down and diagonal.
 """
 
-from dataclasses import replace
 from functools import lru_cache
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepvque.features.architecture import DETAIL_FEATURES, Architecture, Detail, Size
-from deepvque.features.cpu.lanes import LANES, inlined, kernel, load, load_pairs, multiply_add, splat, store
+from deepvque.features.architecture import DETAIL_FEATURES, Detail, Size
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, to_signal
 from deepvque.features.cpu.workspace import Workspace
-from deepvque.features.extractor import Volume, first_judged
-from deepvque.video.picture import Picture, Plane
+from deepvque.kernels import inlined, kernel
+from deepvque.kernels.lanes import (
+    LANES,
+    first_lanes,
+    load,
+    load_pairs,
+    multiply_add,
+    prefetch,
+    splat,
+    square_root,
+    store,
+    total,
+)
+from deepvque.video.picture import FramePair, Plane
 
 # A cell has five mean squares: of the reference's straight and diagonal differences, of the distorted picture's, and
 # of all three in the error. The reference has no error, so all of that counts as added.
@@ -45,41 +54,24 @@ def cell_spans(blocks: int, viewing_size: int, cell: int) -> np.ndarray:
     return np.column_stack([edges[:-1], np.maximum(edges[1:], edges[:-1] + 1)])
 
 
-class Shrunk(NamedTuple):
-    volume: Volume  # at the sizes that the encoder reads
-    details: dict[str, np.ndarray]  # by tap: (2, frames, rows, columns, channels), of the reference and the copy
+def detail_features(
+    pair: FramePair, detail: Detail, size: Size, places: dict[str, list[np.ndarray]], workspace: Workspace
+) -> tuple[np.ndarray, dict[str, list[Plane]]]:
+    """(2, 1, rows, columns, channels), of the reference and the copy, in the workspace; and its planes, by name.
 
-
-def shrunk(volume: Volume, architecture: Architecture, workspace: Workspace) -> Shrunk:
-    """Shrinking and measuring what it drops share one reading of the pixels. The arrays live in the workspace."""
-    if not architecture.details:
-        return Shrunk(volume, {})
-    size = architecture.viewing_size(volume[0].reference.height, volume[0].reference.width)
-    first = first_judged(volume, architecture)
-    planes = [[list(pair.reference.planes), list(pair.distorted.planes)] for pair in volume]
-    details = {}
-    for detail in architecture.details:
-        rows, columns = (-(-extent // detail.side) for extent in size)
-        squares = workspace.array(detail, 2, len(volume) - first, rows, columns, detail.tap().channels)
-        squares.fill(0)
-        for (number, name), frame in product(enumerate(detail.planes), range(len(volume))):
-            if frame < first and not architecture.looks_back_on(name):
-                continue
-            index = "yuv".index(name)
-            small = workspace.array(("shrunk", name, frame), 2, *architecture.plane_size(name, size))
-            sources = [side[index] for side in planes[frame]]
-            if frame >= first:
-                cells = _Cells(squares[0, frame - first], squares[1, frame - first], number, detail, size)
-                sources = _measured(sources, cells, small, workspace)
-            for side, source, out in zip(planes[frame], sources, small, strict=True):
-                is_there = np.may_share_memory(source.samples, out)
-                side[index] = source if is_there else _as_plane(resample(source, out, workspace))
-        details[detail.tap().name] = np.sqrt(squares, out=squares)
-    pairs = [
-        replace(pair, reference=Picture(*reference), distorted=Picture(*distorted))
-        for pair, (reference, distorted) in zip(volume, planes, strict=True)
-    ]
-    return Shrunk(pairs, details)
+    Measuring and shrinking share one reading of the pixels: the planes come back as far halved as resampling them
+    into their `places` would, and are there already if they fit.
+    """
+    rows, columns = (-(-extent // detail.side) for extent in size)
+    squares = workspace.array(detail, 2, 1, rows, columns, detail.tap().channels)
+    _clear(squares)
+    halved: dict[str, list[Plane]] = {}
+    for name in detail.planes:
+        planes = [getattr(pair.reference, name), getattr(pair.distorted, name)]
+        cells = _Cells(squares[0, 0], squares[1, 0], name, detail, size)
+        halved[name] = _measured(planes, cells, places.get(name, []), workspace)
+    _take_roots(squares)
+    return squares, halved
 
 
 class _Cells(NamedTuple):
@@ -87,14 +79,13 @@ class _Cells(NamedTuple):
 
     reference: np.ndarray
     distorted: np.ndarray
-    plane_number: int
+    plane_name: str
     detail: Detail
     viewing_size: Size
 
 
-def _measured(planes: list[Plane], cells: _Cells, small: np.ndarray, workspace: Workspace) -> list[Plane]:
-    """Measure a pair of planes. Returns them as far halved as resampling into `small` would, and there if they fit."""
-    wanted = small.shape[1:]
+def _measured(planes: list[Plane], cells: _Cells, small: list[np.ndarray], workspace: Workspace) -> list[Plane]:
+    wanted = small[0].shape if small else cells.viewing_size
     reference, distorted = planes
     is_on_the_way = (distorted.height, distorted.width) == (reference.height, reference.width)
     if not is_on_the_way:  # chroma that is sampled otherwise
@@ -107,16 +98,16 @@ def _measured(planes: list[Plane], cells: _Cells, small: np.ndarray, workspace: 
         is_exact = reference.height % 2 == reference.width % 2 == 0
         is_on_the_way &= is_exact and rows >= wanted[0] and columns >= wanted[1]
         shape = rows, max(columns, LANES)
-        fits = is_on_the_way and shape == wanted
-        halves = small if fits else workspace.array(("octave", octave), 2, *shape)
+        fits = small and is_on_the_way and shape == wanted
+        halves = tuple(small if fits else workspace.array(("octave", octave, cells.plane_name), 2, *shape))
         _add_squares(
             _wide_enough(reference.samples),
             _wide_enough(distorted.samples),
             (*to_signal(reference), *to_signal(distorted)),
             cell_spans(rows, cells.viewing_size[0], cells.detail.side),
             cell_spans(columns, cells.viewing_size[1], cells.detail.side),
-            weights,
-            cells.plane_number * len(weights) * DETAIL_FEATURES,
+            _channels_of_squares(weights, cells),
+            workspace.array("sums of squares", _SQUARES, (shape[1] // LANES + 2) * LANES),
             (cells.reference, cells.distorted),
             halves,
         )
@@ -130,10 +121,41 @@ def _as_plane(signal: np.ndarray, width: int | None = None) -> Plane:
     return Plane(signal, width or signal.shape[1], gain=LEVELS_PER_UNIT, offset=MID_LEVEL)
 
 
+def _channels_of_squares(weights: np.ndarray, cells: _Cells) -> np.ndarray:
+    """(squares, channels): what each adds to the channels of its picture, by the weights of the zooms."""
+    shares = np.zeros((_SQUARES, cells.reference.shape[-1]), np.float32)
+    zooms = (cells.detail.planes.index(cells.plane_name) * len(weights) + np.arange(len(weights))) * DETAIL_FEATURES
+    for square, row in enumerate(shares):
+        row[zooms + (square if square < _OF_REFERENCE else square - _OF_REFERENCE)] = weights
+    return shares
+
+
 def _wide_enough(samples: np.ndarray) -> np.ndarray:
     """For one vector of blocks."""
-    missing = 2 * LANES - samples.shape[1]
-    return np.pad(samples, ((0, 0), (0, missing))) if missing > 0 else samples
+    if samples.shape[1] >= 2 * LANES:
+        return samples
+    wide = np.zeros((len(samples), 2 * LANES), samples.dtype)
+    _copy_rows(samples, wide)
+    return wide
+
+
+@kernel
+def _copy_rows(samples: np.ndarray, out: np.ndarray) -> None:
+    for y in range(len(samples)):
+        for x in range(samples.shape[1]):
+            out[y, x] = samples[y, x]
+
+
+@kernel
+def _clear(squares: np.ndarray) -> None:
+    for at in range(0, squares.size, LANES):
+        store(squares, at, splat(0.0))
+
+
+@kernel
+def _take_roots(squares: np.ndarray) -> None:
+    for at in range(0, squares.size, LANES):
+        store(squares, at, square_root(load(squares, at)))
 
 
 @kernel
@@ -143,71 +165,77 @@ def _add_squares(
     to_signals: tuple[float, float, float, float],
     down: np.ndarray,
     across: np.ndarray,
-    weights: np.ndarray,
-    first_channel: int,
+    channels: np.ndarray,
+    sums: np.ndarray,
     out: tuple[np.ndarray, np.ndarray],
-    halves: np.ndarray,
+    halves: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Add one octave's mean squares to the channels of each zoom, and fill `halves` with the two planes' signals."""
-    _, rows, blocks = halves.shape
-    vectors = -(-blocks // LANES)
-    last = blocks - LANES  # the last vector overlaps the one before, and so stays inside the row
-    running = np.empty((vectors, _SQUARES, LANES), np.float32)
-    sums = np.empty((_SQUARES, blocks), np.float32)
+    """Add one octave's mean squares to the channels of each zoom, and fill `halves` with the two planes' signals.
+
+    The squares are summed in the reference's steps, and brought to the signal's scale once for each cell.
+    """
+    blocks = halves[0].shape[1]
+    scale_a, offset_a = splat(to_signals[0] / 4), splat(to_signals[1])
+    scale_b, offset_b = splat(to_signals[2] / 4), splat(to_signals[3])
+    ratio = splat(to_signals[2] / to_signals[0])
     for row in range(len(down)):
         top, bottom = down[row, 0], down[row, 1]
-        running[:] = 0
+        for at in range(0, sums.size, LANES):
+            store(sums, at, splat(0.0))
         for y in range(top, bottom):
-            for vector in range(vectors):
-                x = min(vector * LANES, last)
-                a = _block(reference, y, x, to_signals[0], to_signals[1])
-                b = _block(distorted, y, x, to_signals[2], to_signals[3])
-                store(halves, y * blocks + x, a[0])
-                store(halves, (rows + y) * blocks + x, b[0])
-                _add_block(a, b, running, vector * _SQUARES * LANES)
-        for vector in range(vectors):
-            for square in range(_SQUARES):
-                values = load(running, (vector * _SQUARES + square) * LANES)
-                store(sums, square * blocks + min(vector * LANES, last), values)
+            for left in range(0, blocks, LANES):
+                x = min(left, blocks - LANES)  # the last vector overlaps the one before, and so stays inside the row
+                a, b = _block(reference, y, x), _block(distorted, y, x)
+                store(halves[0], y * blocks + x, a[0] * scale_a + offset_a)
+                store(halves[1], y * blocks + x, b[0] * scale_b + offset_b)
+                _add_block(a[1:], (b[1] * ratio, b[2] * ratio, b[3] * ratio), sums, left)
+        for square in range(_SQUARES):
+            at = square * sums.shape[1]
+            store(sums, at + blocks - LANES, load(sums, at + (blocks - 1) // LANES * LANES))
         for column in range(len(across)):
             left, right = across[column, 0], across[column, 1]
-            share = np.float32(1 / ((right - left) * (bottom - top)))
-            for square in range(_SQUARES):
-                total = np.float32(0)
-                for block in range(np.uint64(left), np.uint64(right)):
-                    total += sums[square, block]
-                side, feature = (out[0], square) if square < _OF_REFERENCE else (out[1], square - _OF_REFERENCE)
-                for zoom in range(len(weights)):
-                    side[row, column, first_channel + DETAIL_FEATURES * zoom + feature] += total * share * weights[zoom]
+            share = np.float32((to_signals[0] / 4) ** 2 / ((right - left) * (bottom - top)))
+            _add_cell(sums, left, right, share, channels, out, (row * len(across) + column) * LANES)
 
 
 @inlined
-def _block(samples: Any, y: int, x: int, gain: float, offset: float) -> Any:
-    """The mean of each of LANES 2x2 blocks, and its differences across, down and diagonally."""
+def _block(samples: Any, y: int, x: int) -> Any:
+    """The sum of each of LANES 2x2 blocks, and its differences across, down and diagonally."""
     start = 2 * (y * samples.shape[1] + x)
+    prefetch(samples, start + 2 * samples.shape[1])
+    prefetch(samples, start + 3 * samples.shape[1])
     top_left, top_right = load_pairs(samples, start)
     bottom_left, bottom_right = load_pairs(samples, start + samples.shape[1])
     left, right = top_left + bottom_left, top_right + bottom_right
     down_left, down_right = top_left - bottom_left, top_right - bottom_right
-    scale = splat(gain / 4)
-    mean = (left + right) * scale + splat(offset)
-    return mean, (left - right) * scale, (down_left + down_right) * scale, (down_left - down_right) * scale
+    return left + right, left - right, down_left + down_right, down_left - down_right
 
 
 @inlined
-def _add_block(a: Any, b: Any, running: Any, at: int) -> None:
-    _, across_a, down_a, diagonal_a = a
-    _, across_b, down_b, diagonal_b = b
-    _add_square(running, at, (across_a, down_a))
-    _add_square(running, at + LANES, (diagonal_a,))
-    _add_square(running, at + 2 * LANES, (across_b, down_b))
-    _add_square(running, at + 3 * LANES, (diagonal_b,))
-    _add_square(running, at + 4 * LANES, (across_a - across_b, down_a - down_b, diagonal_a - diagonal_b))
+def _add_block(a: Any, b: Any, sums: Any, x: int) -> None:
+    across_a, down_a, diagonal_a = a
+    across_b, down_b, diagonal_b = b
+    step = sums.shape[1]
+    _add_square(sums, x, (across_a, down_a))
+    _add_square(sums, x + step, (diagonal_a,))
+    _add_square(sums, x + 2 * step, (across_b, down_b))
+    _add_square(sums, x + 3 * step, (diagonal_b,))
+    _add_square(sums, x + 4 * step, (across_a - across_b, down_a - down_b, diagonal_a - diagonal_b))
 
 
 @inlined
-def _add_square(running: Any, at: int, differences: Any) -> None:
-    total = load(running, at)
-    for difference in differences:
-        total = multiply_add(difference, difference, total)
-    store(running, at, total)
+def _add_square(sums: Any, at: int, differences: Any) -> None:
+    running = load(sums, at)
+    for number in range(len(differences)):
+        running = multiply_add(differences[number], differences[number], running)
+    store(sums, at, running)
+
+
+@inlined
+def _add_cell(sums: Any, left: int, right: int, share: Any, channels: Any, out: Any, at: int) -> None:
+    for x in range(left, right, LANES):
+        inside = first_lanes(right - x) * splat(share)
+        for square in range(_SQUARES):
+            side = out[0] if square < _OF_REFERENCE else out[1]
+            amount = splat(total(load(sums, square * sums.shape[1] + x) * inside))
+            store(side, at, multiply_add(amount, load(channels, square * LANES), load(side, at)))

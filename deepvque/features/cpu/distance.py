@@ -1,22 +1,26 @@
 """The two kinds of distance between the features of a reference and those of a distorted video."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deepvque.features.architecture import AGAIN, Architecture, Size, coverage
 from deepvque.features.cpu.encoder import in_blocks
-from deepvque.features.cpu.lanes import (
+from deepvque.features.cpu.workspace import Workspace
+from deepvque.kernels import inlined, kernel
+from deepvque.kernels.lanes import (
     LANES,
     TILE,
     absolute,
-    dot_tile,
-    kernel,
+    dot_tiles,
     load,
+    load_first,
     maximum,
     minimum,
     multiply_add,
     splat,
+    square_root,
     store,
     total,
 )
@@ -34,6 +38,11 @@ def saturated(errors: Any, head: dict[str, Any]) -> Any:
     return errors / (1 + errors / head["limit"][0]) if "limit" in head else errors
 
 
+class Tally(NamedTuple):
+    errors: np.ndarray  # (frames, rows, columns)
+    activity: np.ndarray  # of the reference's features, with a row for each frame or one for the volume
+
+
 class MaskedDistance:
     """A learned distance between the features of every layer, in which the reference's own activity hides errors.
 
@@ -46,88 +55,100 @@ class MaskedDistance:
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         self._architecture = architecture
         self._taps = architecture.taps()
+        self._slides = architecture.sliding
         self._heads = architecture.heads(weights)
         self._masking = {tap: in_blocks(head["masking"]) for tap, head in self._heads.items()}
 
     def errors(self, reference: dict[str, np.ndarray], distorted: dict[str, np.ndarray]) -> list[np.ndarray]:
         """From features (frames, rows, columns, channels), by tap, to the squared visible error of each cell."""
-        errors, activities = {}, {}
-        for tap in self._heads:
-            source = tap.removesuffix(AGAIN)
-            errors[tap], activities[tap] = self._undamped(tap, reference[source], distorted[source])
+        tallies = self.tallies([reference[tap.removesuffix(AGAIN)].shape[:3] for tap in self._heads])
+        self.add(tallies, reference, distorted, 0, Workspace())
+        return self.finished(tallies)
+
+    def tallies(self, shapes: list[tuple[int, ...]]) -> dict[str, Tally]:
+        """For errors of these shapes, to be found a band at a time."""
+        return {
+            tap.name: Tally(np.empty(shape, np.float32), np.empty((shape[0] if self._slides else 1, tap.channels)))
+            for tap, shape in zip(self._taps, shapes, strict=True)
+        }
+
+    def add(
+        self,
+        tallies: dict[str, Tally],
+        reference: dict[str, np.ndarray],
+        distorted: dict[str, np.ndarray],
+        top: int,
+        workspace: Workspace,
+    ) -> None:
+        """Features of some of the taps, from row `top` of the viewing size. Each tap's bands come in order."""
+        for tap, head in zip(self._taps, self._heads.values(), strict=True):
+            source = tap.name.removesuffix(AGAIN)
+            if source not in reference:
+                continue
+            _masked_errors(
+                reference[source],
+                distorted[source],
+                top // tap.cell[1],
+                self._masking[tap.name],
+                (head["floor"], head["lost"], head["added"], head["threshold"]),
+                self._architecture.rms_activity,
+                np.arange(tap.channels),
+                workspace.array("magnitudes and masks", 2, reference[source].shape[2] + TILE, tap.channels),
+                tallies[tap.name],
+            )
+
+    def finished(self, tallies: dict[str, Tally]) -> list[np.ndarray]:
         damper = self._architecture.damped_by
         for tap, head in self._heads.items():
-            activity = np.hstack([activities[tap], activities[damper]]) if damper else activities[tap]
-            errors[tap] *= (volume_gain(activity, head) ** 2).astype(np.float32)[:, None, None]
-        return list(errors.values())
-
-    def _undamped(self, tap: str, reference: np.ndarray, distorted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The errors, and the activity of the reference's features in each frame, or in the whole volume."""
-        head = self._heads[tap]
-        errors = np.empty(reference.shape[:3], np.float32)
-        activity = np.zeros((len(reference), reference.shape[3]))
-        vectors = head["floor"], head["lost"], head["added"], head["threshold"]
-        is_rms = self._architecture.rms_activity
-        _masked_errors(reference, distorted, self._masking[tap], *vectors, is_rms, errors, activity)
-        if not self._architecture.sliding:
-            activity = activity.mean(axis=0, keepdims=True)
-        return saturated(errors, head), (activity / errors[0].size) ** (0.5 if is_rms else 1)
+            errors, activity = tallies[tap]
+            others = tallies[damper].activity if damper else np.empty((1, 0))
+            limit = head["limit"][0] if "limit" in head else math.inf
+            _damp(errors, (activity, others), head["knee"], head["damping"], head["gain"][0], limit)
+        return [tally.errors for tally in tallies.values()]
 
     def pooled(self, errors: list[np.ndarray], size: Size) -> np.ndarray:
         """A column for each tap: a norm over the picture. Cells cut short by an edge count by their area."""
         rows, columns = size
-        distances = []
-        for error, tap, head in zip(errors, self._taps, self._heads.values(), strict=True):
-            norm = float(head["norm"][0])
-            (down,) = coverage(rows, tap.cell[1], window=rows, step=rows)
-            (across,) = coverage(columns, tap.cell[2], window=columns, step=columns)
-            powers = error ** (norm / 2)
-            if not self._architecture.sliding:
-                powers = powers.mean(axis=0, keepdims=True)
-            mean = np.einsum("tyx,x->ty", powers, across.astype(np.float32)) @ down / rows / columns
-            distances.append(mean ** (float(head["exponent"][0]) / norm))
-        return np.column_stack(distances)
+        distances = np.empty((len(errors), len(errors[0]) if self._slides else 1))
+        for error, tap, head, out in zip(errors, self._taps, self._heads.values(), distances, strict=True):
+            (down,) = coverage(rows, tap.cell[1], window=rows, step=rows) / rows / columns
+            (across,) = coverage(columns, tap.cell[2], window=columns, step=columns).astype(np.float32)
+            _pool(np.ascontiguousarray(error), down, across, head["norm"][0], head["exponent"][0], out)
+        return distances.T
 
 
 @kernel
 def _masked_errors(
     reference: np.ndarray,
     distorted: np.ndarray,
+    top: int,
     masking: np.ndarray,
-    floor: np.ndarray,
-    lost_weights: np.ndarray,
-    added_weights: np.ndarray,
-    thresholds: np.ndarray,
+    vectors: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     is_rms: bool,
-    errors: np.ndarray,
-    activity: np.ndarray,
+    offsets: np.ndarray,
+    scratch: np.ndarray,
+    tally: Tally,
 ) -> None:
-    """Fill `errors`, and add the magnitudes or squares of the reference's features to `activity`, a row a frame."""
+    """Fill the errors from row `top`. After the last row, activity is a mean magnitude or a root mean square."""
+    floor, lost_weights, added_weights, thresholds = vectors
+    errors, activity = tally
+    magnitudes, masks = scratch[0], scratch[1]
     frames, rows, columns, channels = reference.shape
-    offsets = np.arange(channels)
-    magnitudes = np.zeros((columns + TILE, channels), np.float32)
-    masks = np.empty((columns + TILE, channels), np.float32)
-    row_activity = np.empty(channels, np.float32)
     zero = splat(0.0)
+    if not top:
+        activity[:] = 0
     for row in range(frames * rows):
-        start = row * columns * channels
-        for channel in range(0, channels, LANES):
-            magnitude_sum = zero
-            for at in range(channel, columns * channels, channels):
-                magnitude = absolute(load(reference, start + at))
-                store(magnitudes, at, magnitude)
-                magnitude_sum = magnitude_sum + (magnitude * magnitude if is_rms else magnitude)
-            store(row_activity, channel, magnitude_sum)
+        start, frame = row * columns * channels, row // rows
+        _take_magnitudes(reference[frame, row % rows], is_rms, magnitudes, masks)
         for channel in range(channels):
-            activity[row // rows, channel] += row_activity[channel]
+            activity[min(frame, len(activity) - 1), channel] += masks[0, channel]
         for x in range(0, columns, TILE):
-            for block in range(len(masking)):
-                sums = dot_tile(magnitudes, x * channels, channels, offsets, masking, block, load(floor, block * LANES))
-                for p in range(TILE):
-                    store(masks, (x + p) * channels + block * LANES, sums[p])
+            dot_tiles(magnitudes, x * channels, channels, offsets, masking, floor, masks, x * channels)
+        row_errors = errors[frame, top + row % rows]
         for x in range(columns):
             squares = zero
-            for channel in range(0, channels, LANES):
+            for block in range(len(masking)):
+                channel = block * LANES
                 at = x * channels + channel
                 original, changed = load(reference, start + at), load(distorted, start + at)
                 kept = minimum(maximum(changed, minimum(original, zero)), maximum(original, zero))
@@ -135,7 +156,78 @@ def _masked_errors(
                 error = multiply_add(absolute(changed - kept), load(added_weights, channel), lost)
                 visible = maximum(error - load(thresholds, channel), error * splat(UNDER_THRESHOLD)) / load(masks, at)
                 squares = multiply_add(visible, visible, squares)
-            errors[row // rows, row % rows, x] = total(squares)
+            row_errors[x] = total(squares)
+    if top + rows < errors.shape[1]:
+        return
+    for frame in range(len(activity)):
+        for channel in range(channels):
+            mean = activity[frame, channel] * len(activity) / errors.size
+            activity[frame, channel] = math.sqrt(mean) if is_rms else mean
+
+
+@inlined
+def _take_magnitudes(cells: Any, is_rms: bool, magnitudes: Any, sums: Any) -> None:
+    """Also each feature's sum of them, or of their squares."""
+    columns, channels = cells.shape
+    for channel in range(0, channels, LANES):
+        running = splat(0.0)
+        for x in range(columns):
+            magnitude = absolute(load(cells, x * channels + channel))
+            store(magnitudes, x * channels + channel, magnitude)
+            running = running + (magnitude * magnitude if is_rms else magnitude)
+        store(sums, channel, running)
+
+
+@kernel
+def _damp(
+    errors: np.ndarray,
+    activities: tuple[np.ndarray, np.ndarray],
+    knees: np.ndarray,
+    damping: np.ndarray,
+    gain: float,
+    limit: float,
+) -> None:
+    """The twin of `saturated` and `volume_gain`."""
+    per_limit = np.float32(1 / limit)
+    for frame in range(len(errors)):
+        logarithm, feature = 0.0, 0
+        for activity in activities:
+            for amount in activity[min(frame, len(activity) - 1)]:
+                logarithm -= damping[feature] * math.log(1 + amount / knees[feature])
+                feature += 1
+        factor = np.float32((gain * math.exp(logarithm)) ** 2)
+        for y in range(errors.shape[1]):
+            row = errors[frame, y]
+            for x in range(len(row)):
+                row[x] = row[x] / (np.float32(1) + row[x] * per_limit) * factor
+
+
+@kernel
+def _pool(
+    errors: np.ndarray, down: np.ndarray, across: np.ndarray, norm: float, exponent: float, out: np.ndarray
+) -> None:
+    """`out` has a value for each frame, or one for them all."""
+    frames, rows, _ = errors.shape
+    out[:] = 0
+    for frame in range(frames):
+        for y in range(rows):
+            out[min(frame, len(out) - 1)] += down[y] * _sum_of_powers(errors[frame, y], norm / 2, across)
+    for at in range(len(out)):
+        out[at] = (out[at] * len(out) / frames) ** (exponent / norm)
+
+
+@inlined
+def _sum_of_powers(values: Any, power: float, weights: Any) -> float:
+    if power == 1.5:  # far quicker than any other
+        sums = splat(0.0)
+        for x in range(0, len(values), LANES):
+            some = load_first(values, x, len(values) - x)
+            sums = multiply_add(some * square_root(some), load_first(weights, x, len(values) - x), sums)
+        return total(sums)
+    result = 0.0
+    for x in range(len(values)):
+        result += values[x] ** np.float32(power) * weights[x]
+    return result
 
 
 class PlainDistance:

@@ -5,12 +5,14 @@ A plane is halved by 2x2 means while it is at least twice too large, and any rat
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from deepvque.features.architecture import FINE_TAP, Architecture, Size, Stream
-from deepvque.features.cpu.lanes import LANES, TILE, dot_tile, kernel, load_pairs, splat, store
 from deepvque.features.cpu.workspace import Workspace, aligned_zeros
+from deepvque.kernels import inlined, kernel
+from deepvque.kernels.lanes import LANES, TILE, dot_tile, load, load_pairs, multiply_add, splat, store, store_first
 from deepvque.video.picture import Picture, Plane
 
 # signal = (8-bit level - MID_LEVEL) / LEVELS_PER_UNIT. Centring keeps float32 variances accurate.
@@ -22,8 +24,10 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
     """Fill the float32 array `out` with the plane's signal, at the size of `out`."""
     samples, width = plane.samples, plane.width
     gain, offset = to_signal(plane)
+    if np.may_share_memory(samples, out):  # it was shrunk straight into its place
+        return out
     if (len(samples), width) == out.shape:
-        _convert(samples, gain, offset, out)
+        _convert(samples, np.arange(len(out)), gain, offset, out)
         return out
     # An odd side is halved with its last line doubled, so the picture ends inside the last sample.
     extent_y, extent_x = float(len(samples)), float(width)
@@ -36,8 +40,8 @@ def resample(plane: Plane, out: np.ndarray, workspace: Workspace) -> np.ndarray:
         halve(samples, width, gain, offset, half)
         samples, width = half, half.shape[1]
         gain, offset = 1.0, 0.0  # they have been applied
-    rows, row_weights = bicubic_taps(len(samples), extent_y, out.shape[0])
-    _resize(samples, width, gain, offset, rows, row_weights, *_column_bands(width, extent_x, out.shape[1]), out)
+    rows = bicubic_taps(len(samples), extent_y, out.shape[0])
+    _resized(samples, width, (gain, offset), rows, _column_bands(width, extent_x, out.shape[1]), out, workspace)
     return out
 
 
@@ -47,14 +51,14 @@ def native_lumas(reference: Picture, distorted: Picture, workspace: Workspace) -
     return resample(reference.y, signals[0], workspace), resample(distorted.y, signals[1], workspace)
 
 
-def resample_rows(plane: Plane, height: int, chosen: np.ndarray, out: np.ndarray) -> None:
+def resample_rows(plane: Plane, height: int, chosen: np.ndarray, out: np.ndarray, workspace: Workspace) -> None:
     """Fill `out` with only the `chosen` rows of the plane's signal, resized bicubically to `height` rows."""
     if (plane.height, plane.width) == (height, out.shape[1]):
-        _convert(plane.samples[chosen], *to_signal(plane), out)
+        _convert(plane.samples, chosen, *to_signal(plane), out)
         return
     rows, row_weights = bicubic_taps(plane.height, plane.height, height)
     columns = _column_bands(plane.width, plane.width, out.shape[1])
-    _resize(plane.samples, plane.width, *to_signal(plane), rows[chosen], row_weights[chosen], *columns, out)
+    _resized(plane.samples, plane.width, to_signal(plane), (rows[chosen], row_weights[chosen]), columns, out, workspace)
 
 
 def to_signal(plane: Plane) -> tuple[float, float]:
@@ -86,11 +90,12 @@ def _column_bands(size: int, extent: float, new_size: int) -> tuple[np.ndarray, 
 
 
 @kernel
-def _convert(samples: np.ndarray, gain: float, offset: float, out: np.ndarray) -> None:
+def _convert(samples: np.ndarray, rows: np.ndarray, gain: float, offset: float, out: np.ndarray) -> None:
     scale, shift = np.float32(gain), np.float32(offset)
     for y in range(out.shape[0]):
-        for x in range(out.shape[1]):
-            out[y, x] = np.float32(samples[y, x]) * scale + shift
+        source, row = samples[rows[y]], out[y]
+        for x in range(len(row)):
+            row[x] = np.float32(source[x]) * scale + shift
 
 
 @kernel
@@ -112,6 +117,20 @@ def halve(samples: np.ndarray, width: int, gain: float, offset: float, out: np.n
             row[width // 2] = np.float32(upper[width - 1] + lower[width - 1]) * (scale + scale) + shift
 
 
+def _resized(
+    samples: np.ndarray,
+    width: int,
+    to_signal: tuple[float, float],
+    rows: tuple[np.ndarray, np.ndarray],
+    columns: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+    workspace: Workspace,
+) -> None:
+    offsets = np.arange(columns[1].shape[1])
+    tall = workspace.array("resized rows", TILE, ((width + len(offsets)) // LANES + 1) * LANES)
+    _resize(samples, width, *to_signal, *rows, *columns, offsets, tall, out)
+
+
 @kernel
 def _resize(
     samples: np.ndarray,
@@ -122,30 +141,44 @@ def _resize(
     row_weights: np.ndarray,
     starts: np.ndarray,
     bands: np.ndarray,
+    offsets: np.ndarray,
+    tall: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    offsets = np.arange(bands.shape[1])
-    tall = np.zeros((TILE, width + len(offsets)), np.float32)
-    wide = np.zeros((TILE, len(starts) * LANES), np.float32)
-    for top in range(0, len(out), TILE):
-        count = min(TILE, len(out) - top)
+    """Down and then across, TILE rows at a time."""
+    new_height, new_width = out.shape
+    tall[:] = 0  # beyond the width it meets weights of zero, and must be finite
+    for top in range(0, new_height, TILE):
+        count = min(TILE, new_height - top)
         for y in range(count):
-            row = tall[y]
-            for x in range(width):
-                row[x] = 0
-            for tap in range(rows.shape[1]):
-                source = samples[rows[top + y, tap]]
-                weight = row_weights[top + y, tap] * np.float32(gain)
-                for x in range(width):
-                    row[x] += np.float32(source[x]) * weight
+            _mix_rows(samples, width, rows[top + y], row_weights[top + y], np.float32(gain), tall[y])
         for block in range(len(starts)):
             sums = dot_tile(tall, starts[block], tall.shape[1], offsets, bands, block, splat(offset))
             for y in range(TILE):
-                store(wide, y * wide.shape[1] + block * LANES, sums[y])
-        for y in range(count):
-            row, source_row = out[top + y], wide[y]
-            for x in range(len(row)):
-                row[x] = source_row[x]
+                if y < count:
+                    store_first(out, (top + y) * new_width + block * LANES, new_width - block * LANES, sums[y])
+
+
+@inlined
+def _mix_rows(samples: Any, width: int, rows: Any, weights: Any, gain: Any, out: Any) -> None:
+    step = 4 * LANES
+    if width < step:
+        for x in range(width):
+            out[x] = 0
+            for tap in range(len(rows)):
+                out[x] += np.float32(samples[rows[tap], x]) * (weights[tap] * gain)
+        return
+    for left in range(0, width, step):
+        x = min(left, width - step)  # the last step overlaps the one before
+        a = b = c = d = splat(0.0)
+        for tap in range(len(rows)):
+            at, weight = rows[tap] * samples.shape[1] + x, splat(weights[tap] * gain)
+            a = multiply_add(load(samples, at), weight, a)
+            b = multiply_add(load(samples, at + LANES), weight, b)
+            c = multiply_add(load(samples, at + 2 * LANES), weight, c)
+            d = multiply_add(load(samples, at + 3 * LANES), weight, d)
+        for number, sums in enumerate((a, b, c, d)):
+            store(out, x + number * LANES, sums)
 
 
 def stream_signal(
@@ -175,5 +208,5 @@ def fine_signal(
     rows = fine_rows(architecture, height)
     signal = workspace.array(FINE_TAP, len(pictures), 1, len(rows), width)
     for picture, (out,) in zip(pictures, signal, strict=True):
-        resample_rows(picture.y, height, rows, out)
+        resample_rows(picture.y, height, rows, out, workspace)
     return signal

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepvque.features.cpu.lanes import inlined, kernel
+from deepvque.kernels import inlined, kernel
 from deepvque.video.colour_spaces import CURVES, primaries_to_xyz
 from deepvque.video.convert.ycbcr import BLACK, rgb_to_ycbcr
 from deepvque.video.geometry import scale_plane, subsampling
@@ -64,7 +64,9 @@ def on_sdr_levels(picture: Picture) -> Picture:
     gains = np.array([plane.gain for plane in planes], np.float32)
     offsets = np.subtract([plane.offset for plane in planes], BLACK, dtype=np.float32)
     out = tuple(np.empty((plane.height, plane.width), np.uint16) for plane in planes)
-    _convert(*(plane.samples for plane in planes), gains, offsets, _tables(picture.colour), out)
+    scratch = np.empty((down, across * width), np.float32), np.empty((7, width), np.float32)
+    indices = np.empty(across * width, np.uint32)
+    _convert(*(plane.samples for plane in planes), gains, offsets, _tables(picture.colour), scratch, indices, out)
     colour = _SDR if picture.colour.transfer == _SDR.transfer else _SDR._replace(transfer=ABOVE_WHITE)
     return Picture(*(Plane(samples, samples.shape[1], 1 / _STEPS, _LOWEST_LEVEL) for samples in out), colour=colour)
 
@@ -105,6 +107,8 @@ def _convert(
     gains: np.ndarray,
     offsets: np.ndarray,
     tables: _Tables,
+    scratch: tuple[np.ndarray, np.ndarray],
+    indices: np.ndarray,
     out: tuple[np.ndarray, ...],
 ) -> None:
     """A row at a time and a step at a time, so that the arithmetic between the look-ups runs on vectors.
@@ -115,13 +119,9 @@ def _convert(
     new_y, new_u, new_v = out
     height, width = new_y.shape
     rows, columns = new_u.shape
-    down = 1 if rows == height else 2
-    across = 1 if columns == width else 2
-    lumas = np.empty((down, across * columns), np.float32)
-    levels = np.empty((3, columns), np.float32)
-    spare = np.empty((3, columns), np.float32)
-    greys = np.empty(columns, np.float32)
-    indices = np.empty(across * columns, np.uint32)
+    lumas, of_blocks = scratch
+    levels, spare, greys = of_blocks[:3], of_blocks[3:6], of_blocks[6]
+    down = len(lumas)
     code_per_level = tables.to_codes[0, 0]
     for row in range(rows):
         top = row * down
