@@ -41,6 +41,7 @@ class SharedReference(NamedTuple):
     header: Header
     frames: Prefetched
     any_encode_is_raw: bool  # then --size has a use, if not in this pair
+    threads: int  # the pair's share
 
 
 def share_reference(
@@ -49,7 +50,8 @@ def share_reference(
     """One for each of the pairs. Each is read on a thread of its own, or stopped: they wait for each other."""
     header, settings = Header(name_of(reference, "reference")), parse_options(options).reference
     decoder = _decoder(reference, header, settings, threads, readers=pairs, share=0.75)
-    return [SharedReference(header, frames, any_encode_is_raw) for frames in decoder.readers]
+    share = max(2 * threads // (pairs + 1), 1)  # so that each decoder gets what one of a lone pair would of these
+    return [SharedReference(header, frames, any_encode_is_raw, share) for frames in decoder.readers]
 
 
 def _decoder(
@@ -83,7 +85,7 @@ class PairedVideos:
         self._sources = reference, distorted
         reference_header = shared.header if shared else Header(name_of(reference, "reference"))
         self._headers = reference_header, Header(name_of(distorted, "distorted"))
-        self._threads = max(threads, 1)
+        self._threads = shared.threads if shared else max(threads, 1)
         self._notes = Notes()
         self._pairing: Pairing | None = None
         self._cleanup = ExitStack()

@@ -7,7 +7,8 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain
+from contextlib import closing
+from itertools import chain, islice
 
 import av
 
@@ -19,18 +20,17 @@ from deepvque.video.read.bytestream import ByteStream
 from deepvque.video.read.containers import check_head, is_animated_webp
 from deepvque.video.read.demuxing import Demuxer, open_container, undecodable
 from deepvque.video.read.raw import check_raw_depth, raw_format
+from deepvque.video.read.threaded import MOST_LEADING_FRAMES, DamageError, clean_frames, frame_threads
 from deepvque.video.read.unpacking import SideDataReader, Unpacker
 from deepvque.video.tags import is_for_inks
 
-# With frame threads, the pixels of a damaged stream depend on timing, often with no error or flag to show it.
-# So a decoder gets more than one thread only where it can keep them to one frame at a time.
+# These spread one frame over their threads, with the same pixels even where it is damaged.
 _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
 _REORDER_DEPTH = 8  # in frames; twice the B-frames in a row that x265 writes by default
 _RAW_FRAMES_CHECKED = 30  # for a wrong depth: enough to get past a fade from black
-_MOST_LEADING_FRAMES = 16  # the most B-frames in a row that x264 and x265 write
 _PACKETS_REMEMBERED = 256  # far more than a decoder holds back
 _LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
 
@@ -42,12 +42,31 @@ def decode(stream: ByteStream, header: Header, settings: InputSettings, threads:
 
         yield from webp_frames(stream, header)
         return
+    delivered = 0
+    try:
+        with closing(_attempt(stream, header, settings, threads, may_stop=stream.seekable())) as frames:
+            for frame in frames:
+                delivered += 1
+                yield frame
+        return
+    except DamageError:
+        stream.seek(0)
+    own_header = Header(header.name) if delivered else header  # another thread may be reading it by now
+    with closing(_attempt(stream, own_header, settings, threads, may_stop=False)) as frames:
+        yield from islice(frames, delivered, None)
+
+
+def _attempt(
+    stream: ByteStream, header: Header, settings: InputSettings, threads: int, *, may_stop: bool
+) -> Generator[Frame]:
+    """If it `may_stop` with a DamageError, it can decode several frames at once."""
     raw = raw_format(stream, header.name, settings)
     with open_container(stream, header.name, raw) as container:
         demuxer = Demuxer(container, stream, header, raw)
+        may_stop &= not header.is_picture_format
 
         def decode_in_step(videos: Sequence[av.VideoStream]) -> list[Iterator[Frame]]:
-            decoders = [_Decoder(demuxer, video, header, settings, threads) for video in videos]
+            decoders = [_Decoder(demuxer, video, header, settings, threads, may_stop=may_stop) for video in videos]
             return [decoder.frames(packets) for decoder, packets in zip(decoders, demuxer.packets(videos), strict=True)]
 
         if demuxer.is_heif_picture:
@@ -71,7 +90,14 @@ def decode(stream: ByteStream, header: Header, settings: InputSettings, threads:
 
 class _Decoder:
     def __init__(
-        self, demuxer: Demuxer, video: av.VideoStream, header: Header, settings: InputSettings, threads: int
+        self,
+        demuxer: Demuxer,
+        video: av.VideoStream,
+        header: Header,
+        settings: InputSettings,
+        threads: int,
+        *,
+        may_stop: bool,
     ) -> None:
         self._demuxer, self._header = demuxer, header
         self._is_reference = settings.role == "reference"
@@ -84,19 +110,27 @@ class _Decoder:
             raise InputError(f"{header.name} uses a codec that this FFmpeg cannot decode; convert it to y4m or FFV1")
         if codec.width:
             check_size(header.name, codec.width, codec.height)
-        codec.thread_type = "SLICE"
-        codec.thread_count = threads if codec.name in _INDEPENDENT_SLICES else 1
+        has_webm_alpha = codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1"
+        at_once = frame_threads(codec.name, threads) if may_stop and not has_webm_alpha else 1
+        self._is_threaded = at_once > 1
+        codec.thread_type = "AUTO" if self._is_threaded else "SLICE"
+        codec.thread_count = threads if codec.name in _INDEPENDENT_SLICES else at_once
         codec.options = {"max_pixels": str(MAX_SIDE**2)}
-        if codec.name == "libdav1d":  # its threads cost a fifth more work, so they need spare cores
+        if self._is_threaded:
+            codec.options["err_detect"] = "explode"
+        if (
+            codec.name == "libdav1d" and not self._is_threaded
+        ):  # its threads cost a fifth more work, so they need spare cores
             codec.thread_count = max(threads // 2, 1)
             codec.options["max_frame_delay"] = "1"
         if settings.no_film_grain and codec.name in ("libdav1d", "h264", "hevc", "vvc"):
             codec.options["export_side_data"] = "film_grain"
             header.note("decoded without synthetic film grain")
         self._side_data = SideDataReader(codec, is_dolby_vision_5=demuxer.track.is_dolby_vision_5)
-        self._unpack = Unpacker(header.name, video, self._side_data, copy=codec.name not in _NEVER_STALE)
+        may_be_stale = codec.name not in _NEVER_STALE and not self._is_threaded
+        self._unpack = Unpacker(header.name, video, self._side_data, copy=may_be_stale)
         self._webm_alpha = None
-        if codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1":
+        if has_webm_alpha:
             from deepvque.video.read.showing import WebmAlpha
 
             self._webm_alpha = WebmAlpha(codec.name)
@@ -105,7 +139,7 @@ class _Decoder:
         """In display order. A frame counts as damaged if packets just before it gave no frame."""
         longest_step_seconds = _LONGEST_STEP_FRAMES / self._header.fps if self._header.fps else math.inf
         last = None
-        for frame in self._restamped(self._decoded(packets)):
+        for frame in self._restamped(self._threaded(packets) if self._is_threaded else self._decoded(packets)):
             if frame.is_key and last is not None:
                 self._put_after_leading_frames(frame, last)
             time = frame.timestamp
@@ -115,6 +149,8 @@ class _Decoder:
                 elif time - last > longest_step_seconds:
                     frame.damaged |= any(last < sent < time for sent in self._packet_times)
                 last = time
+            if self._is_threaded and (frame.damaged or self._header.starts_undecodable):
+                raise DamageError
             yield frame
 
     def _put_after_leading_frames(self, key: Frame, last_seconds: float) -> None:
@@ -125,7 +161,7 @@ class _Decoder:
         sent, fps = self._packet_times, self._header.fps
         if key.timestamp is None or not fps or not self._demuxer.name.startswith("mov"):
             return
-        is_early = 0 <= round((last_seconds - key.timestamp) * fps) < _MOST_LEADING_FRAMES
+        is_early = 0 <= round((last_seconds - key.timestamp) * fps) < MOST_LEADING_FRAMES
         if (
             is_early
             and {key.timestamp, last_seconds} <= set(sent)
@@ -153,14 +189,22 @@ class _Decoder:
         while waiting:
             yield earliest()
 
+    def _threaded(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
+        try:
+            for decoded in clean_frames(self._codec, map(self._seen, packets)):
+                if self._side_data.has_several_profiles:  # they are read from the packets, which are ahead
+                    raise DamageError
+                yield self._frame(decoded, None)
+        except InputError:  # it is raised again in its turn, after the frames that are under way
+            raise DamageError from None
+
     def _decoded(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
         count = 0
         damaged = False
         for packet in chain(packets, [None]):  # which flushes the decoder
             try:
                 if packet is not None:
-                    damaged |= packet.is_corrupt
-                    self._see_packet(packet)
+                    damaged |= self._seen(packet).is_corrupt
                 frames = [self._frame(decoded, packet) for decoded in self._codec.decode(packet)]
             except av.FFmpegError as error:
                 # A recording may begin with packets that lean on a keyframe from before its start.
@@ -176,7 +220,7 @@ class _Decoder:
                 damaged = False
                 yield frame
 
-    def _see_packet(self, packet: av.Packet) -> None:
+    def _seen(self, packet: av.Packet) -> av.Packet:
         if packet.pts is not None and self._last_packet_pts is not None and packet.pts < self._last_packet_pts:
             self._packets_in_time_order = False
         if self._demuxer.name == "avi":  # it stores no display times, and FFmpeg's guess for the last is wrong
@@ -187,6 +231,7 @@ class _Decoder:
         self._side_data.see_packet(packet)
         if self._webm_alpha:
             self._webm_alpha.see_packet(packet)
+        return packet
 
     def _frame(self, decoded: av.VideoFrame, packet: av.Packet | None) -> Frame:
         frame = self._unpack(decoded)

@@ -37,12 +37,15 @@ class SideDataReader:
         self._is_png = codec.name in _PNG_CODECS
         self._png_header_profile = _png_profile(memoryview(codec.extradata or b"")) if self._is_png else None
         self._png_profile = self._profile = self._png_header_profile
+        self.has_several_profiles = self._has_seen_a_packet = False  # among the packets of a PNG stream
         self._without_profile = _Filter("sidedata", "mode=delete:type=ICC_PROFILE")
         self._if_top_first = _Filter("select", "eq(interlace_type,TOPFIRST)")
 
     def see_packet(self, packet: av.Packet) -> None:
         if self._is_png:
-            self._png_profile = _png_profile(memoryview(packet)) or self._png_header_profile
+            profile = _png_profile(memoryview(packet)) or self._png_header_profile
+            self.has_several_profiles |= self._has_seen_a_packet and profile != self._png_profile
+            self._png_profile, self._has_seen_a_packet = profile, True
 
     def matrix_and_profile(self, frame: av.VideoFrame) -> tuple[bytes | None, bytes | None]:
         """Frames with equal profiles share one object."""

@@ -1,0 +1,56 @@
+"""Decoding several frames at once. That is exact only for a clean stream, so it stops at any sign of damage."""
+
+from collections.abc import Iterator
+
+import av
+from av.video.frame import PictureType
+
+MOST_LEADING_FRAMES = 16  # the most B-frames in a row that x264 and x265 write
+_MOST_THREADS = 16  # as in FFmpeg: frames wait for those that they lean on, so more only cost memory
+_FEWEST_SHARED_THREADS = 3  # with fewer, a thread for each input already fills the cores
+_CODECS = {"h264", "hevc", "vvc", "vp9", "libdav1d", "mpeg4", "mpeg2video"} | {
+    *("apv", "cfhd", "ffvhuff", "huffyuv", "jpeg2000", "png", "utvideo")
+}
+
+
+class DamageError(Exception):
+    """How threads conceal it depends on their timing, so the stream must be decoded again on one."""
+
+
+def frame_threads(codec_name: str, threads: int) -> int:
+    """For one of a pair that shares `threads`: a little over half, since one input is usually the slower."""
+    if codec_name not in _CODECS or threads < _FEWEST_SHARED_THREADS:
+        return 1
+    return min(threads // 2 + 1, _MOST_THREADS)
+
+
+def clean_frames(codec: av.VideoCodecContext, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    """A B-frame is shown before a frame that it leans on, so it is held until that one has come out clean."""
+    held: list[av.VideoFrame] = []
+    for frame in _frame_for_each_packet(codec, packets):
+        if frame.is_corrupt:
+            raise DamageError
+        held.append(frame)
+        while len(held) > (MOST_LEADING_FRAMES if frame.pict_type == PictureType.B else 0):
+            yield held.pop(0)
+    yield from held
+
+
+def _frame_for_each_packet(codec: av.VideoCodecContext, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    """They are counted, because an error is dropped where other frames come out with it, as at the flush."""
+    most_owed = codec.thread_count + 2 * MOST_LEADING_FRAMES
+    owed = 0
+    try:
+        for packet in packets:
+            owed += not packet.is_discard
+            if packet.is_corrupt or owed > most_owed:
+                raise DamageError
+            frames = codec.decode(packet)
+            owed -= len(frames)
+            yield from frames
+        frames = codec.decode(None)
+    except av.FFmpegError:
+        raise DamageError from None
+    if len(frames) != owed:
+        raise DamageError
+    yield from frames
