@@ -24,15 +24,15 @@ from deepvque.video.picture import FramePair, Picture
 from deepvque.video.read.inputs import (
     DEFAULT_FPS,
     Input,
-    Prefetched,
-    Prefetcher,
     inspect_inputs,
     refuse_unused_raw_options,
 )
+from deepvque.video.read.prefetching import Prefetched, Prefetcher
 from deepvque.video.read.raw import with_own_pix_fmt
-from deepvque.video.read.sources import Source, name_of, read_frames
+from deepvque.video.read.sources import Source, is_on_disk, name_of, read_frames
 from deepvque.video.report import Alignment, InputInfo, Notes, PairReport
 from deepvque.video.tags import Colour
+from deepvque.video.workers import Workers, share_of
 
 
 class SharedReference(NamedTuple):
@@ -58,7 +58,9 @@ def _decoder(
     source: Source, header: Header, settings: InputSettings, threads: int, *, readers: int = 1, share: float = 1
 ) -> Prefetcher:
     frames = read_frames(source, header, settings, threads)
-    return Prefetcher(frames, readers=readers, share=share)
+    decoder = Prefetcher(frames, threads, readers=readers, share=share, in_batches=is_on_disk(source))
+    decoder.start()
+    return decoder
 
 
 class PairedVideos:
@@ -136,7 +138,7 @@ class PairedVideos:
         inspect_inputs(*inputs)
         if not (self._shared and self._shared.any_encode_is_raw):
             refuse_unused_raw_options(*inputs)
-        inputs = list(match_fields(inputs[0], inputs[1], self._settings, self._notes))
+        inputs = list(match_fields(inputs[0], inputs[1], self._settings, self._notes, share_of(self._threads)))
         self._headers = inputs[0].header, inputs[1].header  # they count the new frames after a change of rate
         matched = MatchedInputs(inputs[0], inputs[1], self._settings, self._notes)
         self._normalisers = matched.normalisers
@@ -148,7 +150,10 @@ class PairedVideos:
             for normaliser, rate in zip(self._normalisers, rates, strict=True)
         )
         self._matched = matched
-        self._pairs = FramePairs(reference, distorted, matched, self._colours)
+        workers = self._cleanup.enter_context(closing(Workers(self._threads)))
+        for normaliser, decoded in zip(self._normalisers, self._decoded, strict=True):
+            normaliser.work_ahead(workers, decoded.upcoming)
+        self._pairs = FramePairs(reference, distorted, matched, self._colours, workers)
         if inputs[0].is_picture or inputs[1].is_picture:
             matches = _against_a_picture(reference, distorted)
         else:

@@ -89,12 +89,12 @@ class PairReport:
     shown: Shown
 
 
-@dataclass
 class Notes:
     """Lines for the report, each kept once."""
 
-    conversions: dict[str, None] = field(default_factory=dict)
-    warnings: dict[str, None] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.conversions: dict[str, None] = {}
+        self.warnings: dict[str, None] = {}
 
     def convert(self, line: str) -> None:
         self.conversions[line] = None

@@ -1,6 +1,7 @@
 """Reading a pair to the end, and keeping what the tests assert on."""
 
 import io
+import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,3 +53,19 @@ def one_for_one(count, offset=0):
 
 def _error(one, other):
     return np.abs(one.levels() - scale_plane(other, one.width, one.height).levels()).mean()
+
+
+def pairs_and_report(reference, distorted, **options):
+    """Everything that scoring gets, with a checksum for each picture."""
+    with PairedVideos(reference, distorted, follows_playback=True, **options) as videos:
+        return [_checksummed(pair) for pair in videos], videos.report
+
+
+def checksum(picture):
+    return [zlib.crc32(plane.levels()) for plane in picture.planes]
+
+
+def _checksummed(pair):
+    own = pair.own_source
+    own = own and own._replace(reference=checksum(own.reference), distorted=checksum(own.distorted))
+    return replace(pair, reference=checksum(pair.reference), distorted=checksum(pair.distorted), own_source=own)

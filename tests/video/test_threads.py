@@ -1,5 +1,4 @@
 import io
-import zlib
 
 import av
 import pytest
@@ -12,7 +11,7 @@ from deepvque.video.options import parse_options
 from deepvque.video.read import decoding
 from deepvque.video.read.sources import read_frames
 from tests.clips import ffmpeg
-from tests.video.pairs import Pipe
+from tests.video.pairs import Pipe, checksum, pairs_and_report
 from tests.video.test_damage import rewritten, scrambled
 
 X265 = "-c:v libx265 -x265-params log-level=none"
@@ -21,7 +20,7 @@ X265 = "-c:v libx265 -x265-params log-level=none"
 def decoded(source, threads, role="distorted"):
     header = Header("input")
     frames = [
-        ([zlib.crc32(plane.levels()) for plane in frame.planes], frame.format, frame.timestamp, frame.damaged)
+        (checksum(frame), frame.format, frame.timestamp, frame.damaged)
         for frame in read_frames(source, header, getattr(parse_options({}), role), threads)
     ]
     return frames, header
@@ -104,3 +103,37 @@ def test_each_encode_of_a_ladder_gets_its_share(encode, decoders):
     with paired.PairedVideos(encode, encode, shared=places[0]) as pairs:
         assert len(list(pairs)) == 100
     assert sorted(decoders) == [5, 9]
+
+
+@pytest.mark.parametrize(
+    ("name", "filters"),
+    [
+        ("scaled.mp4", "scale=48:32"),
+        ("moved.mp4", "crop=92:60:4:0"),
+        ("faster.mp4", "framerate=50"),
+        ("wide.mp4", "zscale=pin=bt709:tin=bt709:min=470bg:p=bt2020:t=bt709:m=bt2020nc"),
+        ("%03d.png", "null"),
+    ],
+)
+def test_conversions_ahead_give_the_same_pairs_and_notes(encode, tmp_path, name, filters):
+    path = ffmpeg("-i", encode, "-vf", filters, tmp_path / name)
+    for options in ({}, {"frames": 30}):
+        one, many = (pairs_and_report(encode, path, threads=threads, **options) for threads in (1, 16))
+        assert one == many
+
+
+@pytest.mark.parametrize("deinterlacer", ["bwdif=0", "yadif=1", "w3fdif", "estdif"])
+def test_deinterlacing_does_not_depend_on_the_threads(clip, tmp_path, deinterlacer):
+    interlaced = ffmpeg("-i", clip, "-vf", "interlace=lowpass=off", "-c:v", "ffv1", tmp_path / "a.mkv")
+    path = ffmpeg("-i", interlaced, "-vf", deinterlacer, "-c:v", "ffv1", tmp_path / "b.mkv")
+    one, many = (pairs_and_report(interlaced, path, threads=threads) for threads in (1, 16))
+    assert one == many
+    assert deinterlacer.partition("=")[0] in one[1].conversions[0]
+
+
+def test_a_bad_picture_beyond_the_range_does_not_fail_early(encode, tmp_path):
+    pattern = ffmpeg("-i", encode, "-frames:v", 40, tmp_path / "%03d.png")
+    (tmp_path / "036.png").write_bytes(b"text")
+    assert len(pairs_and_report(encode, pattern, threads=16, frames=32)[0]) == 32
+    with pytest.raises(InputError, match=r"036\.png"):
+        pairs_and_report(encode, pattern, threads=16, shortest=True)

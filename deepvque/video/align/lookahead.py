@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from deepvque.errors import InputError
 from deepvque.video.align.store import FrameStore
 from deepvque.video.frame import Frame
-from deepvque.video.read.inputs import PREVIEW_FRAMES, Input, Prefetched
+from deepvque.video.read.inputs import PREVIEW_FRAMES, Input
+from deepvque.video.read.prefetching import Prefetched
 
 MEMORY_BYTES = 24 << 20  # for each input: nine frames of 1080p
 _GLANCE_STEP_ROWS = 64  # so few rows tell most frames apart
@@ -31,11 +33,12 @@ class Readable(Protocol):
 
 
 _Readable = TypeVar("_Readable", bound=Readable)
+_SECONDS = attrgetter("seconds")
 
 
 def read_in_turn(inputs: Iterable[Readable]) -> None:
     """Read a frame of the input that is behind. One process may be writing both pipes, and waits if either is full."""
-    min((each for each in inputs if not each.ended), key=lambda each: each.seconds).read()
+    min([each for each in inputs if not each.ended], key=_SECONDS).read()
 
 
 def read_until(goal_seconds: Mapping[_Readable, float]) -> None:

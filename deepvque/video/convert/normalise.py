@@ -1,6 +1,8 @@
 """From one input's frames to upright Pictures of the size and colours that are scored, with a note of every step."""
 
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 
 from deepvque.errors import InputError
@@ -11,6 +13,7 @@ from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import Input
 from deepvque.video.report import Notes
+from deepvque.video.workers import Workers, result_of
 
 _TURNS = {
     (False, True, False): "mirrored left to right",
@@ -46,6 +49,8 @@ class Normaliser:
         self.colouring = Colouring(source, notes)
         self._formats_seen: set[Format] = set()
         self._count = 0
+        self._ahead: tuple[Workers, Callable[[], list[Frame]]] | None = None
+        self._begun: dict[int, tuple[Frame, Picture | Future[Picture]]] = {}  # by the identity of a frame's planes
         for note in source.header.notes:
             self.note(note)
         crop = self.crop
@@ -58,8 +63,31 @@ class Normaliser:
         form = frame.format
         if form not in self._formats_seen:
             self._check(form)
-        picture = self.colouring(self._upright(frame.planes, form), form, self._count)
+        _, begun = self._begun.pop(id(frame.planes), (None, None))
+        picture = result_of(begun) if begun else self._converted(frame)
         self._count += 1
+        if picture.y.samples is not frame.planes[0].samples:
+            self._begin_upcoming()
+        return picture
+
+    def work_ahead(self, workers: Workers, upcoming: Callable[[], list[Frame]]) -> None:
+        """From now on, convert these frames early if that is slow. They stay unread, so alignment sees no change."""
+        if workers.count > 1:
+            self._ahead = workers, upcoming
+
+    def _begin_upcoming(self) -> None:
+        if not self._ahead or self.source.rearranged:  # then other frames take their place
+            return
+        workers, upcoming = self._ahead
+        earlier, self._begun = self._begun, {}
+        for frame in upcoming()[: workers.count]:
+            # A new format and transparency leave notes, so they wait for their turn.
+            if frame.format in self._formats_seen and not frame.format.has_alpha:
+                key = id(frame.planes)
+                self._begun[key] = earlier.get(key) or (frame, workers.begin(partial(self._converted, frame)))
+
+    def _converted(self, frame: Frame) -> Picture:
+        picture = self.colouring(self._upright(frame.planes, frame.format), frame.format, self._count)
         if self.realignment:
             return self.realignment.apply(picture)
         if (picture.width, picture.height) != self.size:

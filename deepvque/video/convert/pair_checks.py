@@ -1,6 +1,8 @@
 """What only paired pictures show about colour: which curve a conversion took, and whether a range tag is wrong."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +39,12 @@ class PairedColours:
         self._chosen: str | None = None
         self._range_check = _RangeCheck(reference, distorted)
 
-    def match(self, reference: Picture, distorted: Picture) -> Picture:
-        """The distorted picture in the reference's colours."""
-        if distorted.colour != self._target:
-            distorted = self._converted(reference, distorted)
-        self._range_check.see(reference, distorted)
-        return distorted
+    def conversion(self, reference: Picture, distorted: Picture) -> Callable[[], Picture] | None:
+        """What gives the distorted picture the reference's colours, on any thread. None if it has them."""
+        return None if distorted.colour == self._target else self._best_conversion(reference, distorted)
+
+    def see(self, reference: Picture, converted: Picture) -> None:
+        self._range_check.see(reference, converted)
 
     def conversions(self) -> list[str]:
         return [f"distorted: {self._chosen}, the reading that matches best"] if self._chosen else []
@@ -50,7 +52,7 @@ class PairedColours:
     def warnings(self) -> list[str]:
         return self._range_check.warnings()
 
-    def _converted(self, reference: Picture, distorted: Picture) -> Picture:
+    def _best_conversion(self, reference: Picture, distorted: Picture) -> Callable[[], Picture]:
         from deepvque.video.convert.primaries import interpretations, recoloured
 
         ways = interpretations(self._source, self._target)
@@ -61,8 +63,8 @@ class PairedColours:
         self._chosen = best.description
         assert distorted.colour
         if best.convert is None and distorted.colour.matrix == self._target.matrix:
-            return Picture(*distorted.planes, colour=self._target)
-        return recoloured(distorted, best.convert, self._target)
+            return partial(Picture, *distorted.planes, colour=self._target)
+        return partial(recoloured, distorted, best.convert, self._target)
 
 
 def _sampled_picture(picture: Picture) -> Picture:

@@ -30,6 +30,8 @@ def usual_matrix(width: int, height: int) -> str:
 def to_picture(planes: tuple[Plane, ...], form: Format, colour: Colour) -> Picture:
     """Y'CbCr under the matrix of `colour`. `form` has its range and matrix settled. Plain YUV is not copied."""
     matrix = colour.matrix
+    if form.bits == 8 and form.range == "limited" and form.matrix == matrix:  # it is on that scale already
+        return Picture(planes[0], planes[1], planes[2], colour=colour)
     if form.family == "rgb":
         gain, offset = luma_scale(form)
         mix = rgb_to_ycbcr(matrix) / 219

@@ -92,6 +92,19 @@ class ByteStream:
         self.seek(self._position)
         return data
 
+    @property
+    def is_plain_file(self) -> bool:
+        return self._seekable and isinstance(self._file, io.FileIO | io.BufferedReader | io.BytesIO)
+
+    def read_into(self, position: int, buffer: memoryview) -> int:
+        """Of a plain file. It gives the count of bytes, which is less than the buffer's only at the end."""
+        self.seek(position)
+        filled = 0
+        while filled < len(buffer) and (more := self._file.readinto(buffer[filled:])):  # type: ignore[attr-defined]
+            filled += more
+        self._position += filled
+        return filled
+
     def wait_for(self, end: int) -> None:
         """Let `peek` see a pipe up to this position. Only before anything has been read."""
         if not self._seekable:

@@ -19,10 +19,12 @@ from deepvque.video.picture import MAX_SIDE
 from deepvque.video.read.bytestream import ByteStream
 from deepvque.video.read.containers import check_head, is_animated_webp
 from deepvque.video.read.demuxing import Demuxer, open_container, undecodable
-from deepvque.video.read.raw import check_raw_depth, raw_format
-from deepvque.video.read.threaded import MOST_LEADING_FRAMES, DamageError, clean_frames, frame_threads
+from deepvque.video.read.raw import raw_format, with_depth_checked
+from deepvque.video.read.threaded import MOST_LEADING_FRAMES, THREADED_CODECS, DamageError, clean_frames
+from deepvque.video.read.uncompressed import frames_like, is_stored_as_read
 from deepvque.video.read.unpacking import SideDataReader, Unpacker
 from deepvque.video.tags import is_for_inks
+from deepvque.video.workers import share_of
 
 # These spread one frame over their threads, with the same pixels even where it is damaged.
 _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
@@ -30,7 +32,6 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
 _REORDER_DEPTH = 8  # in frames; twice the B-frames in a row that x265 writes by default
-_RAW_FRAMES_CHECKED = 30  # for a wrong depth: enough to get past a fade from black
 _PACKETS_REMEMBERED = 256  # far more than a decoder holds back
 _LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
 
@@ -76,6 +77,11 @@ def _attempt(
             return
         track = demuxer.track
         frames, *alphas = decode_in_step(track.streams)
+        if demuxer.name in ("rawvideo", "yuv4mpegpipe") and stream.is_plain_file and (first := next(frames, None)):
+            is_direct = is_stored_as_read(first)
+            frames = frames_like(first, stream, header.name, is_y4m=not raw) if is_direct else chain([first], frames)
+        if raw:
+            frames = with_depth_checked(frames, header.name)
         may_hold_fields = track.video.codec_context.name == "hevc"
         if alphas or any(track.margins) or may_hold_fields:
             from deepvque.video.read.showing import with_alpha_track, without_margins, woven
@@ -111,7 +117,7 @@ class _Decoder:
         if codec.width:
             check_size(header.name, codec.width, codec.height)
         has_webm_alpha = codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1"
-        at_once = frame_threads(codec.name, threads) if may_stop and not has_webm_alpha else 1
+        at_once = share_of(threads) if may_stop and codec.name in THREADED_CODECS and not has_webm_alpha else 1
         self._is_threaded = at_once > 1
         codec.thread_type = "AUTO" if self._is_threaded else "SLICE"
         codec.thread_count = threads if codec.name in _INDEPENDENT_SLICES else at_once
@@ -213,8 +219,6 @@ class _Decoder:
                 damaged = True
                 continue
             for frame in frames:
-                if self._header.is_raw and count < _RAW_FRAMES_CHECKED:
-                    check_raw_depth(frame, self._header.name)
                 frame.damaged |= damaged
                 count += 1
                 damaged = False
@@ -242,7 +246,7 @@ class _Decoder:
             frame.duration = (decoded.duration or 0) * self._tick_seconds
         if self._webm_alpha:
             return self._webm_alpha.added_to(frame)
-        if packet is not None and is_for_inks(frame.format.icc_profile or b""):
+        if frame.format.icc_profile and packet is not None and is_for_inks(frame.format.icc_profile):
             from deepvque.video.read.picture_formats import with_inks
 
             return with_inks(frame, packet)

@@ -24,7 +24,7 @@ _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s f
 _LONGEST_BROADCAST_GAP_SECONDS = 10.0  # as in the ffmpeg program
 # These flag a packet as corrupt only where the end of the file cut it off.
 _DEMUXERS_THAT_FLAG_CUTS = ("mov", "ivf", "flv", "avi", "rawvideo", "mxf")
-_Y4M_FRAME_MARKER = b"FRAME\n"
+Y4M_FRAME_MARKER = b"FRAME\n"
 # Where PyAV has this option, a tag that is not UTF-8 is an error without it.
 _ANY_TAG_ENCODING: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
 
@@ -129,7 +129,7 @@ class Demuxer:
             self._check_length(size)
         if self.name == "yuv4mpegpipe" and last is not None:
             unread_bytes = size - (last.pos or 0) - last.size
-            if unread_bytes >= len(_Y4M_FRAME_MARKER):
+            if unread_bytes >= len(Y4M_FRAME_MARKER):
                 raise truncated(self._header.name)
 
     def _check_length(self, size: int) -> None:

@@ -1,11 +1,8 @@
-"""One open input: decoded ahead on a thread, and judged by its first frames."""
+"""One open input, judged by its first frames."""
 
-import threading
 from collections import deque
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
@@ -23,18 +20,12 @@ _LONGEST_STEP_FRAMES = 1.4
 _MOST_ORDINARY_FPS = 65
 _LARGEST_JITTER_FRAMES = 0.25  # more than timestamps in whole milliseconds give
 
-# A queue of decoded frames evens out slow ones. It holds about four of 1080p, and always two.
-_MOST_QUEUED_FRAMES = 16
-_MOST_QUEUED_BYTES = 11 << 20
-# A thread that waits on a stalled pipe cannot be interrupted. It is a daemon, and is left behind.
-_STOP_SECONDS = 0.5
 
-
-@dataclass
 class Rearrangement:
     """What is done to an input's fields. It may be decided after the first frames have gone by."""
 
-    description: str | None = None
+    def __init__(self) -> None:
+        self.description: str | None = None
 
 
 class Input:
@@ -131,81 +122,3 @@ def refuse_unused_raw_options(*inputs: Input) -> None:
     described = [source.name for source in inputs if source.settings.raw_size or source.settings.raw_pix_fmt]
     if described and not any(source.header.is_raw for source in inputs):
         raise InputError(f"--size and --pix-fmt describe raw video, and {described[0]} is not raw; leave them out")
-
-
-class Prefetcher:
-    """A thread that produces `frames` into a bounded queue for each of its `readers`, so the slowest sets the pace.
-
-    `share` is the part of the usual bounds that a queue gets.
-    """
-
-    def __init__(self, frames: Generator[Frame], *, readers: int = 1, share: float = 1) -> None:
-        self._share = share
-        self.changed = threading.Condition()
-        self.end: BaseException | None = None
-        self.readers = [Prefetched(self) for _ in range(readers)]
-        self._thread = threading.Thread(target=self._produce, args=(frames,), name="deepvque-decode", daemon=True)
-        self._thread.start()
-
-    def _produce(self, frames: Generator[Frame]) -> None:
-        end: BaseException = StopIteration()
-        try:
-            with closing(frames):
-                for frame in frames:
-                    with self.changed:
-                        for reader in self._listening():
-                            reader.queue.append(frame)
-                        self.changed.notify_all()
-                        self.changed.wait_for(self._has_room)
-                        if not self._listening():
-                            break
-        except BaseException as error:
-            end = error
-        with self.changed:
-            self.end = end
-            self.changed.notify_all()
-
-    def _listening(self) -> list["Prefetched"]:
-        return [reader for reader in self.readers if not reader.stopped]
-
-    def _has_room(self) -> bool:
-        longest = max((reader.queue for reader in self.readers), key=len)
-        load = len(longest) / self._share
-        return len(longest) < 2 or (load < _MOST_QUEUED_FRAMES and load * longest[-1].nbytes < _MOST_QUEUED_BYTES)
-
-    def wait(self) -> None:
-        """For the thread to end, if every reader has stopped."""
-        if not self._listening():
-            self._thread.join(_STOP_SECONDS)
-
-
-class Prefetched:
-    """One reader's iterator over the frames. Errors arrive in their turn."""
-
-    def __init__(self, producer: Prefetcher) -> None:
-        self.producer = producer
-        self.queue: deque[Frame] = deque()
-        self.stopped = False
-
-    def __iter__(self) -> "Prefetched":
-        return self
-
-    def __next__(self) -> Frame:
-        with self.producer.changed:
-            while not self.queue:
-                if self.producer.end:
-                    raise self.producer.end
-                self.producer.changed.wait()
-            self.producer.changed.notify_all()
-            return self.queue.popleft()
-
-    def has_arrived(self, seconds: float) -> bool:
-        """Whether the next frame, or the end, is there after waiting at most this long."""
-        with self.producer.changed:
-            return bool(self.producer.changed.wait_for(lambda: self.queue or self.producer.end, seconds))
-
-    def stop(self) -> None:
-        with self.producer.changed:
-            self.stopped = True
-            self.queue.clear()
-            self.producer.changed.notify_all()

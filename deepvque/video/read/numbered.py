@@ -5,6 +5,7 @@ import re
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from deepvque.video.options import InputSettings
 from deepvque.video.read.bytestream import open_bytes, printable
 from deepvque.video.read.decoding import decode
 from deepvque.video.read.own_folder import OwnFolder
+from deepvque.video.workers import Workers
 
 _PICTURE_SUFFIXES = re.compile(
     r"\.(png|jpe?g|tiff?|bmp|webp|avif|hei[cf]|exr|dpx|tga|p[bgpna]m|jp2|j2[ck]|qoi|gif|sgi)"
@@ -51,17 +53,23 @@ def numbered_frames(path: Path, header: Header, settings: InputSettings, threads
     if len(files) > 1:
         in_steps = f", in steps of {step}" if step > 1 else ""
         header.note(f"{len(files)} pictures read, {pictures[0].name!r} to {pictures[-1].name!r}{in_steps}")
-    for picture, file in zip(pictures, files, strict=True):
+
+    def read(picture: Path, file: Path) -> tuple[Frame, Header]:
         own_header = Header(printable(picture))
-        with open_bytes(file, own_header.name) as stream, closing(decode(stream, own_header, settings, threads)) as own:
+        with open_bytes(file, own_header.name) as stream, closing(decode(stream, own_header, settings, 1)) as own:
             frames = list(islice(own, 2))
         if len(frames) != 1:
             problem = "holds several frames" if frames else "cannot be decoded"
             raise folder.error(f"needs {picture.name!r}, which {problem}; replace it with one whole picture")
-        header.is_raw = own_header.is_raw
-        for note in own_header.notes:
-            header.note(note)
-        yield replace(frames[0], timestamp=None, duration=0)
+        return frames[0], own_header
+
+    with closing(Workers(threads)) as workers:
+        begun = (workers.begin(partial(read, *names)) for names in zip(pictures, files, strict=True))
+        for frame, own_header in workers.in_order(begun):
+            header.is_raw = own_header.is_raw
+            for note in own_header.notes:
+                header.note(note)
+            yield replace(frame, timestamp=None, duration=0)
 
 
 def _as_regex(pattern: str) -> re.Pattern[str]:

@@ -1,5 +1,7 @@
 """Raw video, which has no header: the user's description is checked as far as the bytes allow."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ _SUFFIX_PIX_FMTS = {
 }
 RAW_SUFFIXES = (".yuv", ".raw", *_SUFFIX_PIX_FMTS)
 _NEUTRAL_SUFFIXES = ("", ".bin", ".dat", ".fifo", ".pipe")  # raw only if a size is given
+_FRAMES_CHECKED = 30  # for a wrong depth: enough to get past a fade from black
 _HIGH_BYTE_LIMIT = 16  # the high byte of a sample of up to 12 bits lies below it, and 8-bit black does not
 
 
@@ -84,8 +87,15 @@ def count_raw_frames(file_bytes: int, name: str, raw: RawFormat) -> int:
     return file_bytes // frame_bytes
 
 
-def check_raw_depth(frame: Frame, name: str) -> None:
+def with_depth_checked(frames: Iterator[Frame], name: str) -> Iterator[Frame]:
     """Refuse a wrong bit depth, which the file's length cannot show."""
+    for frame in islice(frames, _FRAMES_CHECKED):
+        _check_depth(frame, name)
+        yield frame
+    yield from frames
+
+
+def _check_depth(frame: Frame, name: str) -> None:
     form = frame.format
     samples = frame.planes[0].samples[:, : frame.planes[0].width]
     if 8 < form.bits < 16 and samples.max() >> form.bits:

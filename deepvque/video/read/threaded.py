@@ -6,22 +6,13 @@ import av
 from av.video.frame import PictureType
 
 MOST_LEADING_FRAMES = 16  # the most B-frames in a row that x264 and x265 write
-_MOST_THREADS = 16  # as in FFmpeg: frames wait for those that they lean on, so more only cost memory
-_FEWEST_SHARED_THREADS = 3  # with fewer, a thread for each input already fills the cores
-_CODECS = {"h264", "hevc", "vvc", "vp9", "libdav1d", "mpeg4", "mpeg2video"} | {
+THREADED_CODECS = {"h264", "hevc", "vvc", "vp9", "libdav1d", "mpeg4", "mpeg2video"} | {
     *("apv", "cfhd", "ffvhuff", "huffyuv", "jpeg2000", "png", "utvideo")
 }
 
 
 class DamageError(Exception):
     """How threads conceal it depends on their timing, so the stream must be decoded again on one."""
-
-
-def frame_threads(codec_name: str, threads: int) -> int:
-    """For one of a pair that shares `threads`: a little over half, since one input is usually the slower."""
-    if codec_name not in _CODECS or threads < _FEWEST_SHARED_THREADS:
-        return 1
-    return min(threads // 2 + 1, _MOST_THREADS)
 
 
 def clean_frames(codec: av.VideoCodecContext, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:

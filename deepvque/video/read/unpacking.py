@@ -5,6 +5,8 @@ import struct
 import zlib
 from fractions import Fraction
 from functools import lru_cache
+from operator import attrgetter
+from typing import Any
 
 import av
 import numpy as np
@@ -22,10 +24,12 @@ _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gbra?p|gray)((9|10|12|14|16)le)?")
 
 # The colour tags of a codec context and of a frame, and their values where nothing is stated.
 _UNTAGGED = dict.fromkeys(("color_primaries", "color_trc", "colorspace"), tags.UNSPECIFIED) | {"color_range": 0}
+_SIZE_AND_COLOUR = attrgetter("width", "height", *_UNTAGGED)
 _LARGEST_TILT = 0.02  # the tangent of about a degree; rounding in a display matrix stays far below it
 # PyAV frees the dictionary of a side data entry, which the frame then frees again, and the process dies. Only these
 # decoders fill such a dictionary, with the name of the ICC profile.
 _PNG_CODECS = ("png", "apng")
+_NO_ENTRIES: Any = {}
 _MOST_PROFILE_BYTES = 1 << 24  # the most that a JPEG can hold; profiles with large tables take a few MB
 
 
@@ -51,6 +55,8 @@ class SideDataReader:
         """Frames with equal profiles share one object."""
         # `frame.side_data` would make a reference cycle, and frames would pile up until the collector ran.
         entries = SideDataContainer(self._without_profile(frame) if self._is_png else frame)  # type: ignore[call-arg]
+        if not entries:
+            entries = _NO_ENTRIES  # a failed look-up in PyAV's raises and catches an error
         if "DOVI_METADATA" in entries and not self.is_dolby_vision_5:
             self.is_dolby_vision_5 = _is_profile_5(bytes(entries["DOVI_METADATA"]))
         profile = bytes(entries["ICC_PROFILE"]) if "ICC_PROFILE" in entries else self._png_profile
@@ -74,21 +80,43 @@ class Unpacker:
         self._container_tags = {tag: value for tag, value in stated.items() if value != _UNTAGGED[tag]}
         self._copy = copy
         self._orientation = Orientation()
+        self._last_tags: tuple[object, ...] = ()
         self._reformatters = VideoReformatter(), VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> Frame:
-        check_size(self._name, frame.width, frame.height)
-        self._add_container_tags(frame)
+        if self._container_tags:
+            self._add_container_tags(frame)
         pix_fmt = frame.format.name
-        family, bits, has_alpha, steps = _route_to_planar(pix_fmt)
-        matrix, icc_profile = self._side_data.matrix_and_profile(frame)
+        family, bits, _, steps = _route_to_planar(pix_fmt)
+        stated = *self._side_data.matrix_and_profile(frame), self._side_data.top_field_first(frame)
+        all_tags = pix_fmt, _SIZE_AND_COLOUR(frame), stated, self._side_data.is_dolby_vision_5
+        if all_tags != self._last_tags:  # so frames share one Format, which later stages know by its identity
+            self._format = self._format_of(frame, *stated)
+            self._last_tags = all_tags
+        for reformatter, step in zip(self._reformatters, steps, strict=False):
+            frame.colorspace = tags.UNSPECIFIED  # swscale refuses some matrices even when it only repacks
+            frame = reformatter.reformat(frame, format=step, threads=1)
+        planes = [plane_view(plane, np.uint8 if bits == 8 else np.uint16) for plane in frame.planes]
+        if family == "rgb":
+            green, blue, red = planes[:3]
+            planes[:3] = red, green, blue
+        if self._copy and not steps:
+            planes = [Plane(plane.samples.copy(), plane.width) for plane in planes]
+        return Frame(tuple(planes), self._format)
+
+    def _format_of(
+        self, frame: av.VideoFrame, matrix: bytes | None, icc_profile: bytes | None, top_field_first: bool | None
+    ) -> Format:
+        check_size(self._name, frame.width, frame.height)
+        pix_fmt = frame.format.name
+        family, bits, has_alpha, _ = _route_to_planar(pix_fmt)
         if matrix is not None:
             self._orientation = self._orient(np.frombuffer(matrix, np.int32))
         transfer = tags.TRANSFERS.get(frame.color_trc, "sdr")
         if self._side_data.is_dolby_vision_5:  # its samples mean nothing without each frame's metadata
             transfer = tags.DOLBY_VISION_5
         tagged_range = "full" if "yuvj" in pix_fmt else tags.RANGES.get(frame.color_range)
-        form = Format(
+        return Format(
             frame.width,
             frame.height,
             pix_fmt,
@@ -104,18 +132,8 @@ class Unpacker:
             pixel_aspect=self._pixel_aspect,
             orientation=self._orientation,
             interlaced=bool(frame.interlaced_frame),
-            top_field_first=self._side_data.top_field_first(frame),
+            top_field_first=top_field_first,
         )
-        for reformatter, step in zip(self._reformatters, steps, strict=False):
-            frame.colorspace = tags.UNSPECIFIED  # swscale refuses some matrices even when it only repacks
-            frame = reformatter.reformat(frame, format=step, threads=1)
-        planes = [plane_view(plane, np.uint8 if bits == 8 else np.uint16) for plane in frame.planes]
-        if family == "rgb":
-            green, blue, red = planes[:3]
-            planes[:3] = red, green, blue
-        if self._copy and not steps:
-            planes = [Plane(plane.samples.copy(), plane.width) for plane in planes]
-        return Frame(tuple(planes), form)
 
     def _add_container_tags(self, frame: av.VideoFrame) -> None:
         """Decoders overwrite them even with "unspecified". A tag that the stream itself has once stated is its own."""
@@ -135,6 +153,10 @@ class Unpacker:
         return Orientation(flip_x=a < 0, flip_y=d < 0)
 
 
+def is_planar(pix_fmt: str) -> bool:
+    return bool(_PLANAR.fullmatch(pix_fmt))
+
+
 @lru_cache
 def _route_to_planar(pix_fmt: str) -> tuple[Family, int, bool, tuple[str, ...]]:
     """The family, depth and alpha of the planar form of a format, and the conversions that lead there."""
@@ -146,7 +168,7 @@ def _route_to_planar(pix_fmt: str) -> tuple[Family, int, bool, tuple[str, ...]]:
         family = "rgb"
     elif len(form.components) == 1:
         family = "grey"
-    if _PLANAR.fullmatch(pix_fmt):
+    if is_planar(pix_fmt):
         return family, bits, has_alpha, ()
     if bits not in (10, 12):
         bits = 8 if bits <= 8 else 16

@@ -32,10 +32,12 @@ _LONG_TRIAL_SECONDS = 6.0  # if nothing lines up in the first
 _RETRIAL_COMBS = 4  # times as strong as those of a trial that found nothing
 
 
-def match_fields(reference: Input, distorted: Input, settings: Settings, notes: Notes) -> tuple[Input, Input]:
+def match_fields(
+    reference: Input, distorted: Input, settings: Settings, notes: Notes, threads: int
+) -> tuple[Input, Input]:
     if settings.fields == "stored" or reference.is_picture or distorted.is_picture:
         return reference, distorted
-    return _FieldMatcher(reference, distorted, settings, notes).inputs()
+    return _FieldMatcher(reference, distorted, settings, notes, threads).inputs()
 
 
 class _Side(WatchedInput):
@@ -63,9 +65,10 @@ class _Side(WatchedInput):
 
 
 class _FieldMatcher:
-    def __init__(self, reference: Input, distorted: Input, settings: Settings, notes: Notes) -> None:
+    def __init__(self, reference: Input, distorted: Input, settings: Settings, notes: Notes, threads: int) -> None:
         self._settings = settings
         self._notes = notes
+        self._threads = threads
         ratio = signs.rate_ratio(reference, distorted) or 1
         reference_fps = reference.fps or (distorted.fps or DEFAULT_FPS) / ratio
         self._reference = _Side(reference, reference_fps)
@@ -183,7 +186,7 @@ class _FieldMatcher:
             side.is_watched = False
             frames = side.rest()
             if conversion:
-                frames = convert(frames, conversion, 1 / side.fps)
+                frames = convert(frames, conversion, 1 / side.fps, self._threads)
             if conversion and conversion.kind == "telecine":
                 frames = drop_repeats(frames, 1 / side.fps, side.guide)
             yield from frames
@@ -204,7 +207,8 @@ class _FieldMatcher:
     def _by_passages(self, side: _Side, conversion: Conversion) -> Iterator[Frame]:
         """Some encoders deinterlace only the passages that have combs."""
         while side.has_more():
-            yield from convert(side.take_until(lambda number: self._is_spared(side, number)), conversion)
+            passage = side.take_until(lambda number: self._is_spared(side, number))
+            yield from convert(passage, conversion, threads=self._threads)
             yield from side.take_until(lambda number: side.readings[number].is_combed)
 
     def _is_spared(self, side: _Side, number: int) -> bool:

@@ -63,7 +63,9 @@ class Conversion(NamedTuple):
         return f"deinterlaced at {self.kind} rate ({self.method}, {order})"
 
 
-def convert(frames: Iterable[Frame], conversion: Conversion, interval_seconds: float = 0) -> Iterator[Frame]:
+def convert(
+    frames: Iterable[Frame], conversion: Conversion, interval_seconds: float = 0, threads: int = 1
+) -> Iterator[Frame]:
     """The progressive frames, a telecine's repeats among them.
 
     `interval_seconds` is that of the stored frames. At double rate it gives each second field its time.
@@ -75,7 +77,7 @@ def convert(frames: Iterable[Frame], conversion: Conversion, interval_seconds: f
             if graph and not graph.takes(frame):
                 yield from graph.finish()
                 graph = None
-            graph = graph or _FilterChain(frame, conversion, interval_seconds)
+            graph = graph or _FilterChain(frame, conversion, interval_seconds, threads)
             count += 1
             yield from graph.push(frame)
         if graph:
@@ -88,7 +90,7 @@ def convert(frames: Iterable[Frame], conversion: Conversion, interval_seconds: f
 class _FilterChain:
     """The filters for frames of one size and pixel format."""
 
-    def __init__(self, like: Frame, conversion: Conversion, interval_seconds: float) -> None:
+    def __init__(self, like: Frame, conversion: Conversion, interval_seconds: float, threads: int) -> None:
         self._storage = _storage(like)
         self._outputs_a_frame = 2 if conversion.kind == "double" else 1
         self._interval_seconds = interval_seconds
@@ -98,7 +100,9 @@ class _FilterChain:
         self._last: av.VideoFrame | None = None
         width, height, pix_fmt = self._storage
         self._graph = graph = av.filter.Graph()
-        graph.threads = 1  # estdif's result depends on how the picture is sliced
+        graph.threads = (
+            1 if conversion.method == "estdif" else threads
+        )  # its result depends on how the picture is sliced
         source = graph.add("buffer", f"video_size={width}x{height}:pix_fmt={pix_fmt}:time_base=1/25:frame_rate=25")
         order = "tff" if conversion.top_first else "bff"
         if self._matches_fields:

@@ -6,8 +6,8 @@ still or frozen frame, having no change, says nothing for any shift. The plain d
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -122,8 +122,7 @@ def misfit(correlation: np.ndarray) -> np.ndarray:
     return np.log(1.02 - np.maximum(correlation, 0))
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     first: TimedFrame  # the first distorted frame to shift
     steps: int  # reference frames by which it is to come later
     votes: float

@@ -1,8 +1,10 @@
 """From matches of frames to the pairs of pictures that are scored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,17 +15,25 @@ from deepvque.video.convert.pair_checks import PairedColours
 from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import FramePair, OwnSource, Picture, Plane, Showing
 from deepvque.video.report import NO_SOURCE, FrameList, Shown
+from deepvque.video.workers import Workers
 
 _FORGIVEN = 7 / 8  # of the way from the earlier frame; not all of it, or a mere blend would pass for identical
 
 
+class _Made(NamedTuple):
+    pair: FramePair | None  # None if it is the pair before
+    pictures: tuple[Picture, Picture] | None  # its own, in the same colours but otherwise untouched
+    added_seconds: float | None  # to the pair before, if the two become one
+
+
 class FramePairs:
     def __init__(
-        self, reference: Timeline, distorted: Timeline, matched: MatchedInputs, colours: PairedColours
+        self, reference: Timeline, distorted: Timeline, matched: MatchedInputs, colours: PairedColours, workers: Workers
     ) -> None:
         self._timelines = reference, distorted
         self._matched = matched
         self._colours = colours
+        self._workers = workers
         self._last_noted = -1
         self.numbered: Literal[0, 1] = 1 if reference.source.is_picture else 0  # the input whose frames are counted
         self.shown = Shown()
@@ -31,35 +41,62 @@ class FramePairs:
 
     def of(self, matches: Iterator[Match]) -> Iterator[FramePair]:
         """Matches of the very same two pictures become one pair, so that doubling every frame changes nothing."""
-        may_merge = not any(line.source.is_picture for line in self._timelines)
-        waiting: tuple[Match, FramePair] | None = None
-        for match in matches:
-            self._note(match)
-            if waiting and may_merge and _are_one_pair(waiting[0], match):
-                earlier, pair = waiting
-                weight = pair.weight + match.duration / self._timelines[0].interval
-                showing = pair.showing._replace(seconds=pair.showing.seconds + match.duration)
-                later = pair if earlier.reference is match.reference else self._pair_of(match)
-                waiting = match, replace(later, weight=weight, showing=showing, own_source=pair.own_source)
+        waiting: FramePair | None = None
+        for made in self._workers.in_order(self._begun(matches)):
+            if made.pictures:
+                self._colours.see(*made.pictures)
+            if waiting and made.added_seconds is not None:
+                weight = waiting.weight + made.added_seconds / self._timelines[0].interval
+                showing = waiting.showing._replace(seconds=waiting.showing.seconds + made.added_seconds)
+                waiting = replace(made.pair or waiting, weight=weight, showing=showing, own_source=waiting.own_source)
                 continue
             if waiting:
-                yield waiting[1]
-            waiting = match, self._pair_of(match)
+                yield waiting
+            waiting = made.pair
         if waiting:
-            yield waiting[1]
+            yield waiting
 
-    def _pair_of(self, match: Match) -> FramePair:
+    def _begun(self, matches: Iterator[Match]) -> Iterator[_Made | Future[_Made]]:
         reference, distorted = self._timelines
-        source = reference.picture(match.compared)
-        coloured = self._colours.match(source, distorted.picture(match.distorted))
+        may_merge = not any(line.source.is_picture for line in self._timelines)
+        last: Match | None = None
+        for match in matches:
+            self._note(match)
+            added_seconds = match.duration if last and may_merge and _are_one_pair(last, match) else None
+            is_known = last and added_seconds is not None and last.reference is match.reference
+            last = match
+            if is_known:
+                yield _Made(None, None, added_seconds)
+                continue
+            pictures = reference.picture(match.compared), distorted.picture(match.distorted)
+            pair = self._pair_of(match, *pictures)
+            recolour = self._colours.conversion(*pictures)
+            following = reference.picture(match.leads_to) if match.leads_to else None
+            if recolour or following or self._matched.framing:
+                yield self._workers.begin(partial(self._finished, pair, recolour, following, added_seconds))
+            else:
+                yield _Made(pair, pictures, added_seconds)
+
+    def _finished(
+        self,
+        pair: FramePair,
+        recolour: Callable[[], Picture] | None,
+        following: Picture | None,
+        added_seconds: float | None,
+    ) -> _Made:
+        """The slow steps, which any thread may take."""
+        source, own_source = pair.reference, pair.own_source
+        coloured = recolour() if recolour else pair.distorted
         shown = self._matched.finish(source, coloured)
+        if own_source:
+            own_source = own_source._replace(distorted=self._matched.finish(own_source.reference, coloured))
+        compared = _source_between(source, following, shown) if following else source
+        pair = replace(pair, reference=compared, distorted=shown, own_source=own_source)
+        return _Made(pair, (source, coloured), added_seconds)
+
+    def _pair_of(self, match: Match, source: Picture, shown: Picture) -> FramePair:
         copy = match.copy
-        own_source = None
-        if copy and copy.source:
-            own_shown = self._matched.finish(copy.source, coloured)
-            own_source = OwnSource(copy.source, own_shown, copy.source_index, copy.is_held)
-        if match.leads_to:
-            source = _source_between(source, reference.picture(match.leads_to), shown)
+        own_source = OwnSource(copy.source, shown, copy.source_index, copy.is_held) if copy and copy.source else None
         numbered, crop = match[self.numbered], self._matched.normalisers[0].crop
         return FramePair(
             reference=source,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +26,7 @@ NEARER_THE_START = 0.4
 AT_THE_START = 0.25
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     """Of frames with their counterparts. Motion is the variance over time that lasts, which leaves out noise."""
 
     cost: float  # the mean squared difference
@@ -39,7 +37,8 @@ class Fit:
     @classmethod
     def of(cls, frames: Sequence[TimedFrame], counterparts: Sequence[TimedFrame]) -> "Fit":
         one, other = (np.array([moment.thumbnail for moment in side]) for side in (frames, counterparts))
-        cost = _mean_product(one - other, one - other)
+        difference = one - other
+        cost = _mean_product(difference, difference)
         one -= one.mean(axis=0)
         other -= other.mean(axis=0)
         steps, other_steps = np.diff(one, axis=0), np.diff(other, axis=0)

@@ -14,7 +14,7 @@ from deepvque.video.align import lookahead
 from deepvque.video.align.store import FrameStore
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.frame import Frame
-from deepvque.video.geometry import crop_plane
+from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 
 THUMBNAIL_POINTS = 5000
@@ -31,12 +31,12 @@ _LATEST_SECONDS = 0.5  # a timestamp that steps back further is a restart of the
 _TIME = attrgetter("time")
 
 
-@dataclass(frozen=True)
 class Intervals:
     """The seconds from one frame to the next that each video nominally has, on the shared clock."""
 
-    reference: float
-    distorted: float
+    def __init__(self, reference: float, distorted: float) -> None:
+        self.reference = reference
+        self.distorted = distorted
 
     @cached_property
     def are_close(self) -> bool:
@@ -76,7 +76,7 @@ class Intervals:
         return self.longer / 2 + self.shorter / 10
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class TimedFrame:
     index: int  # in the timeline, which closes up where inserted frames are taken out
     number: int  # in the input
@@ -98,14 +98,16 @@ class TimedFrame:
     def change(self) -> float:
         """The mean squared difference from the frame before."""
         difference = self.thumbnail - self.previous_thumbnail
-        return float(difference @ difference)
+        return float(difference.dot(difference))
 
 
-def thumbnail(luma: Plane) -> np.ndarray:
+def thumbnail(luma: Plane, area: Crop | None = None) -> np.ndarray:
     """A grid of samples less their mean, scaled so that a dot product is a mean over the picture."""
-    stride = math.isqrt(luma.width * luma.height // THUMBNAIL_POINTS) | 1  # odd, to cross a codec's block grid
-    points = luma.samples[stride // 2 :: stride, stride // 2 : luma.width : stride]
-    points = (points if points.size else luma.samples[:, : luma.width : stride]).astype(np.float32).ravel()
+    width, height, left, top = area or (luma.width, luma.height, 0, 0)
+    samples = luma.samples[top : top + height, left : left + width]
+    stride = math.isqrt(samples.size // THUMBNAIL_POINTS) | 1  # odd, to cross a codec's block grid
+    points = samples[stride // 2 :: stride].copy()[:, stride // 2 :: stride]  # whole rows come from memory sooner
+    points = (points if points.size else samples[:, ::stride]).astype(np.float32).ravel()
     points -= points.sum() / points.size
     points *= luma.gain / math.sqrt(points.size)
     return points
@@ -114,7 +116,7 @@ def thumbnail(luma: Plane) -> np.ndarray:
 def distance(one: TimedFrame, other: TimedFrame) -> float:
     """Mean squared difference of two frames' thumbnails, in 8-bit levels."""
     difference = one.thumbnail - other.thumbnail
-    return float(difference @ difference)
+    return float(difference.dot(difference))
 
 
 def nearest(moments: Sequence[TimedFrame], time: float) -> TimedFrame:
@@ -194,8 +196,7 @@ class Timeline:
             self._let_the_last_stay()
             return
         self._last_duration = frame.duration
-        area = self._normalise.undisturbed_area
-        moment = self._moment_of(frame, thumbnail(crop_plane(picture.y, area, picture.y) if area else picture.y))
+        moment = self._moment_of(frame, thumbnail(picture.y, self._normalise.undisturbed_area))
         if self.frames:
             last = self.frames[-1]
             last.on_screen = self._evened(moment.step)

@@ -1,7 +1,6 @@
 """Keeping the distorted video aligned: a cheap check of every frame, and a search only when it raises doubt."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -59,10 +58,11 @@ class Doubt:
     def is_raised_by(self, evidence: Evidence) -> bool:
         """Doubt grows when a neighbouring frame fits better, or the difference or the motion jumps."""
         costs = evidence.cost[:, evidence.current].tolist()
+        confirmations = evidence.confirmations().tolist()
         rows = zip(
             evidence.frames,
-            evidence.confirmations().tolist(),
-            evidence.votes().max(axis=1).tolist(),
+            confirmations,
+            [0.0] * len(costs) if all(confirmations) else evidence.votes().max(axis=1).tolist(),
             costs,
             evidence.change.tolist(),
             evidence.correlation[:, evidence.current].tolist(),
@@ -249,7 +249,7 @@ class Watch:
             if abs(frame.closed_gap + seconds) < intervals.longer:  # it is the reference that rests
                 self._reference.reopen_gap(frame)
                 return True
-        seconds = self._judge.best_phase(replace(move, first=stall.playing[len(stall.playing) // 2]))
+        seconds = self._judge.best_phase(move._replace(first=stall.playing[len(stall.playing) // 2]))
         return self._apply(move, seconds, upcoming, is_offset=False)
 
     def _apply(self, move: Move, seconds: float, upcoming: TimedFrame, *, is_offset: bool) -> bool:
