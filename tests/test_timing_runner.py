@@ -3,7 +3,7 @@ import sys
 from click.testing import CliRunner
 
 from eval.speed import timing
-from eval.speed.__main__ import main
+from eval.speed.inputs import main
 
 
 def test_commands_take_turns_and_each_gets_its_own_cost(tmp_path):

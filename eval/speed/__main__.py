@@ -27,28 +27,15 @@ def show_beside_vmaf(pair: tuple[Path, Path], runs: int) -> None:
     click.echo(f"Start-up {warm.seconds:.2f} s; the first run compiles for {cold.seconds - warm.seconds:.1f} s more")
 
 
-def show_beside_checkout(pair: tuple[Path, Path], runs: int, other: Path) -> None:
-    programs = {"this checkout": DEEPVQUE, "the other": timing.deepvque_in(other)}
-    whole: dict[str, Command] = {name: [*program, "score", *pair] for name, program in programs.items()}
-    one_frame: dict[str, Command] = {name: [*command, "--frames", "1"] for name, command in whole.items()}
-    timing.run_in_turn(whole, 1)  # compiles the kernels and the bytecode of both
-    for title, commands in (f"{BENCHMARK_FRAMES} frames of 1080p H.264", whole), ("Start-up and one frame", one_frame):
-        timing.show(title, timing.run_in_turn(commands, runs), beside=["the other"])
-
-
 @click.command()
 @timing.source_argument
 @timing.work_option
 @timing.runs_option
-@timing.against_option
 @click.option("--long", is_flag=True, help="Also measure memory at ten times the length.")
-def main(source: Path, work: Path, runs: int, against: Path | None, long: bool) -> None:
+def main(source: Path, work: Path, runs: int, long: bool) -> None:
     """SOURCE is any footage; the published figures use Big Buck Bunny."""
     pair = benchmark_pair(source, work)
-    if against:
-        show_beside_checkout(pair, runs, against)
-    else:
-        show_beside_vmaf(pair, runs)
+    show_beside_vmaf(pair, runs)
     if long:
         cost = timing.run_process([*DEEPVQUE, "score", *(repeated(video, _LONG_REPEATS) for video in pair)])
         timing.show(f"{_LONG_REPEATS * BENCHMARK_FRAMES:,} frames", {"default": cost})

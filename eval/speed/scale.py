@@ -1,4 +1,4 @@
-"""Ladders, batches and clusters, as whole processes: python -m eval.speed.scale --work FOLDER COMMAND"""
+"""Memory, batches and clusters, as whole processes: python -m eval.speed.scale --work FOLDER COMMAND"""
 
 import os
 from collections.abc import Iterable
@@ -9,16 +9,7 @@ import click
 
 from deepvque.scoring.measuring import usable_cores
 from eval.footage import benchmark_pair, ffmpeg
-from eval.speed.timing import (
-    DEEPVQUE,
-    Cost,
-    run_process,
-    run_together,
-    show,
-    source_argument,
-    vmaf_command,
-    work_option,
-)
+from eval.speed.timing import DEEPVQUE, Cost, run_process, show, source_argument, work_option
 
 
 @click.group()
@@ -55,22 +46,6 @@ def aliases(file: Path, count: int) -> list[Path]:
 def video_manifest(source: Path, work: Path, rows: int) -> Path:
     pairs = zip(*(aliases(file, rows) for file in benchmark_pair(source, work)), strict=True)
     return manifest_of(work / "videos.csv", pairs)
-
-
-@main.command()
-@source_argument
-@click.pass_obj
-def ladder(work: Path, source: Path) -> None:
-    """Four 1080p encodes in one run, against four runs of VMAF v1."""
-    reference, distorted = benchmark_pair(source, work)
-    encodes = [distorted] + [
-        ffmpeg(work / f"{rate}.mp4", "-i", reference, "-c:v", "libx264", "-preset", "veryfast", "-b:v", rate)
-        for rate in ("1M", "3M", "5M")
-    ]
-    run_process([*DEEPVQUE, "score", reference, distorted, "--frames", "4"])  # compiles the kernels, if need be
-    ours = run_process([*DEEPVQUE, "score", reference, *encodes])
-    peer = run_together([vmaf_command(reference, encode, "vmaf_v1") for encode in encodes], at_once=1)
-    show("Four 1080p encodes", {"one ladder": ours, "four VMAF v1 runs": peer}, beside=["four VMAF v1 runs"])
 
 
 @main.command()

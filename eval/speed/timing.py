@@ -20,6 +20,8 @@ from eval.footage import ffmpeg_command
 
 Command = Sequence[str | Path]
 THIS_CHECKOUT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its bytecode
+_NO_OUTPUT = "-an", "-f", "null", "-"
 
 
 def python_in(checkout: Path) -> Command:
@@ -34,10 +36,24 @@ def deepvque_in(checkout: Path) -> Command:
 DEEPVQUE = deepvque_in(THIS_CHECKOUT)
 
 
-def vmaf_command(reference: Path, distorted: Path, version: str = "vmaf_v0.6.1", prepare: str = "null") -> Command:
-    """The ffmpeg program's libvmaf on all cores. `prepare` is a filter for the distorted video."""
-    graph = f"[0:v]{prepare}[d];[d][1:v]libvmaf=model=version={VERSIONS[version]}:n_threads={usable_cores()}"
-    return ffmpeg_command("-i", distorted, "-i", reference, "-lavfi", graph, "-an", "-f", "null", "-")
+def checkouts(against: Path | None) -> dict[str, Path]:
+    return {"deepvque": THIS_CHECKOUT} | ({"the other": against} if against else {})
+
+
+def vmaf_command(
+    reference: Path, distorted: Path, version: str = "vmaf_v0.6.1", prepare: str = "null", threads: int | None = None
+) -> Command:
+    """The ffmpeg program's libvmaf, on all cores unless `threads` is given. `prepare` filters the distorted video."""
+    graph = f"[0:v]{prepare}[d];[d][1:v]libvmaf=model=version={VERSIONS[version]}:n_threads={threads or usable_cores()}"
+    decoder = "-threads", str(threads or 0)
+    return ffmpeg_command(*decoder, "-i", distorted, *decoder, "-i", reference, "-lavfi", graph, *_NO_OUTPUT)
+
+
+def decoding_command(*videos: Path) -> Command:
+    """The ffmpeg program, decoding them and doing nothing else."""
+    inputs = (argument for video in videos for argument in ("-i", video))
+    streams = (argument for number in range(len(videos)) for argument in ("-map", f"{number}:v"))
+    return ffmpeg_command(*inputs, *streams, *_NO_OUTPUT)
 
 
 @dataclass(frozen=True)
@@ -48,9 +64,8 @@ class Cost:
 
 
 def run_process(command: Command) -> Cost:
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its bytecode
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
@@ -111,5 +126,5 @@ runs_option = click.option(
     "--runs", type=click.IntRange(1), default=3, show_default=True, help="Of each command, in turn; the median counts."
 )
 against_option = click.option(
-    "--against", type=FOLDER, callback=_check_checkout, help="Another checkout, to time in VMAF's place."
+    "--against", type=FOLDER, callback=_check_checkout, help="Another checkout, to time as well."
 )

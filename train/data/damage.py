@@ -78,7 +78,7 @@ def _packets(frames: Frames, codec: str, crf: int, **options: str) -> list[bytes
     encoder.time_base = Fraction(1, FPS)
     encoder.framerate = Fraction(FPS)
     encoder.thread_count = 1
-    encoder.options = _CODECS[codec].options | {"crf": str(crf)} | options
+    encoder.options = {**_CODECS[codec].options, "crf": str(crf), **options}
     for index, frame in enumerate(frames):
         frame.pts = index
         frame.time_base = encoder.time_base
