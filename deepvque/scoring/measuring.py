@@ -61,6 +61,12 @@ class Features:
         """The mean rate of the reference's frames."""
         return frame_rate(self.time[first_pairs(self.frame)], self.report.reference.fps)
 
+    def part(self, pairs: slice) -> "Features":
+        """What the model measured of these pairs. The report stays that of the whole video."""
+        rows = self.inputs, self.frame, self.time, self.distorted_frame, self.weight, self.showing
+        inputs, frame, time, distorted_frame, weight, showing = (column[pairs] for column in rows)
+        return Features(inputs, frame, time, distorted_frame, weight, showing, self.report, self.device)
+
     def peer_mean(self, name: str) -> float | None:
         """Over the time on screen. None if that peer is unavailable."""
         if name in self.unavailable:

@@ -61,7 +61,7 @@ def charged(picture_scores: _Numbers, factors: _Numbers, worst_score: float, hig
 class Played:
     """How a video played, from the columns of `Showing`, which have a row for each pair."""
 
-    def __init__(self, showing: np.ndarray) -> None:
+    def __init__(self, showing: np.ndarray, *, opens_the_video: bool = True) -> None:
         columns = Showing(*showing.T)
         self._seconds = np.asarray(columns.seconds)
         self._is_stalled = np.asarray(columns.is_stalled) > 0
@@ -90,7 +90,8 @@ class Played:
         self._stall_seconds = self._stretches.total(self._seconds * self._is_stalled)
         self._stall_motion = self._stretches.most(missed * self._is_stalled)
         self._lead_in_seconds = float(np.sum(columns.waited_seconds))
-        self._is_opening = (self._stretches.starts == 1) & (self._stall_seconds > 0)  # it holds the first picture
+        holds_first_picture = (self._stretches.starts == 1) & (self._stall_seconds > 0)
+        self._is_opening = holds_first_picture & opens_the_video
 
     def factor(self, playback: Playback) -> float:
         video_seconds = self._playing_seconds.sum()

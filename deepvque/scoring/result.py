@@ -29,6 +29,21 @@ class WorstFrame:
 
 
 @dataclass(frozen=True)
+class Scene:
+    """One shot of the reference. Its score is pooled as the whole video's is."""
+
+    first_frame: int
+    last_frame: int
+    start_time: float  # of those two frames, in seconds since the reference's first
+    end_time: float
+    timecode: str  # of its first frame, counted from the reference's own start
+    score: float
+
+    def describe(self) -> str:
+        return f"{self.timecode}, {frames_text(self.first_frame, self.last_frame, self.start_time, self.end_time)}"
+
+
+@dataclass(frozen=True)
 class Damage:
     """Frames in a row that are plainly damaged: all over, or else in a region that is at its worst near `x` and `y`."""
 
@@ -56,6 +71,7 @@ class Result:
     `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
     `shown` has them for each picture that a viewer sees: distorted_frame, source_frame (or -1), time and duration.
     `damage` is the worst plainly damaged moment or region of a video that scores as excellent or good, if it has one.
+    `scenes` are the reference's shots, in order. They cover every frame.
     """
 
     score: float
@@ -80,6 +96,11 @@ class Result:
     per_frame: dict[str, np.ndarray]
     shown: dict[str, np.ndarray]
     damage: Damage | None = None
+    scenes: tuple[Scene, ...] = ()
+
+    def worst_scenes(self) -> list[Scene]:
+        """All the scenes, the worst first."""
+        return sorted(self.scenes, key=lambda scene: scene.score, reverse=not self.scale.higher_is_better)
 
     def meaning(self) -> str:
         """The score in words."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -16,6 +17,7 @@ from deepvque.scoring.moments import pooled_moments, rule_of
 from deepvque.scoring.playback import Interruption, Played, charged
 from deepvque.scoring.pooling import Setting, parse_rule, pool_each, summarise
 from deepvque.scoring.result import ModelInfo, Result, WorstFrame
+from deepvque.scoring.scenes import scenes_of
 from deepvque.video import Source, VideoOptions
 from deepvque.video.picture import Showing
 from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
@@ -54,13 +56,18 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
     """The step from features to a result. Asking for it refuses bad arguments before the long work."""
     setting = None if pool is None else parse_rule(pool)
     regressor = regressor_of(model)
-    viewing_gains(model, viewing_distance)
+    gains = viewing_gains(model, viewing_distance)
     rule_of(model)
 
     def to_result(features: Features) -> Result:
         result = _result_of(features, model, regressor, viewing_distance)
-        result = _pooled(result, setting, features) if setting else result
-        return with_damage(result, features.worst_windows, regressor, viewing_gains(model, viewing_distance))
+        if setting:
+            score_of = partial(_pooled_by_rule, result, setting, features)
+            result = replace(result, score=score_of(slice(None)), pool=str(setting))
+        else:
+            score_of = partial(_score_of_part, model, replace(features, inputs=features.inputs * gains))
+        result = replace(result, scenes=scenes_of(features, result.score, score_of))
+        return with_damage(result, features.worst_windows, regressor, gains)
 
     return to_result
 
@@ -75,13 +82,24 @@ def as_shown(frame_scores: np.ndarray, features: Features) -> tuple[np.ndarray, 
     if are_even(weights):
         return frame_scores, features.fps
     scores = evenly_timed(frame_scores, weights)
-    return scores, len(scores) / float(np.sum(features.report.shown.duration))
+    return scores, len(scores) / float(np.sum(Showing(*features.showing.T).seconds))
 
 
-def _pooled(result: Result, setting: Setting, features: Features) -> Result:
-    scores, fps = as_shown(result.per_frame["score"], features)
-    (value,) = pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)
-    return replace(result, score=float(value), pool=str(setting))
+def _pooled_by_rule(result: Result, setting: Setting, features: Features, pairs: slice) -> float:
+    part = features.part(pairs)
+    first, last = np.searchsorted(result.per_frame["frame"], part.frame[[0, -1]])
+    scores, fps = as_shown(result.per_frame["score"][first : last + 1], part)
+    return float(pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)[0])
+
+
+def _score_of_part(model: Model, as_viewed: Features, pairs: slice) -> float:
+    part = as_viewed.part(pairs)
+    picture_score = _picture_score(part, model, regressor_of(model))
+    playback = model.description.playback
+    if not playback:
+        return picture_score
+    factor = Played(part.showing, opens_the_video=pairs.start == 0).factor(playback)
+    return float(charged(picture_score, factor, playback.worst_score, model.description.scale.higher_is_better))
 
 
 def regressor_of(model: Model) -> Regressor:

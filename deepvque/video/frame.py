@@ -79,6 +79,7 @@ class Header:
     name: str
     fps: float | None = None
     frames: int | None = None  # an estimate
+    timecode: str | None = None  # of the first frame
     is_picture_format: bool = False
     is_raw: bool = False
     is_array: bool = False

@@ -193,7 +193,8 @@ class PairedVideos:
         for normaliser, damaged in zip(self._normalisers, self._pairs.damaged, strict=True):
             source = normaliser.source
             fps = None if source.is_picture else source.stored_fps
-            infos.append(InputInfo(source.name, *normaliser.shape.size, fps, source.format.pix_fmt, damaged.count))
+            size, pix_fmt = normaliser.shape.size, source.format.pix_fmt
+            infos.append(InputInfo(source.name, *size, fps, pix_fmt, damaged.count, source.header.timecode))
             if source.header.starts_undecodable:
                 warnings.append(
                     f"{source.name} begins with frames that cannot be decoded, as after packet loss or a cut "
@@ -211,7 +212,8 @@ class PairedVideos:
             both_pictures = all(normaliser.source.is_picture for normaliser in self._normalisers)
             alignment = Alignment("order" if both_pictures else "picture")
         conversions = (*self._notes.conversions, *self._colours.conversions())
-        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), self._pairs.shown)
+        cuts = self._pairs.cuts.so_far()
+        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), self._pairs.shown, cuts)
 
 
 def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[Picture]:

@@ -17,6 +17,7 @@ class InputInfo:
     fps: float | None
     pix_fmt: str
     damaged_frames: int = 0
+    timecode: str | None = None  # of its first frame, if the file has one
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class PairReport:
     alignment: Alignment
     warnings: tuple[str, ...]
     shown: Shown
+    cuts: tuple[int, ...] = ()  # the first reference frame of each shot but the first
 
 
 class Notes:

@@ -19,6 +19,7 @@ from deepvque.video.read.containers import (
     shown_track,
 )
 from deepvque.video.read.raw import RawFormat, count_raw_frames
+from deepvque.video.timecode import tagged_timecode
 
 _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
 _LONGEST_BROADCAST_GAP_SECONDS = 10.0  # as in the ffmpeg program
@@ -85,6 +86,8 @@ class Demuxer:
             header.fps = float(video.guessed_rate)
         if self.name in ("mpegts", "mpeg"):
             header.longest_gap_seconds = _LONGEST_BROADCAST_GAP_SECONDS
+        tagged = video, container, *container.streams.data
+        header.timecode = header.timecode or tagged_timecode(one.metadata for one in tagged)
         if self.track.note:
             header.note(self.track.note)
         if raw:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from deepvque.video.align.matched_inputs import MatchedInputs
+from deepvque.video.align.time.cuts import Cuts
 from deepvque.video.align.time.screen import Match
 from deepvque.video.align.time.timeline import Timeline
 from deepvque.video.convert.pair_checks import PairedColours
@@ -37,6 +38,7 @@ class FramePairs:
         self._last_noted = -1
         self.numbered: Literal[0, 1] = 1 if reference.source.is_picture else 0  # the input whose frames are counted
         self.shown = Shown()
+        self.cuts = Cuts(reference.own_interval)
         self.damaged = FrameList(), FrameList()
 
     def of(self, matches: Iterator[Match]) -> Iterator[FramePair]:
@@ -117,6 +119,7 @@ class FramePairs:
         frame, index = match.distorted, match[self.numbered].index
         source = match.source.index if match.source else NO_SOURCE
         self.shown.add(frame.number, frame.picture_key, source, self._timelines[1].played_at(frame), match.duration)
+        self.cuts.see(match.reference)
         if match.reference.damaged:
             self.damaged[0].add(index)
         if frame.damaged and frame.number != self._last_noted:

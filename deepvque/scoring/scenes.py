@@ -1,0 +1,32 @@
+"""The source's shots, each scored as if it were the whole video."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from deepvque.scoring.measuring import Features
+from deepvque.scoring.result import Scene
+from deepvque.video.read.inputs import DEFAULT_FPS
+from deepvque.video.timecode import timecode_at
+
+
+def scenes_of(features: Features, whole_score: float, score_of: Callable[[slice], float]) -> tuple[Scene, ...]:
+    """`score_of` scores a run of the pairs in `features`."""
+    report = features.report
+    fps = report.reference.fps or report.distorted.fps or DEFAULT_FPS
+    edges = [0, *np.searchsorted(features.frame, report.cuts).tolist(), len(features.frame)]
+    scenes = []
+    for first, end in pairwise(edges):
+        last = int(np.searchsorted(features.frame, features.frame[end - 1]))  # the first pair of its last frame
+        start_time = float(features.time[first])
+        scene = Scene(
+            first_frame=int(features.frame[first]),
+            last_frame=int(features.frame[last]),
+            start_time=start_time,
+            end_time=float(features.time[last]),
+            timecode=timecode_at(start_time, fps, report.reference.timecode),
+            score=score_of(slice(first, end)) if report.cuts else whole_score,
+        )
+        scenes.append(scene)
+    return tuple(scenes)
