@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deepvque.kernels.store import address_of
+
 # Numba's calling convention: a status, from places for the result and an exception, and then the arguments.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p)
 _WORD_BYTES = 8
@@ -53,8 +55,6 @@ class Kernel:
         arrays: dict[int, np.ndarray] = {}
         kind = _flatten(arguments, words, arrays)
         if kind not in self._addresses:
-            from deepvque.kernels.store import address_of  # late, because it loads LLVM
-
             self._addresses[kind] = address_of(self._function, kind)
         if _thread.recorded is not None:
             _thread.recorded.append(Call(self._addresses[kind], words, arrays))

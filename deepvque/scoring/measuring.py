@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self, Unpack
 
 import msgspec
@@ -194,14 +194,16 @@ class _Pass:
     ) -> Features:
         workers = max(_LEAST_MEASURING_THREADS, self.threads)
         is_inline = self.threads == 1 and batching_of(self.device).competes_with_decoding
-        extractor = cache(self._extractor)  # built for the first volume, so that the next are paired while LLVM loads
         with (
             PairedVideos(
                 reference, distorted, threads=self.threads, follows_playback=self._follows_playback, **self.options
             ) as videos,
             thread_pool(workers) as pool,
         ):
-            meter = self._meter(lambda volumes: extractor().measure(volumes), None if is_inline else pool, workers)
+            if not self.model:
+                return self._features(videos, NO_METER, progress, observers)
+            loading = pool.submit(self._extractor)  # while the first frames are decoded
+            meter = self._meter(lambda volumes: loading.result().measure(volumes), None if is_inline else pool, workers)
             return self._features(videos, meter, progress, observers)
 
     def together(
