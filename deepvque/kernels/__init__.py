@@ -34,7 +34,7 @@ class Intrinsic(NamedTuple):
 
 class Call(NamedTuple):
     address: int
-    words: list[bytes]  # a number is one word, and an array is its address and then its shape
+    words: list[bytes]  # the arguments
     arrays: dict[int, np.ndarray]  # by the word that has their address
 
 
@@ -69,8 +69,10 @@ def _flatten(value: Any, words: list[bytes], arrays: dict[int, np.ndarray]) -> H
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise ValueError("a kernel's arrays must be contiguous")
+        # As Numba passes an array. The first two are for its memory's owner, which a kernel never asks for.
+        words += map(_WHOLE_NUMBER.pack, (0, 0, value.size, value.itemsize))
         arrays[len(words)] = value
-        words += map(_WHOLE_NUMBER.pack, (value.ctypes.data, *value.shape))
+        words += map(_WHOLE_NUMBER.pack, (value.ctypes.data, *value.shape, *value.strides))
         return value.dtype, value.ndim
     if isinstance(value, tuple):
         return type(value), tuple([_flatten(item, words, arrays) for item in value])

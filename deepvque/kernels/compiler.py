@@ -1,37 +1,31 @@
 """From a kernel's Python to object code that needs nothing of Numba or Python when it runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
-from itertools import count
 from types import FunctionType
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import cgutils, types
-from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
+from numba.core import types
 
 from deepvque.kernels import Inlined, Intrinsic, intrinsics
 from deepvque.kernels.store import ENTRY_NAME, target_machine
 
+_BODY_NAME = "deepvque_body"
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def compiled(function: Callable[..., None], kind: Any) -> bytes:
-    body, read_arguments = _part(function), _reader(_type_of(kind))
-
-    def entry_point(words: Any) -> None:
-        body(*read_arguments(words))
-
-    signature = (types.misc.CPointer(types.int64),)
-    entry = numba.njit([signature], **_OPTIONS)(entry_point)
-    module = llvm.parse_assembly(entry.inspect_llvm(signature))
+    body, signature = _part(function), tuple(_type_of(kind))
+    body.compile(signature)
+    module = llvm.parse_assembly(body.inspect_llvm(signature))
+    native = module.get_function(body.overloads[signature].fndesc.mangled_name)
+    native.name = _BODY_NAME
+    module.link_in(llvm.parse_assembly(_entry([str(argument.type) for argument in native.arguments])))
     for defined in (*module.functions, *module.global_variables):
-        if not defined.is_declaration:
+        if not defined.is_declaration and defined.name != ENTRY_NAME:
             defined.linkage = "internal"
-    (exported,) = (defined for defined in module.functions if entry_point.__name__ in defined.name)
-    exported.name, exported.linkage = ENTRY_NAME, "external"
     machine = target_machine()
     passes = llvm.create_new_module_pass_manager()
     passes.add_global_dead_code_eliminate_pass()
@@ -41,6 +35,23 @@ def compiled(function: Callable[..., None], kind: Any) -> bytes:
     if needed:
         raise TypeError(f"the kernel {function.__name__} needs {', '.join(needed)}, which kernels cannot use")
     return bytes(machine.emit_object(module))
+
+
+def _entry(parameters: list[str]) -> str:
+    """LLVM's text of a function that reads the body's arguments from words, after the two of Numba's own."""
+    words = list(enumerate(parameters[2:]))
+    loads = (
+        f"%at{n} = getelementptr i64, ptr %words, i64 {n}\n%word{n} = load {kind}, ptr %at{n}" for n, kind in words
+    )
+    arguments = ["ptr %result", "ptr %exception", *(f"{kind} %word{n}" for n, kind in words)]
+    lines = [
+        f"declare i32 @{_BODY_NAME}({', '.join(parameters)})",
+        f"define i32 @{ENTRY_NAME}(ptr %result, ptr %exception, ptr %words) {{",
+        *loads,
+        f"%status = call i32 @{_BODY_NAME}({', '.join(arguments)})",
+        "ret i32 %status }",
+    ]
+    return "\n".join(lines)
 
 
 @cache
@@ -66,30 +77,3 @@ def _type_of(kind: Any) -> Any:
     if isinstance(second, tuple):
         return types.containers.BaseTuple.from_types([_type_of(item) for item in second], first)
     return types.Array(numba.from_dtype(first), second, "C")
-
-
-def _reader(wanted: Any) -> Any:
-    @intrinsic
-    def read(_typing: Any, words: Any) -> Any:
-        def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            loads = (builder.load(cgutils.gep_inbounds(builder, arguments[0], at)) for at in count())
-            return _value_of(wanted, loads, context, builder)
-
-        return wanted(words), emit
-
-    return read
-
-
-def _value_of(wanted: Any, words: Iterator[Any], context: Any, builder: Any) -> Any:
-    if isinstance(wanted, types.containers.BaseTuple):
-        return context.make_tuple(builder, wanted, [_value_of(item, words, context, builder) for item in wanted])
-    if not isinstance(wanted, types.Array):
-        return builder.bitcast(next(words), context.get_value_type(wanted))
-    array = context.make_array(wanted)(context, builder)
-    data = builder.inttoptr(next(words), array.data.type)
-    shape = [next(words) for _ in range(wanted.ndim)]
-    strides = [context.get_constant(types.intp, wanted.dtype.bitwidth // 8)]
-    for extent in reversed(shape[1:]):
-        strides.insert(0, builder.mul(strides[0], extent))
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return array._getvalue()

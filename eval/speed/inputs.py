@@ -60,7 +60,7 @@ CASES = {
     "1080p-one-core": Case(cores=1),
     "1080p-hevc": _encode("-c:v libx265 -preset ultrafast -b:v 2M -x265-params log-level=none"),
     "1080p-av1": _encode("-c:v libsvtav1 -preset 12 -b:v 2M"),
-    "prores": Case("-c:v prores -profile:v hq -pix_fmt yuv422p10le", suffixes=("mov", "mp4")),
+    "prores": Case("-c:v prores -profile:v 3 -pix_fmt yuv422p10le", suffixes=("mov", "mp4")),
     "hdr": _both(
         f"{_TEN_BITS} -vf setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc", "10M", "2M"
     ),
