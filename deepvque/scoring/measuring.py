@@ -283,7 +283,8 @@ class _Pass:
         return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
 
     def _on_levels(self, pairs: Iterator[FramePair]) -> Iterator[FramePair]:
-        return pairs_on_sdr_levels(pairs) if self.model and self.model.description.architecture.sdr_levels else pairs
+        is_wanted = self.model and self.model.description.architecture.sdr_levels
+        return pairs_on_sdr_levels(pairs, self.threads) if is_wanted else pairs
 
 
 class _Rows:

@@ -4,33 +4,46 @@ Each takes the place of the decoded picture before volumes are gathered, so that
 """
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from deepvque.video import FramePair, Picture
 from deepvque.video.convert.colour_plan import is_beyond_sdr
+from deepvque.video.workers import Workers, result_of
 
 
-def pairs_on_sdr_levels(pairs: Iterable[FramePair]) -> Iterator[FramePair]:
-    reference, distorted = _Converter(), _Converter()
+def pairs_on_sdr_levels(pairs: Iterable[FramePair], threads: int) -> Iterator[FramePair]:
+    workers = Workers(threads)
+    converters = _Converter(workers), _Converter(workers)
 
-    def converted(pair: FramePair) -> FramePair:
+    def begin(pair: FramePair) -> FramePair | Future[FramePair]:
         if not is_beyond_sdr(pair.reference.colour):
             return pair
-        pair = replace(pair, reference=reference(pair.reference), distorted=distorted(pair.distorted))
-        return replace(pair, frozen_until=converted(pair.frozen_until)) if pair.frozen_until else pair
+        reference, distorted = converters[0](pair.reference), converters[1](pair.distorted)
+        frozen_until = begin(pair.frozen_until) if pair.frozen_until else None
 
-    return map(converted, pairs)
+        def finish() -> FramePair:  # the workers take jobs in order, so those that it waits for have begun
+            done = replace(pair, reference=result_of(reference), distorted=result_of(distorted))
+            return replace(done, frozen_until=result_of(frozen_until)) if frozen_until else done
+
+        return workers.begin(finish)
+
+    with closing(workers):
+        yield from workers.in_order(map(begin, pairs))
 
 
 class _Converter:
     """For one input. A picture that is in several pairs in a row is converted once."""
 
-    def __init__(self) -> None:
-        self._latest: tuple[Picture, Picture] | None = None
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._latest: tuple[Picture, Picture | Future[Picture]] | None = None
 
-    def __call__(self, picture: Picture) -> Picture:
+    def __call__(self, picture: Picture) -> Picture | Future[Picture]:
         from deepvque.features.cpu.sdr_levels import on_sdr_levels  # late, so that other video starts sooner
 
         if not self._latest or self._latest[0] is not picture:
-            self._latest = picture, on_sdr_levels(picture)
+            self._latest = picture, self._workers.begin(partial(on_sdr_levels, picture))
         return self._latest[1]

@@ -1,4 +1,4 @@
-"""`train` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.speed.training"""
+"""`train` and `evaluate` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.speed.training"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -73,6 +73,8 @@ def training_speed(videos: int, frames: int, encoders: Sequence[str]) -> None:
             train += ["--cache", str(folder / "cache"), "-o", str(folder / "model")]
             costs[f"train, {encoder}"] = run_process(train)
             costs[f"refit, {encoder}"] = run_process(train)
+        evaluate = [*DEEPVQUE, "evaluate", name, "--cache", str(folder / "empty"), "-o", str(folder / "report.html")]
+        costs["evaluate, with five other metrics"] = run_process(evaluate)
     show(f"{videos} raw videos of {SIZE} and {frames} frames", costs, beside=["vmaf_v0.6.1"])
 
 

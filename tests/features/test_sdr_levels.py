@@ -167,6 +167,12 @@ def test_the_peers_see_the_coded_values(model, clips):
     assert beside == alone
 
 
+def test_converting_on_many_threads_changes_nothing(model, clips):
+    pair = [by_zscale(clips[name], "pq") for name in ("source", "encode")]
+    one, many = (measure(*pair, model, threads=threads).inputs for threads in (1, 16))
+    np.testing.assert_array_equal(one, many)
+
+
 def test_a_ladder_scores_as_its_pairs_do(model, clips):
     source, *encodes = (by_zscale(clips[name], "pq") for name in ("source", "encode", "hue"))
     alone = [deepvque.score(source, encode, model=model).score for encode in encodes]
