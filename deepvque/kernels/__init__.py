@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deepvque.kernels.store import address_of
+
 # Numba's calling convention: a status, from places for the result and an exception, and then the arguments.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p)
 _WORD_BYTES = 8
@@ -32,7 +34,7 @@ class Intrinsic(NamedTuple):
 
 class Call(NamedTuple):
     address: int
-    words: list[bytes]  # a number is one word, and an array is its address and then its shape
+    words: list[bytes]  # the arguments
     arrays: dict[int, np.ndarray]  # by the word that has their address
 
 
@@ -53,8 +55,6 @@ class Kernel:
         arrays: dict[int, np.ndarray] = {}
         kind = _flatten(arguments, words, arrays)
         if kind not in self._addresses:
-            from deepvque.kernels.store import address_of  # late, because it loads LLVM
-
             self._addresses[kind] = address_of(self._function, kind)
         if _thread.recorded is not None:
             _thread.recorded.append(Call(self._addresses[kind], words, arrays))
@@ -69,8 +69,10 @@ def _flatten(value: Any, words: list[bytes], arrays: dict[int, np.ndarray]) -> H
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise ValueError("a kernel's arrays must be contiguous")
+        # As Numba passes an array. The first two are for its memory's owner, which a kernel never asks for.
+        words += map(_WHOLE_NUMBER.pack, (0, 0, value.size, value.itemsize))
         arrays[len(words)] = value
-        words += map(_WHOLE_NUMBER.pack, (value.ctypes.data, *value.shape))
+        words += map(_WHOLE_NUMBER.pack, (value.ctypes.data, *value.shape, *value.strides))
         return value.dtype, value.ndim
     if isinstance(value, tuple):
         return type(value), tuple([_flatten(item, words, arrays) for item in value])
