@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from deepvque.encoding.comparison import compare
+    from deepvque.encoding.curves import bd_rate
     from deepvque.encoding.ladder import score_ladder
+    from deepvque.encoding.plots import plot
     from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap, heatmap
     from deepvque.model import load_model
@@ -22,8 +25,11 @@ __all__ = [
     "InputError",
     "ModelError",
     "Result",
+    "bd_rate",
+    "compare",
     "heatmap",
     "load_model",
+    "plot",
     "pool",
     "score",
     "score_batch",
@@ -34,8 +40,11 @@ __all__ = [
 _MODULE_OF = {
     "Heatmap": "localisation.heatmap",
     "Result": "scoring.result",
+    "bd_rate": "encoding.curves",
+    "compare": "encoding.comparison",
     "heatmap": "localisation.heatmap",
     "load_model": "model",
+    "plot": "encoding.plots",
     "pool": "scoring.pooling",
     "score": "scoring.score",
     "score_batch": "jobs.batch",

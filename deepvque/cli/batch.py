@@ -15,6 +15,7 @@ from deepvque.cli.outputs import progress_bar, warn
 @click.option("--dry-run", is_flag=True, help="Check the rows and that their files exist, and score nothing.")
 @options.model
 @options.viewing_distance
+@options.metrics
 @options.pool
 @options.running
 @options.video_options

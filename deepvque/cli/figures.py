@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from deepvque.encoding.comparison import BdRate, Comparison
     from deepvque.encoding.ladder import Rung
     from deepvque.localisation.heatmap import Heatmap
     from deepvque.scoring.result import Result
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from deepvque.video import InputInfo
 
 FIGURES = ("srocc", "krocc", "plcc", "rmse")
+_LISTED_SCENES = 3
 
 
 def number(value: float | None) -> str:
@@ -37,6 +39,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 def summary(result: "Result") -> str:
     worst = result.worst
+    metrics = [f"{name} {_metric(name, mean)}" for name, mean in result.metrics.items()]
     rows = [
         ("Score", f"{result.score:.2f}  {result.meaning()}"),
         *([("Pooled by", result.pool)] if result.pool else []),
@@ -45,6 +48,8 @@ def summary(result: "Result") -> str:
         ("Feature distance", f"{result.feature_distance:.5f}"),
         ("Frame scores", _spread(result)),
         ("Worst moment", f"{worst.score:.2f} at frame {worst.frame} ({worst.time:.2f} s)"),
+        *_worst_scenes(result),
+        *([("Other metrics", ", ".join(metrics))] if metrics else []),
         ("Reference", _described(result.reference)),
         ("Distorted", _described(result.distorted)),
         ("Frames", str(result.frames)),
@@ -56,23 +61,71 @@ def summary(result: "Result") -> str:
     return table([(label, click.format_filename(text)) for label, text in rows])
 
 
-def ladder_table(rungs: list["Rung"]) -> str:
-    """A row for each encode, and then how any of them had to be aligned."""
-    rows, notes = [["Encode", "Size", "MB", "kb/s", "Score", "Worst frame", "Frames", "Meaning"]], []
-    for rung in rungs:
-        if not (result := rung.result):
-            rows.append([rung.name, "-", "-", "-", "failed", "-", "-", ""])
-            continue
-        size = f"{result.distorted.width}x{result.distorted.height}"
-        megabytes = f"{rung.size_bytes / 1e6:.2f}" if rung.size_bytes else "-"
-        rate = f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-"
-        scores = f"{result.score:.2f}", f"{result.worst.score:.2f} at {result.worst.time:.2f} s"
-        meaning = result.meaning().removeprefix("of 100, ")
-        rows.append([rung.name, size, megabytes, rate, *scores, str(result.frames), meaning])
-        notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
-        if result.playback < 1:
-            notes.append(f"{rung.name}: pictures {result.picture_score:.2f}; playback {_played(result)}\n")
-    return table(rows) + "".join(notes)
+def ladder_table(comparison: "Comparison") -> str:
+    """A row for each encode, then how any of them had to be aligned, and then the BD-rates."""
+    cells_by_rung = [_ladder_cells(rung, comparison) for rung in comparison.rungs]
+    headings = max(cells_by_rung, key=len)
+    rows = [list(headings), *([cells.get(heading, "-") for heading in headings] for cells in cells_by_rung)]
+    notes = []
+    for rung in comparison.rungs:
+        if result := rung.result:
+            notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
+            if result.playback < 1:
+                notes.append(f"{rung.name}: pictures {result.picture_score:.2f}; playback {_played(result)}\n")
+    return table(rows) + "".join(notes) + _bd_rates(comparison.bd_rates)
+
+
+def _ladder_cells(rung: "Rung", comparison: "Comparison") -> dict[str, str]:
+    """By heading. A column that would say the same of every encode is left out."""
+    result = rung.result
+    if not result:
+        return {"Encode": rung.name, "Score": "failed", "Meaning": ""}
+    cells = {
+        "Encode": rung.name,
+        "Size": f"{result.distorted.width}x{result.distorted.height}",
+        "MB": f"{rung.size_bytes / 1e6:.2f}" if rung.size_bytes else "-",
+        "kb/s": f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-",
+        "Score": f"{result.score:.2f}",
+        **{name: _metric(name, mean) for name, mean in result.metrics.items()},
+    }
+    if len(comparison.groups) > 1:
+        cells["Group"] = comparison.group_of(rung) or "-"
+    if len(comparison.curves) > 1:
+        cells["Hull"] = "yes" if rung in comparison.hull else "no" if rung.bitrate else "-"
+    if any(other.result and len(other.result.scenes) > 1 for other in comparison.rungs):
+        scene = result.worst_scenes()[0]
+        cells["Worst scene"] = f"{scene.score:.2f} at {scene.timecode}"
+    return cells | {
+        "Worst frame": f"{result.worst.score:.2f} at {result.worst.time:.2f} s",
+        "Frames": str(result.frames),
+        "Meaning": result.meaning().removeprefix("of 100, "),
+    }
+
+
+def _bd_rates(bd_rates: Sequence["BdRate"]) -> str:
+    """Too few encodes are as few by every metric, so each refusal is given once."""
+    rows: dict[tuple[str, str | None], tuple[str, str, str]] = {}
+    for one in bd_rates:
+        if one.percent is None or one.lowest is None or one.highest is None:
+            rows.setdefault((one.group, one.refusal), (one.group, one.metric, f"none: {one.refusal}"))
+        else:
+            span = f"from {_metric(one.metric, one.lowest)} to {_metric(one.metric, one.highest)}"
+            rows[one.group, one.metric] = one.group, one.metric, f"{one.percent:+6.1f}%  {span}"
+    if not rows:
+        return ""
+    return f"\nBD-rate against {bd_rates[0].anchor}: the change in bits for the same quality\n{table([*rows.values()])}"
+
+
+def _metric(name: str, value: float) -> str:
+    return f"{value:.5f}" if "ssim" in name else f"{value:.2f}"
+
+
+def _worst_scenes(result: "Result") -> list[tuple[str, str]]:
+    """No rows for a single shot, or if no scene is worse than another."""
+    scenes = result.worst_scenes()
+    listed = [scene for scene in scenes[:_LISTED_SCENES] if scene.score != scenes[-1].score]
+    labels = [f"Worst of {len(scenes)} scenes", *[""] * _LISTED_SCENES]
+    return [(label, f"{scene.score:.2f} at {scene.describe()}") for label, scene in zip(labels, listed, strict=False)]
 
 
 def worst_regions(found: "Heatmap") -> str:

@@ -34,6 +34,13 @@ device = click.option(
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Measure on this Dask cluster.")
 pool = click.option("--pool", metavar="RULE[:P=V]", help="Pool the frames' scores by a rule, such as percentile:p=10.")
+metrics = click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME",
+    help="A metric to report, such as psnr_y, ssim, ms_ssim, vmaf or vmaf_v1. Repeatable.",
+)
 seed = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of every random choice.")
 json_path = click.option("--json", "json_path", metavar="PATH|-", help="Write the whole result as JSON.")
 root = click.option(
@@ -49,13 +56,13 @@ cache = click.option(
 model_folder = click.option("-o", "--output", required=True, type=FOLDER, metavar="DIR", help="Save the model here.")
 
 
-def _html_name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+def html_name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
     if name and name != STDOUT and not name.lower().endswith((".html", ".htm")):
         raise click.BadParameter(f"it takes a page, and {name} does not end in .html; for data, use --json")
     return name
 
 
-page = click.option("-o", "--output", metavar="PAGE.html", callback=_html_name, help="Write an offline page.")
+page = click.option("-o", "--output", metavar="PAGE.html", callback=html_name, help="Write an offline page.")
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -102,6 +109,10 @@ class VideoCommand(click.Command):
                 formatter.write_dl([record for record in records if record])
 
 
+def _list_or_none(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    return list(values) or None
+
+
 def video_options(command: Callable[..., Any], *, with_frames: bool = True) -> Callable[..., Any]:
     """Add a flag for each video option that has one. `pooling` has a --frames of its own.
 
@@ -112,6 +123,11 @@ def video_options(command: Callable[..., Any], *, with_frames: bool = True) -> C
             continue
         if option.kind is SWITCH:
             add = click.option(flag_of(name), cls=VideoFlag, help=option.help, is_flag=True)
+        elif option.kind.is_repeatable:
+            metavar = option.kind.metavar
+            add = click.option(
+                flag_of(name), cls=VideoFlag, help=option.help, metavar=metavar, multiple=True, callback=_list_or_none
+            )
         else:
             value_type = int if _TYPES[name] is int else str
             add = click.option(

@@ -40,7 +40,7 @@ _tables = options.group(
 )
 _selection = options.group(
     "selection",
-    click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Study only these metrics. Repeatable."),
+    options.metrics,
     click.option("--lower-is-better", multiple=True, metavar="NAME", help="A metric that measures damage. Repeatable."),
     click.option("--screening", metavar="bt500|correlation|p910|none", help="Of participants.  [default: bt500]"),
 )

@@ -1,27 +1,37 @@
 """`deepvque score`."""
 
-import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from deepvque.cli import options, outputs
+from deepvque.cli import gates, options, outputs
 from deepvque.cli.figures import ladder_table, summary
 from deepvque.cli.outputs import progress_bar, warn
 from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
+    from deepvque.encoding.comparison import Comparison
     from deepvque.encoding.ladder import Rung
+    from deepvque.scoring.result import Result
 
 GATE_FAILED = 3
+_NAME_FIELD = "{name}"
+
+_Files = dict[str | None, Callable[[], str | bytes]]
 
 
-def _finite(_context: click.Context, _parameter: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter(f"{value} is not a finite number")
-    return value
+def _groups(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        name, _, pattern = text.partition("=")
+        if not name or not pattern:
+            raise click.BadParameter(f"it takes NAME=PATTERN, such as 'slow=*_slow.mp4', not {text!r}")
+        groups.setdefault(name, []).append(pattern)
+    return groups
 
 
 @click.command(cls=options.VideoCommand, short_help="Score one or more encodes against their source.")
@@ -29,14 +39,24 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
 @click.argument("distorted", nargs=-1, required=True)
 @options.model
 @options.viewing_distance
+@options.metrics
 @options.json_path
 @click.option("--csv", "csv_path", metavar="PATH|-", help="Write a row for each frame.")
-@click.option("--plot", type=Path, metavar="PATH", help="Draw score against bitrate, as .png, .svg, .pdf or .html.")
-@options.pool
-@click.option("--fail-below", type=float, callback=_finite, metavar="X", help="Exit with 3 if a score is below X.")
+@click.option("--vmaf-log", metavar="PATH", help="Write a .json, .xml or .csv as libvmaf does. {name} is the encode's.")
 @click.option(
-    "--fail-above", type=float, callback=_finite, metavar="X", help="The same, for a model that predicts DMOS."
+    "--plot", metavar="PATH", help="Draw the score over time, or several against bitrate, as .png, .svg, .pdf or .html."
 )
+@click.option("--report", metavar="PAGE.html", callback=options.html_name, help="Write the heatmap's page as well.")
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    callback=_groups,
+    metavar="NAME=PATTERN",
+    help="Compare these groups of encodes with the first, in place of codecs. Repeatable.",
+)
+@options.pool
+@gates.limits
 @options.threads
 @options.device
 @options.video_options
@@ -46,69 +66,143 @@ def score(
     model: str,
     json_path: str | None,
     csv_path: str | None,
-    plot: Path | None,
-    fail_below: float | None,
-    fail_above: float | None,
+    vmaf_log: str | None,
+    plot: str | None,
+    report: str | None,
+    groups: dict[str, list[str]],
+    limits: dict[str, float],
     **chosen: Any,
 ) -> None:
-    """Score DISTORTED against its source, REFERENCE. Several encodes share one pass over it, and give a table."""
+    """Score DISTORTED against its source, REFERENCE.
+
+    Several encodes share one pass over it, and give a table, with the BD-rate between their codecs.
+    """
     from deepvque.video.read.sources import files_behind
 
-    check_outputs([json_path, csv_path, plot], [*files_behind(reference, *distorted), *outputs.model_files(model)])
-    from deepvque.encoding import ladder
+    _check_request(distorted, plot, report, groups)
+    logs = _log_paths(vmaf_log, distorted) if vmaf_log else []
+    inputs = [*files_behind(reference, *distorted), *outputs.model_files(model)]
+    check_outputs([json_path, csv_path, plot, report, *logs], inputs)
+    from deepvque.encoding.ladder import score_ladder
     from deepvque.model import load_model
 
-    if plot:
-        ladder.check_plot_name(plot)
     loaded = load_model(model)
-    higher_is_better = loaded.description.scale.higher_is_better
-    if higher_is_better and fail_above is not None:
-        raise click.UsageError(f"higher is better for the model {model}, so its gate is --fail-below")
-    if not higher_is_better and fail_below is not None:
-        raise click.UsageError(f"lower is better for the model {model}, so its gate is --fail-above")
+    gate = gates.Gates.of(limits, model, loaded.description.scale.higher_is_better)
+    files: _Files = {}
+    started = time.perf_counter()
     with progress_bar("frames") as progress:
-        rungs = ladder.score_ladder(reference, distorted, model=loaded, progress=progress, **options.given(**chosen))
-    _report_problems(rungs, plot)
-    if any(rung.result for rung in rungs):
-        only = rungs[0].result if len(rungs) == 1 else None
-        files: dict[str | None, Callable[[], str | bytes]] = {
-            json_path: lambda: "".join(rung.to_json() + "\n" for rung in rungs),
-            csv_path: lambda: only.to_csv() if only else ladder.frames_csv(rungs),
-        }
-        if plot and any(rung.bitrate for rung in rungs):
-            files[str(plot)] = lambda: ladder.plot_bytes(rungs, plot)
-        outputs.write_results(summary(only) if only else ladder_table(rungs), files)
-    has_passed = _passes_gate(rungs, fail_below, fail_above)
-    if any(rung.error for rung in rungs) or (plot and not any(rung.bitrate for rung in rungs)):
+        keywords = options.given(model=loaded, progress=progress, **chosen)
+        if report:
+            rung, page = _with_page(reference, distorted[0], keywords)
+            rungs = [rung]
+            files[report] = lambda: page
+        else:
+            rungs = score_ladder(reference, distorted, **keywords)
+    files |= _log_files(logs, rungs, time.perf_counter() - started)
+    is_ladder = len(rungs) > 1
+    _report_problems(rungs, needs_bitrates=is_ladder and bool(plot or groups))
+    is_whole = not any(rung.error for rung in rungs)
+    if is_ladder and any(rung.result for rung in rungs):
+        is_whole &= _write_ladder(rungs, groups, json_path, csv_path, plot, files)
+    elif only := rungs[0].result:
+        files |= {json_path: lambda: only.to_json() + "\n", csv_path: only.to_csv, plot: partial(_drawn, only, plot)}
+        outputs.write_results(summary(only), files)
+    failures = [
+        line for rung in rungs if rung.result for line in gate.failures(rung.result, rung.name if is_ladder else None)
+    ]
+    for failure in failures:
+        warn(failure)
+    if not is_whole:
         raise click.exceptions.Exit(1)
-    if not has_passed:
+    if failures:
         raise click.exceptions.Exit(GATE_FAILED)
 
 
-def _report_problems(rungs: list["Rung"], plot: Path | None) -> None:
+def _check_request(encodes: Sequence[str], plot: str | None, report: str | None, groups: dict[str, list[str]]) -> None:
+    if report and len(encodes) > 1:
+        raise click.UsageError(f"--report is the page of one encode, and there are {len(encodes)}")
+    if groups and len(encodes) == 1:
+        raise click.UsageError("--group compares several encodes, and there is one")
+    if groups:
+        from deepvque.encoding.comparison import named_groups
+        from deepvque.video.read.sources import name_of
+
+        named_groups([name_of(encode, "distorted") for encode in encodes], groups)
+    if plot is not None:
+        from deepvque.encoding.plots import check_plot_name
+
+        check_plot_name(Path(plot))
+
+
+def _log_paths(pattern: str, encodes: Sequence[str]) -> list[str]:
+    from deepvque.scoring.vmaf_log import layout_of
+
+    layout_of(pattern)
+    if len(encodes) > 1 and _NAME_FIELD not in pattern:
+        raise click.UsageError(f"a log holds one encode: put {_NAME_FIELD} into --vmaf-log, as in {_NAME_FIELD}.json")
+    return [pattern.replace(_NAME_FIELD, Path(encode).stem) for encode in encodes]
+
+
+def _log_files(paths: Sequence[str], rungs: Sequence["Rung"], seconds: float) -> _Files:
+    if not paths:
+        return {}
+    from deepvque.scoring.vmaf_log import layout_of
+
+    return {
+        path: partial(rung.result.to_vmaf_log, layout_of(path), frames_a_second=rung.result.frames / seconds)
+        for path, rung in zip(paths, rungs, strict=True)
+        if rung.result
+    }
+
+
+def _with_page(reference: str, distorted: str, keywords: dict[str, Any]) -> tuple["Rung", bytes]:
+    """The page is handed back, so that it is written with the other outputs or not at all."""
+    from tempfile import TemporaryDirectory
+
+    from deepvque.encoding.ladder import Rung
+    from deepvque.localisation.heatmap import heatmap
+
+    with TemporaryDirectory() as folder:
+        page = Path(folder, "report.html")
+        result = heatmap(reference, distorted, output=page, **keywords).result
+        return Rung(result.distorted.name, result, None, None), page.read_bytes()
+
+
+def _write_ladder(
+    rungs: list["Rung"],
+    groups: dict[str, list[str]],
+    json_path: str | None,
+    csv_path: str | None,
+    plot: str | None,
+    other_files: _Files,
+) -> bool:
+    """Whether all that was asked for could be written."""
+    from deepvque.encoding.comparison import compare
+    from deepvque.encoding.ladder import frames_csv
+
+    comparison = compare(rungs, groups)
+    files: _Files = {json_path: comparison.to_json, csv_path: partial(frames_csv, rungs)}
+    if comparison.curves:
+        files[plot] = partial(_drawn, comparison, plot)
+    outputs.write_results(ladder_table(comparison), other_files | files)
+    return not plot or plot in files
+
+
+def _drawn(scored: "Result | Comparison", path: str | None) -> bytes:
+    from deepvque.encoding.plots import plot_bytes
+
+    assert path
+    return plot_bytes(scored, Path(path))
+
+
+def _report_problems(rungs: list["Rung"], *, needs_bitrates: bool) -> None:
     lines: list[str] = []
     for rung in rungs:
         lines += rung.result.warnings if rung.result else []
         if rung.error:
             is_clear = rung.name in rung.error or all(other.error == rung.error for other in rungs)
             lines.append(rung.error if is_clear else f"{rung.name}: {rung.error}")
-        if plot and rung.result and not rung.bitrate:
-            lines.append(f"{rung.name} has no bitrate to plot: only an encoded video file has one")
+        if needs_bitrates and rung.result and not rung.bitrate:
+            lines.append(f"{rung.name} has no bitrate to plot or compare: only an encoded video file has one")
     for line in dict.fromkeys(lines):  # what is wrong with the reference is said once
         warn(line)
-
-
-def _passes_gate(rungs: list["Rung"], below: float | None, above: float | None) -> bool:
-    failures = []
-    for rung in rungs:
-        if not rung.result:
-            continue
-        value = rung.result.score
-        subject = f"the score {value:.4f} of {rung.name}" if len(rungs) > 1 else f"the score {value:.4f}"
-        if below is not None and value < below:
-            failures.append(f"{subject} is below {below:g}")
-        if above is not None and value > above:
-            failures.append(f"{subject} is above {above:g}")
-    for failure in failures:
-        warn(failure)
-    return not failures

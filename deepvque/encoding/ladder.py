@@ -1,19 +1,16 @@
-"""A ladder: several encodes of one source, scored in one pass over it, and plotted against their bitrates."""
+"""A ladder: several encodes of one source, scored in one pass over it."""
 
-import base64
-import io
 import json
 import os
-import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Any, Unpack
 
 from deepvque.errors import InputError
 from deepvque.model import Model, load_model
+from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure_encodes
 from deepvque.scoring.result import Result, csv_text
@@ -21,11 +18,6 @@ from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import as_text_cell
 from deepvque.video import Source, VideoOptions
 from deepvque.video.read.sources import bitrate, files_behind, is_on_disk, name_of, regular_file
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
 @dataclass(frozen=True)
@@ -43,10 +35,20 @@ class Rung:
         """Bits a second of the file's whole video stream. None for a picture, raw video or a failed encode."""
         return bitrate(self.file) if self.file and self.result else None
 
-    def to_json(self) -> str:
+    @property
+    def codec(self) -> str | None:
+        """By FFmpeg's name, such as "h264" or "hevc"."""
+        return self.result.distorted.codec if self.result else None
+
+    def to_builtins(self) -> dict[str, Any]:
+        """The result's fields, and `bitrate`, `codec` and `worst_scene`."""
+        own = {"bitrate": self.bitrate, "codec": self.codec, "worst_scene": None}
         if self.result:
-            return self.result.to_json()
-        return json.dumps({"score": None, "distorted": {"name": self.name}, "error": self.error})
+            return self.result.to_builtins() | own | {"worst_scene": asdict(self.result.worst_scenes()[0])}
+        return {"score": None, "distorted": {"name": self.name}, "error": self.error} | own
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_builtins(), allow_nan=False)
 
 
 def frames_csv(rungs: Sequence[Rung]) -> str:
@@ -67,6 +69,7 @@ def score_ladder(
     *,
     model: str | os.PathLike[str] | Model = "default",
     pool: str | None = None,
+    metrics: str | Iterable[str] = (),
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     device: str = AUTO,
@@ -78,8 +81,11 @@ def score_ladder(
         raise InputError("the encodes must be a list; deepvque.score takes a single one")
     encodes = list(encodes)
     model = load_model(model)
-    to_result = scorer(model, pool, viewing_distance)
-    outcomes = measure_encodes(reference, encodes, model, threads=threads, device=device, progress=progress, **options)
+    peers = Peers.named(metrics)
+    to_result = scorer(model, pool, viewing_distance, peers)
+    outcomes = measure_encodes(
+        reference, encodes, model, peers=peers, threads=threads, device=device, progress=progress, **options
+    )
     return [_rung(encode, outcome, to_result) for encode, outcome in zip(encodes, outcomes, strict=True)]
 
 
@@ -90,57 +96,9 @@ def _rung(encode: Source, outcome: Features | InputError, to_result: Callable[[F
         return Rung(name, None, str(outcome), file)
     try:
         return Rung(name, to_result(outcome), None, file, _size_bytes(encode))
-    except InputError as error:  # a pooling rule may refuse these scores
+    except InputError as error:  # a pooling rule may refuse these scores, or a metric these pictures
         return Rung(name, None, str(error), file)
 
 
 def _size_bytes(encode: Source) -> int | None:
     return sum(file.stat().st_size for file in files_behind(encode)) if is_on_disk(encode) else None
-
-
-def check_plot_name(path: Path) -> None:
-    if path.suffix.lower() not in _PLOT_SUFFIXES:
-        raise InputError(f"cannot plot to {path}: its name must end in {', '.join(_PLOT_SUFFIXES)}")
-
-
-def plot_bytes(rungs: Sequence[Rung], path: Path) -> bytes:
-    """In the format that `path` names. It shows the rungs that have both a score and a bitrate."""
-    from matplotlib import rc_context
-
-    is_page = path.suffix.lower() == ".html"
-    picture = io.BytesIO()
-    # File names are not formulas, and may have letters that the font lacks.
-    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
-        _figure(rungs).savefig(picture, format="svg" if is_page else path.suffix[1:].lower(), dpi=150)
-    if not is_page:
-        return picture.getvalue()
-    from deepvque.pages import render_page
-
-    template = Path(__file__).with_suffix(".html")
-    svg = base64.b64encode(picture.getvalue()).decode()
-    return render_page(template, title="Score against bitrate", data=None, charts=False, svg=svg).encode()
-
-
-def _figure(rungs: Sequence[Rung]) -> "Figure":
-    from matplotlib.figure import Figure
-
-    figure = Figure((8, 5), layout="constrained")
-    axes = figure.subplots()
-    curves = defaultdict(list)
-    for rung in rungs:
-        result = rung.result
-        if result and rung.bitrate:
-            point = rung.bitrate / 1000, result.score
-            curves[result.distorted.height, result.distorted.width].append(point)
-            axes.annotate(Path(rung.name).name, point, (6, -12), textcoords="offset points", fontsize=8)
-            axes.set_title(Path(result.reference.name).name)
-            better = "higher" if result.scale.higher_is_better else "lower"
-            axes.set_ylabel(f"Score by the model {result.model.name} ({better} is better)")
-    for (height, width), points in sorted(curves.items(), reverse=True):
-        axes.plot(*zip(*sorted(points), strict=True), marker="o", label=f"{width}x{height}")
-    axes.set_xlabel("Video bitrate (kb/s)")
-    axes.margins(0.12)
-    axes.set_xlim(left=0)
-    axes.grid(alpha=0.3)
-    axes.legend()
-    return figure

@@ -21,6 +21,7 @@ from deepvque.files import check_outputs, staged
 from deepvque.jobs.runner import Job, Pair, Runner, Wanted
 from deepvque.jobs.store import Store, key_of
 from deepvque.model import Model, load_model
+from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO, device_kind
 from deepvque.scoring.measuring import Features, Progress
 from deepvque.scoring.result import Result
@@ -45,7 +46,7 @@ class BatchReport:
 
 
 class Outcome(Struct, frozen=True):
-    """What became of one row. Its fields are the columns that the output adds, in their order."""
+    """What became of one row. Its fields are the columns that the output adds, in their order, but for the last."""
 
     score: float | None = None
     error: str | None = None
@@ -55,9 +56,15 @@ class Outcome(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     picture_score: float | None = None
     playback: float | None = None
+    bitrate: float | None = None
+    codec: str | None = None
+    worst_scene_score: float | None = None
+    worst_scene_timecode: str | None = None
+    metrics: dict[str, float] = {}  # a column each
 
     @classmethod
-    def of(cls, result: Result) -> Self:
+    def of(cls, result: Result, bitrate: float | None) -> Self:
+        worst_scene = result.worst_scenes()[0]
         return cls(
             score=result.score,
             offset=result.alignment.offset,
@@ -66,7 +73,15 @@ class Outcome(Struct, frozen=True):
             warnings=result.warnings,
             picture_score=result.picture_score,
             playback=result.playback,
+            bitrate=bitrate,
+            codec=result.distorted.codec,
+            worst_scene_score=worst_scene.score,
+            worst_scene_timecode=worst_scene.timecode,
+            metrics=result.metrics,
         )
+
+    def cells(self, metrics: Sequence[str]) -> list[object]:
+        return [*astuple(self)[:-1], *map(self.metrics.get, metrics)]
 
     def to_bytes(self) -> bytes:
         """JSON in ASCII, because a path need not be UTF-8."""
@@ -78,7 +93,7 @@ class Outcome(Struct, frozen=True):
 
 
 Rows = Iterable[tuple[list[str], Outcome]]
-Writer = Callable[[TextIO, Sequence[str], Rows], None]
+Writer = Callable[[TextIO, Sequence[str], Rows, Sequence[str]], None]  # the last are the names of the metrics
 
 
 def score_batch(
@@ -88,6 +103,7 @@ def score_batch(
     root: str | os.PathLike[str] | None = None,
     model: str | os.PathLike[str] | Model = "default",
     pool: str | None = None,
+    metrics: str | Iterable[str] = (),
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     device: str = AUTO,
@@ -111,23 +127,24 @@ def score_batch(
     write = writer_for(output)
     # No `warn`: with its own file to resume from, a batch need not mention a cache that it cannot write.
     runner = Runner(threads, Path(cache) if cache else None, progress, device=device, scheduler=scheduler)
-    to_result = scorer(model, pool, viewing_distance)
+    peers = Peers.named(metrics)
+    to_result = scorer(model, pool, viewing_distance, peers)
     parse_options(options)
     table = _read_manifest(manifest)
     reader = _PairReader(Path(root or manifest.parent).absolute(), options, output)
     device = runner.device_for(model, reader.good_pairs(table))
-    scoring_key = key_of(model.hash, pool, float(viewing_distance), device_kind(device))
+    scoring_key = key_of(model.hash, pool, float(viewing_distance), device_kind(device), sorted(peers.names))
     with _resume_file(output) as resume, closing(sqlite3.connect("")) as database:
         if not dry_run:
             resume.prepare()
         sheet = _Sheet(database, resume, to_result, is_dry_run=dry_run)
-        with runner.job(Wanted(model, device), sheet.deliver) as job:
+        with runner.job(Wanted(model, device, peers), sheet.deliver) as job:
             sheet.plan(table, reader, scoring_key, job)
             if not dry_run:
                 job.measure()
         if not dry_run:
             with staged(output) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                write(file, table.header, sheet.rows())
+                write(file, table.header, sheet.rows(), peers.names)
         return sheet.report(lambda line, message: warn(f"{manifest.name} line {line}: {message}"))
 
 
@@ -232,8 +249,8 @@ class _Sheet:
         if isinstance(measured, InputError):
             return Outcome(error=str(measured))
         try:
-            return Outcome.of(self._to_result(measured))
-        except InputError as error:  # a pooling rule may refuse these scores
+            return Outcome.of(self._to_result(measured), measured.bitrate)
+        except InputError as error:  # a pooling rule may refuse these scores, or a metric these pictures
             return Outcome(error=str(error))
 
     def rows(self) -> Rows:
@@ -263,22 +280,22 @@ def writer_for(output: Path) -> Writer:
     return writers[output.suffix.lower()]
 
 
-def _added_columns(header: Sequence[str]) -> list[str]:
+def _added_columns(header: Sequence[str], metrics: Sequence[str]) -> list[str]:
     """The manifest's columns keep their names, so ours give way."""
     taken = set(map(column_key, header))
     names = []
-    for name in Outcome.__struct_fields__:
+    for name in (*Outcome.__struct_fields__[:-1], *metrics):
         while name in taken:
             name = f"deepvque_{name}"
         names.append(name)
     return names
 
 
-def _write_csv(file: TextIO, header: Sequence[str], rows: Rows) -> None:
+def _write_csv(file: TextIO, header: Sequence[str], rows: Rows, metrics: Sequence[str]) -> None:
     writer = csv.writer(file)
-    writer.writerow([*map(as_text_cell, header), *_added_columns(header)])
+    writer.writerow([*map(as_text_cell, header), *_added_columns(header, metrics)])
     for cells, outcome in rows:
-        writer.writerow(map(_csv_cell, [*cells, *astuple(outcome)]))
+        writer.writerow(map(_csv_cell, [*cells, *outcome.cells(metrics)]))
 
 
 def _csv_cell(value: object) -> object:
@@ -287,9 +304,9 @@ def _csv_cell(value: object) -> object:
     return as_text_cell(value) if isinstance(value, str) else value
 
 
-def _write_json_lines(file: TextIO, header: Sequence[str], rows: Rows) -> None:
-    added = _added_columns(header)
+def _write_json_lines(file: TextIO, header: Sequence[str], rows: Rows, metrics: Sequence[str]) -> None:
+    added = _added_columns(header, metrics)
     for cells, outcome in rows:
         columns = enumerate(zip(header, cells, strict=True), start=1)
         record = {name or f"column {number}": cell for number, (name, cell) in columns if name or cell}
-        print(json.dumps(record | dict(zip(added, astuple(outcome), strict=True))), file=file)
+        print(json.dumps(record | dict(zip(added, outcome.cells(metrics), strict=True))), file=file)

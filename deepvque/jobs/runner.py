@@ -28,7 +28,7 @@ from deepvque.scoring.devices import AUTO, CPU, check_device_name, choose_device
 from deepvque.scoring.measuring import Features, measure_encodes, thread_count, usable_cores
 from deepvque.video import VideoOptions
 from deepvque.video.options import parsed_values
-from deepvque.video.read.sources import files_behind
+from deepvque.video.read.sources import bitrate, files_behind, regular_file
 
 PAIRS_A_TASK = 6  # more share the reference's cost better, but take more memory, and a kill loses more work
 _PROCESSES_A_GPU = 4  # each has a CUDA context of its own
@@ -179,7 +179,7 @@ class _Task(NamedTuple):
         wanted = self.wanted
         encodes = [pair.distorted for pair in self.pairs]
         try:
-            return measure_encodes(
+            outcomes = measure_encodes(
                 self.reference,
                 encodes,
                 wanted.model,
@@ -188,6 +188,7 @@ class _Task(NamedTuple):
                 device=wanted.device,
                 **self.options,
             )
+            return list(map(_with_bitrate, outcomes, encodes)) if wanted.model else outcomes
         except InputError as error:
             return [error] * len(encodes)
         except (DeepvqueError, ImportError):  # no row can do better
@@ -196,6 +197,12 @@ class _Task(NamedTuple):
             if len(encodes) == 1:
                 return [InputError(f"unexpected {error!r}")]
         return [outcome for task in self.one_by_one() for outcome in task.run(threads)]
+
+
+def _with_bitrate(outcome: Features | InputError, encode: Path) -> Features | InputError:
+    if isinstance(outcome, Features) and outcome.report.distorted.fps and regular_file(encode):
+        return replace(outcome, bitrate=bitrate(encode))
+    return outcome
 
 
 # `shared` is what a task's pairs have in common, and `kept` the parts that the cache had. All of the blobs are pickles,

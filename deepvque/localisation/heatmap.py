@@ -20,6 +20,7 @@ from deepvque.files import check_outputs, staged
 from deepvque.localisation.grid import LocalDistance, WindowGrid
 from deepvque.localisation.regions import Region, RegionFinder, Snapshot
 from deepvque.model import Model, load_model
+from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Progress, measure
 from deepvque.scoring.result import Result
@@ -75,6 +76,8 @@ def heatmap(
     overlap: int | None = None,
     side_by_side: bool = False,
     colour_limit: float | None = None,
+    pool: str | None = None,
+    metrics: str | Iterable[str] = (),
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     device: str = AUTO,
@@ -93,7 +96,8 @@ def heatmap(
     check_outputs(paths, files_behind(reference, distorted))
     model = load_model(model)
     distance = LocalDistance(model, viewing_distance, window, overlap)
-    to_result = scorer(model, None, viewing_distance)
+    peers = Peers.named(metrics)
+    to_result = scorer(model, pool, viewing_distance, peers)
     limit = colour_limit or distance.colour_limit()
     with ExitStack() as cleanup:
         drafts = [(path.suffix.lower(), cleanup.enter_context(staged(path))) for path in paths]
@@ -108,6 +112,7 @@ def heatmap(
             reference,
             distorted,
             model,
+            peers=peers,
             threads=threads,
             device=device,
             progress=progress,

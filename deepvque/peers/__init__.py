@@ -2,15 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Self
 
 import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.video import Picture
 
-PEER_NAMES = ("psnr_y", "ssim", "ms_ssim", "vmaf", "vmaf_v1", "cvvdp")
+PEER_NAMES = ("psnr_y", "ssim", "ssim_y", "ms_ssim", "vmaf", "vmaf_v1", "cvvdp")
 # Of a frame, so that an untouched one does not decide the mean. It is libvmaf's cap for 8 bits, and less error than
 # rounding to 8 bits leaves (58.9 dB).
 MAX_PSNR_DB = 60.0
@@ -24,6 +26,14 @@ class Peers:
     names: tuple[str, ...] = ()
     cvvdp_display: str = "standard_4k"
     every: int = 1  # one pair in this many gets values, and the others NaN
+
+    @classmethod
+    def named(cls, names: str | Iterable[str]) -> Self:
+        """As users spell them."""
+        spelt = (name.lower().replace("-", "_") for name in ([names] if isinstance(names, str) else map(str, names)))
+        peers = cls(tuple(dict.fromkeys("psnr_y" if name == "psnr" else name for name in spelt)))
+        peers.check()
+        return peers
 
     def check(self) -> None:
         """Refuse, before the long work, what could run on no video."""
@@ -57,6 +67,7 @@ class Footage:
     fps: float
     encoded_size: tuple[int, int]  # in the distorted video's own pixels, before it was scaled to `size`
     encoded_bits: int
+    scored_share: float = 1.0  # of the picture; the rest is ignored, and equal in both
 
 
 class Peer(ABC):

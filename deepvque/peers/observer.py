@@ -12,6 +12,7 @@ from deepvque.features.cpu.ms_ssim import ms_ssim, ssim
 from deepvque.features.cpu.resample import native_lumas
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.peers import MAX_PSNR_DB, Footage, Peer, Peers, decibels
+from deepvque.peers.block_ssim import BlockSsimPeer
 from deepvque.peers.vmaf import VmafPeer, vmaf_model
 from deepvque.video import FramePair, InputInfo, PairedVideos, PairReport, Picture
 
@@ -62,7 +63,7 @@ class PeerObserver:
     def _hand_on(self) -> dict[str, Peer]:
         """Give the pairs that are held to the peers. Returns those that still run."""
         if self._running is None:
-            self._running = self._start(_footage_of(self._held[:_PAIRS_FOR_THE_RATE], self._videos.report))
+            self._running = self._start(_footage_of(self._held[:_PAIRS_FOR_THE_RATE], self._videos))
         for name, peer in self._running.items():
             with self._noting_failure(name):
                 for pair in self._held:
@@ -87,7 +88,9 @@ class PeerObserver:
             return CvvdpPeer(self._peers.cvvdp_display, footage, self._peers.every)
         if name in ("vmaf", "vmaf_v1"):
             return VmafPeer(vmaf_model(name, footage), self._peers.every)
-        return _LumaPeer(name, self._peers.every, workspace)
+        if name == "ssim_y":
+            return BlockSsimPeer(self._peers.every, footage.scored_share)
+        return _LumaPeer(name, self._peers.every, footage.scored_share, workspace)
 
     @contextmanager
     def _noting_failure(self, name: str) -> Iterator[None]:
@@ -97,10 +100,11 @@ class PeerObserver:
             self.unavailable[name] = str(error)
 
 
-def _footage_of(first_pairs: Sequence[FramePair], report: PairReport) -> Footage:
+def _footage_of(first_pairs: Sequence[FramePair], videos: PairedVideos) -> Footage:
+    report = videos.report
     size = first_pairs[0].reference.width, first_pairs[0].reference.height
     fps = _fps(first_pairs, report.reference.fps or report.distorted.fps)
-    return Footage(size, fps, _encoded_size(size, report), _bits(report.distorted))
+    return Footage(size, fps, _encoded_size(size, report), _bits(report.distorted), videos.scored_share)
 
 
 def _fps(pairs: Sequence[FramePair], stated: float | None) -> float:
@@ -135,9 +139,10 @@ def _bits(video: InputInfo) -> int:
 class _LumaPeer(Peer):
     """PSNR, SSIM or the standard MS-SSIM: each is of one frame's luma, at its own size."""
 
-    def __init__(self, name: str, every: int, workspace: Workspace) -> None:
+    def __init__(self, name: str, every: int, scored_share: float, workspace: Workspace) -> None:
         self._name = name
         self._every = every
+        self._scored_share = scored_share
         self._workspace = workspace
         self._count = 0
         self._values: list[float] = []
@@ -153,5 +158,6 @@ class _LumaPeer(Peer):
     def _measure(self, reference: Picture, distorted: Picture) -> float:
         if self._name == "psnr_y":
             squared_error = np.square(reference.y.levels() - distorted.y.levels()).mean(dtype=float)
-            return min(decibels(float(squared_error)), MAX_PSNR_DB)
-        return _SIMILARITIES[self._name](*native_lumas(reference, distorted, self._workspace), self._workspace)
+            return min(decibels(float(squared_error) / self._scored_share), MAX_PSNR_DB)
+        similarity = _SIMILARITIES[self._name](*native_lumas(reference, distorted, self._workspace), self._workspace)
+        return 1 - (1 - similarity) / self._scored_share

@@ -4,21 +4,18 @@ import gc
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from fractions import Fraction
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import av
-import av.filter
 import av.logging
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample
-from deepvque.features.cpu.workspace import Workspace
 from deepvque.peers import Footage, Peer
-from deepvque.video import Picture, Plane
+from deepvque.peers.filters import Comparing, FrameMaker
+from deepvque.video import Picture
 
 # libvmaf's names of the models for a 1080p screen at the usual frame rates.
 VERSIONS = {"vmaf_v0.6.1": "vmaf_v0.6.1", "vmaf_v1": "vmaf_v1.0.16_3d0h"}
@@ -61,20 +58,21 @@ class VmafPeer(Peer):
         self._every = every
         self._folder = TemporaryDirectory()
         self._log = Path(self._folder.name, "vmaf.json")
-        self._workspace = Workspace()
-        self._graph: _VmafGraph | None = None
-        self._count = 0
-        self._bits = 10
+        self._make_frames = FrameMaker()
+        self._graph: Comparing | None = None
 
     def add(self, reference: Picture, distorted: Picture) -> None:
-        # Netflix asks for 10 bits, but two 8-bit videos get the very same scores at 8, and sooner.
-        if not self._count and _is_eight_bit(reference.y) and _is_eight_bit(distorted.y):
-            self._bits = 8
-        frames = [_frame(picture, self._count, self._bits, self._workspace) for picture in (reference, distorted)]
-        self._count += 1
+        frames = self._make_frames(reference, distorted)
         with self._naming_failure():
-            self._graph = self._graph or _VmafGraph(frames[0], self._model, self._log, self._every, self._features)
+            self._graph = self._graph or self._new_graph(frames[0])
             self._graph.push(*frames)
+
+    def _new_graph(self, like: av.VideoFrame) -> Comparing:
+        av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
+        options = {"model": self._model, "log_fmt": "json", "log_path": str(self._log), "n_subsample": str(self._every)}
+        if self._features:
+            options["feature"] = "|".join(f"name={name}" for name in self._features)
+        return Comparing("libvmaf", like, **options)
 
     def finish(self) -> np.ndarray:
         with self._naming_failure():
@@ -113,54 +111,3 @@ class VmafPeer(Peer):
             yield
         except (av.FFmpegError, FileNotFoundError, KeyError) as error:
             raise InputError(f"libvmaf cannot compute {self._model} on these pictures") from error
-
-
-class _VmafGraph:
-    def __init__(self, like: av.VideoFrame, model: str, log: Path, every: int, features: Sequence[str]) -> None:
-        av.logging.set_libav_level(av.logging.ERROR)  # libvmaf takes this level, and warns about every flat frame
-        self._graph = av.filter.Graph()
-        options = {"model": model, "log_fmt": "json", "log_path": str(log), "n_subsample": str(every)}
-        if features:
-            options["feature"] = "|".join(f"name={name}" for name in features)
-        metric = self._graph.add("libvmaf", None, **options)
-        self._distorted = self._input(like)
-        self._distorted.link_to(metric, 0, 0)
-        self._reference = self._input(like)
-        self._reference.link_to(metric, 0, 1)
-        self._sink = self._graph.add("buffersink")
-        metric.link_to(self._sink)
-        self._graph.configure()
-
-    def _input(self, like: av.VideoFrame) -> av.filter.context.FilterContext:
-        return self._graph.add_buffer(
-            width=like.width, height=like.height, format=like.format, time_base=like.time_base
-        )
-
-    def push(self, reference: av.VideoFrame | None, distorted: av.VideoFrame | None) -> None:
-        """None ends the videos."""
-        self._distorted.push(distorted)
-        self._reference.push(reference)
-        with suppress(av.BlockingIOError, av.EOFError):
-            while True:
-                self._sink.pull()
-
-
-def _is_eight_bit(plane: Plane) -> bool:
-    return plane.samples.dtype == np.uint8 and plane.gain == 1 and plane.offset == 0
-
-
-def _frame(picture: Picture, index: int, bits: int, workspace: Workspace) -> av.VideoFrame:
-    """As 4:2:0, of 8 or 10 bits."""
-    frame = av.VideoFrame(picture.width, picture.height, "yuv420p" if bits == 8 else "yuv420p10le")
-    dtype = np.uint8 if bits == 8 else np.uint16
-    steps_a_level = 2 ** (bits - 8)
-    for plane, target in zip(picture.planes, frame.planes, strict=True):
-        rows = np.frombuffer(memoryview(target), dtype).reshape(target.height, -1)[:, : target.width]
-        if _is_eight_bit(plane) and (plane.height, plane.width) == rows.shape:
-            np.multiply(plane.samples[:, : plane.width], steps_a_level, out=rows, dtype=dtype)
-        else:
-            signal = resample(plane, workspace.array("vmaf", *rows.shape), workspace)
-            rows[...] = np.rint((signal * LEVELS_PER_UNIT + MID_LEVEL) * steps_a_level).clip(0, 2**bits - 1)
-    frame.pts = index
-    frame.time_base = Fraction(1, 25)  # any will do: libvmaf only counts frames
-    return frame

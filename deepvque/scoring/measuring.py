@@ -21,6 +21,7 @@ from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
+from deepvque.scoring.ignoring import without_ignored
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.sdr_levels import pairs_on_sdr_levels
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
@@ -55,6 +56,7 @@ class Features:
     peers: dict[str, np.ndarray] = field(default_factory=dict)  # NaN where `Peers.every` skipped a pair
     unavailable: dict[str, str] = field(default_factory=dict)  # peers that cannot run on these pictures, and why
     worst_windows: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # see `WorstWindows.table`
+    bitrate: float | None = None  # of the distorted file; only the runner asks, so that a worker does it
 
     @property
     def fps(self) -> float:
@@ -272,7 +274,8 @@ class _Pass:
         report = features.report
         if self.model.description.architecture.sdr_levels:
             report = with_sdr_levels_noted(report, videos.colour)
-        return replace(features, report=report, worst_windows=windows.table())
+        inputs = without_ignored(features.inputs, self.model, videos.scored_share)
+        return replace(features, inputs=inputs, report=report, worst_windows=windows.table())
 
     def _rows(
         self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -72,6 +72,7 @@ class Result:
     `shown` has them for each picture that a viewer sees: distorted_frame, source_frame (or -1), time and duration.
     `damage` is the worst plainly damaged moment or region of a video that scores as excellent or good, if it has one.
     `scenes` are the reference's shots, in order. They cover every frame.
+    `metrics` has the mean of each other metric that was asked for, and `per_frame` its values under the same name.
     """
 
     score: float
@@ -97,6 +98,7 @@ class Result:
     shown: dict[str, np.ndarray]
     damage: Damage | None = None
     scenes: tuple[Scene, ...] = ()
+    metrics: dict[str, float] = field(default_factory=dict)
 
     def worst_scenes(self) -> list[Scene]:
         """All the scenes, the worst first."""
@@ -121,6 +123,12 @@ class Result:
     def to_csv(self) -> str:
         """A row for each frame."""
         return csv_text([tuple(self.per_frame), *self.frame_rows()])
+
+    def to_vmaf_log(self, layout: str = "json", *, frames_a_second: float = 0.0) -> str:
+        """As libvmaf's "json", "xml" or "csv", with the score under `deepvque`. A log's `fps` is the run's speed."""
+        from deepvque.scoring.vmaf_log import vmaf_log
+
+        return vmaf_log(self, layout, frames_a_second)
 
     def __repr__(self) -> str:
         return (

@@ -1,7 +1,7 @@
 """From a pair of videos to a `Result`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Unpack
@@ -10,6 +10,7 @@ import numpy as np
 
 from deepvque.errors import InputError, ModelError
 from deepvque.model import Model, Regressor, load_model
+from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.damage import with_damage
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure
@@ -32,6 +33,7 @@ def score(
     *,
     model: str | os.PathLike[str] | Model = "default",
     pool: str | None = None,
+    metrics: str | Iterable[str] = (),
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     device: str = AUTO,
@@ -42,17 +44,23 @@ def score(
 
     `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
     `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
+    `metrics` adds others on the same frames: "psnr_y", "ssim", "ssim_y", "ms_ssim", "vmaf" or "vmaf_v1".
     `viewing_distance` is in picture heights (widths, for portrait video).
     `device` is "auto", "cpu", "cuda" or "cuda:N".
     `progress(done, expected)` is called as frames finish. The other options say how to read and pair the videos.
     Raises `InputError` for a pair that cannot be scored as given, and `ModelError` for an unusable model.
     """
     model = load_model(model)
-    to_result = scorer(model, pool, viewing_distance)
-    return to_result(measure(reference, distorted, model, threads=threads, device=device, progress=progress, **options))
+    peers = Peers.named(metrics)
+    to_result = scorer(model, pool, viewing_distance, peers)
+    return to_result(
+        measure(reference, distorted, model, peers=peers, threads=threads, device=device, progress=progress, **options)
+    )
 
 
-def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[[Features], Result]:
+def scorer(
+    model: Model, pool: str | None, viewing_distance: float, peers: Peers = NO_PEERS
+) -> Callable[[Features], Result]:
     """The step from features to a result. Asking for it refuses bad arguments before the long work."""
     setting = None if pool is None else parse_rule(pool)
     regressor = regressor_of(model)
@@ -60,7 +68,7 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
     rule_of(model)
 
     def to_result(features: Features) -> Result:
-        result = _result_of(features, model, regressor, viewing_distance)
+        result = _with_metrics(_result_of(features, model, regressor, viewing_distance), features, peers.names)
         if setting:
             score_of = partial(_pooled_by_rule, result, setting, features)
             result = replace(result, score=score_of(slice(None)), pool=str(setting))
@@ -70,6 +78,16 @@ def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[
         return with_damage(result, features.worst_windows, regressor, gains)
 
     return to_result
+
+
+def _with_metrics(result: Result, features: Features, names: Sequence[str]) -> Result:
+    if reasons := [features.unavailable[name] for name in names if name in features.unavailable]:
+        raise InputError("; ".join(reasons))
+    per_frame = result.per_frame | {name: features.peer_by_frame(name) for name in names}
+    if "ms_ssim" in names:  # the standard one has taken the name
+        per_frame["deepvque_ms_ssim"] = result.per_frame["ms_ssim"]
+    means = {name: mean for name in names if (mean := features.peer_mean(name)) is not None}
+    return replace(result, per_frame=per_frame, metrics=means)
 
 
 def _frame_weights(features: Features) -> np.ndarray:

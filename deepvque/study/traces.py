@@ -146,10 +146,11 @@ def _read_logs_in(path: Path, name: str, lower_is_better: set[str]) -> list[tupl
 def _from_result(result: dict[str, Any], lower_is_better: set[str]) -> dict[str, Series]:
     if not result["scale"]["higher_is_better"]:
         lower_is_better.add(_OWN_NAMES["score"])
-    columns = {key: _numbers(result["per_frame"][key]) for key in ("frame", *_OWN_NAMES)}
+    names = _OWN_NAMES | {name: name for name in result.get("metrics", ())}
+    columns = {key: _numbers(result["per_frame"][key]) for key in ("frame", *names)}
     if len({len(column) for column in columns.values()}) > 1:
         raise ValueError("the lists of per_frame differ in length")
-    return {name: Series(columns["frame"], columns[key]) for key, name in _OWN_NAMES.items()}
+    return {name: Series(columns["frame"], columns[key]) for key, name in names.items()}
 
 
 def _from_text(text: str, lower_is_better: set[str]) -> dict[str, Series]:

@@ -80,6 +80,7 @@ class Header:
     fps: float | None = None
     frames: int | None = None  # an estimate
     timecode: str | None = None  # of the first frame
+    codec: str | None = None
     is_picture_format: bool = False
     is_raw: bool = False
     is_array: bool = False

@@ -4,7 +4,7 @@ The command line imports it for --help, so it imports nothing heavy.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args, get_type_hints
 
@@ -32,6 +32,7 @@ class ValueKind(NamedTuple):
     parse: Callable[[Any], Any]  # raises TypeError, ValueError or ArithmeticError
     expected: str  # completes "must be ..."
     metavar: str | None = None
+    is_repeatable: bool = False
 
 
 class VideoOption(NamedTuple):
@@ -58,6 +59,15 @@ def _integers(value: Any, *least: int) -> tuple[int, ...]:
     return tuple(_integer(part, bound) for part, bound in zip(parts, least, strict=True))
 
 
+def _area(value: Any) -> Crop:
+    return Crop(*_integers(value, 1, 1, 0, 0))
+
+
+def _areas(value: Any) -> tuple[Crop, ...]:
+    is_one = isinstance(value, str) or any(isinstance(part, Integral) for part in value)
+    return tuple(map(_area, [value] if is_one else value))
+
+
 def _fps(value: Any) -> float:
     from fractions import Fraction
 
@@ -82,9 +92,8 @@ SWITCH = _one_of(True, False)
 _OFFSET = ValueKind(_integer, "a whole number of reference frames", "N")
 _FRAME_NUMBER = ValueKind(lambda value: _integer(value, 0), "a frame number, from 0", "N")
 _FRAME_COUNT = ValueKind(lambda value: _integer(value, 1), "a number of frames, at least 1", "N")
-_AREA = ValueKind(
-    lambda value: Crop(*_integers(value, 1, 1, 0, 0)), "WIDTH:HEIGHT:LEFT:TOP, such as 1920:800:0:140", "W:H:X:Y"
-)
+_AREA = ValueKind(_area, "WIDTH:HEIGHT:LEFT:TOP, such as 1920:800:0:140", "W:H:X:Y")
+_AREAS = ValueKind(_areas, "WIDTH:HEIGHT:LEFT:TOP, such as 240:90:1640:40", "W:H:X:Y", is_repeatable=True)
 _SHIFT = ValueKind(
     lambda value: _integers(value, -_LARGEST_INTEGER, -_LARGEST_INTEGER), "RIGHT:DOWN in pixels, such as 2:0", "X:Y"
 )
@@ -128,6 +137,10 @@ class VideoOptions(TypedDict, total=False):
     ]
     crop_distorted: Annotated[
         str | tuple[int, int, int, int], VideoOption(_AREA, "Use only this area of the {}.", "crop").only("distorted")
+    ]
+    ignore: Annotated[
+        str | tuple[int, int, int, int] | Sequence[str | tuple[int, int, int, int]],
+        VideoOption(_AREAS, "Leave out this area of the reference, such as a logo or a clock. Repeatable."),
     ]
     shift: Annotated[
         str | tuple[int, int],
@@ -214,6 +227,7 @@ class Settings(NamedTuple):
     frames: int | None = None
     shift: tuple[int, int] | None = None
     fields: str | None = None
+    ignore: tuple[Crop, ...] = ()
 
 
 def flag_of(name: str) -> str:

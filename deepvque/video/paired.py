@@ -129,6 +129,11 @@ class PairedVideos:
         return self._normalisers[0].form
 
     @property
+    def scored_share(self) -> float:
+        """Of each picture, beside the areas that are ignored. Known once the first pair has arrived."""
+        return self._matched.scored_share
+
+    @property
     def colour(self) -> Colour:
         """That of all the pictures of both inputs. Known once the first pair has arrived."""
         return self._normalisers[0].colouring.target
@@ -193,8 +198,8 @@ class PairedVideos:
         for normaliser, damaged in zip(self._normalisers, self._pairs.damaged, strict=True):
             source = normaliser.source
             fps = None if source.is_picture else source.stored_fps
-            size, pix_fmt = normaliser.shape.size, source.format.pix_fmt
-            infos.append(InputInfo(source.name, *size, fps, pix_fmt, damaged.count, source.header.timecode))
+            stored = *normaliser.shape.size, fps, source.format.pix_fmt
+            infos.append(InputInfo(source.name, *stored, damaged.count, source.header.timecode, source.header.codec))
             if source.header.starts_undecodable:
                 warnings.append(
                     f"{source.name} begins with frames that cannot be decoded, as after packet loss or a cut "

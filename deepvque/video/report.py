@@ -18,6 +18,7 @@ class InputInfo:
     pix_fmt: str
     damaged_frames: int = 0
     timecode: str | None = None  # of its first frame, if the file has one
+    codec: str | None = None  # by FFmpeg's name, such as "hevc"; None for arrays and numbered pictures
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from deepvque.video.convert.colour_plan import match_colours
 from deepvque.video.convert.normalise import Normaliser, Realignment
 from deepvque.video.frame import Format, Frame
 from deepvque.video.geometry import Shape, crop_plane, orient_plane, scale_plane
+from deepvque.video.ignored import covered_share, within_scored_area
 from deepvque.video.options import Crop, Settings
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import PREVIEW_FRAMES, Input
@@ -31,10 +32,21 @@ class MatchedInputs:
         match_colours(self.normalisers[0].colouring, self.normalisers[1].colouring, notes)
         self.framing = _match_shape(*self.normalisers, settings, notes)
         _set_undisturbed_area(*self.normalisers, self.framing)
+        self.scored_share = _ignore(*self.normalisers, settings.ignore, notes)
 
     def finish(self, reference: Picture, distorted: Picture) -> Picture:
         """The distorted picture as it is scored, now that its reference picture is known."""
         return with_lost_picture(reference, distorted, self.framing) if self.framing else distorted
+
+
+def _ignore(reference: Normaliser, distorted: Normaliser, areas: tuple[Crop, ...], notes: Notes) -> float:
+    """Returns the share of the picture that is left."""
+    inside = within_scored_area(areas, reference.source.name, reference.shape, reference.crop)
+    reference.ignored = distorted.ignored = inside
+    share = covered_share(inside, reference.size)
+    if areas:
+        notes.convert(f"left out of both: {' and '.join(map(str, areas))} ({share:.1%} of the picture)")
+    return 1 - share
 
 
 def _set_undisturbed_area(reference: Normaliser, distorted: Normaliser, framing: Framing | None) -> None:

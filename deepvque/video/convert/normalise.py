@@ -9,6 +9,7 @@ from deepvque.errors import InputError
 from deepvque.video.convert.colour_plan import Colouring
 from deepvque.video.frame import Format, Frame, check_size
 from deepvque.video.geometry import Shape, crop_plane, orient_plane, scale_planes
+from deepvque.video.ignored import greyed
 from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import Input
@@ -46,6 +47,7 @@ class Normaliser:
         self.has_bars = False  # the crop was found, so what it leaves out must stay empty
         self.realignment: Realignment | None = None
         self.undisturbed_area: Crop | None = None  # of its pictures, if alignment in space changes their borders
+        self.ignored: tuple[Crop, ...] = ()  # areas of its pictures
         self.colouring = Colouring(source, notes)
         self._formats_seen: set[Format] = set()
         self._count = 0
@@ -89,10 +91,10 @@ class Normaliser:
     def _converted(self, frame: Frame) -> Picture:
         picture = self.colouring(self._upright(frame.planes, frame.format), frame.format, self._count)
         if self.realignment:
-            return self.realignment.apply(picture)
-        if (picture.width, picture.height) != self.size:
+            picture = self.realignment.apply(picture)
+        elif (picture.width, picture.height) != self.size:
             picture = picture.with_planes(scale_planes(picture.planes, self.size))
-        return picture
+        return greyed(picture, self.ignored) if self.ignored else picture
 
     def _upright(self, planes: tuple[Plane, ...], form: Format) -> tuple[Plane, ...]:
         """With the user's crop. Frames of another size are first scaled, wherever pixels will be counted."""

@@ -86,8 +86,9 @@ class Demuxer:
             header.fps = float(video.guessed_rate)
         if self.name in ("mpegts", "mpeg"):
             header.longest_gap_seconds = _LONGEST_BROADCAST_GAP_SECONDS
-        tagged = video, container, *container.streams.data
-        header.timecode = header.timecode or tagged_timecode(one.metadata for one in tagged)
+        data_tags = (data.metadata for data in container.streams.data)
+        header.timecode = tagged_timecode([video.metadata, container.metadata, *data_tags])
+        header.codec = video.codec_context.codec.canonical_name if video.codec_context else None
         if self.track.note:
             header.note(self.track.note)
         if raw:
