@@ -21,7 +21,7 @@ from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
-from deepvque.scoring.ignoring import without_ignored
+from deepvque.scoring.ignoring import as_busy_as_the_rest, undiluted
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.sdr_levels import pairs_on_sdr_levels
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
@@ -269,12 +269,14 @@ class _Pass:
     ) -> Features:
         if not self.model:
             return self._rows(videos, meter, progress, observers)
+        measure_batch = meter.measure
+        meter = replace(meter, measure=lambda volumes: measure_batch(as_busy_as_the_rest(volumes, videos.ignored)))
         windows = WorstWindows(self.model)
         features = self._rows(videos, meter, progress, [*observers, windows])
         report = features.report
         if self.model.description.architecture.sdr_levels:
             report = with_sdr_levels_noted(report, videos.colour)
-        inputs = without_ignored(features.inputs, self.model, videos.scored_share)
+        inputs = undiluted(features.inputs, self.model, videos.scored_share)
         return replace(features, inputs=inputs, report=report, worst_windows=windows.table())
 
     def _rows(

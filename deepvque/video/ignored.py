@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.geometry import Shape, storable, subsampling
+from deepvque.video.geometry import Shape, scale_plane, storable, subsampling
 from deepvque.video.options import Crop
 from deepvque.video.picture import Picture
 
@@ -52,6 +52,34 @@ def greyed(picture: Picture, areas: Sequence[Crop]) -> Picture:
             samples[_samples_of(area, *subsampling(plane, picture.y))] = grey
         planes.append(replace(plane, samples=samples))
     return picture.with_planes(planes)
+
+
+def with_scenery(reference: Picture, distorted: Picture, areas: Sequence[Crop]) -> tuple[Picture, Picture]:
+    """In both, each area mirrors what lies beside it in the reference. So it is as busy, and still has no error."""
+    sources, copies = [], []
+    for source, copy in zip(reference.planes, distorted.planes, strict=True):
+        source = replace(source, samples=source.samples.copy())
+        for area in areas:
+            _mirror_into(source.samples[:, : source.width], *_samples_of(area, *subsampling(source, reference.y)))
+        scenery = scale_plane(source, copy.width, copy.height)
+        samples = copy.samples.copy()
+        for area in areas:
+            inside = _samples_of(area, *subsampling(copy, distorted.y))
+            levels = scenery.samples[inside] * scenery.gain + scenery.offset
+            samples[inside] = storable((levels - copy.offset) / copy.gain, samples.dtype)
+        sources.append(source)
+        copies.append(replace(copy, samples=samples))
+    return reference.with_planes(sources), distorted.with_planes(copies)
+
+
+def _mirror_into(samples: np.ndarray, rows: slice, columns: slice) -> None:
+    """From the side that has the most room for it."""
+    sides = []  # the lines beside the area and those within it, both leading away from one of its edges
+    for lines, inside in (samples[:, columns], rows), (samples[rows].T, columns):
+        sides += [(lines[: inside.start][::-1], lines[inside]), (lines[inside.stop :], lines[inside][::-1])]
+    beside, within = max(sides, key=lambda side: len(side[0]) / len(side[1]))
+    missing = max(len(within) - len(beside), 0)
+    within[:] = np.pad(beside[: len(within)], [(0, missing), (0, 0)], "symmetric")
 
 
 def _samples_of(area: Crop, across: int, down: int) -> tuple[slice, slice]:

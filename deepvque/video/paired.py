@@ -19,7 +19,7 @@ from deepvque.video.align.time.timeline import Timeline
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.convert.pair_checks import PairedColours
 from deepvque.video.frame import Header
-from deepvque.video.options import InputSettings, VideoOptions, parse_options
+from deepvque.video.options import Crop, InputSettings, VideoOptions, parse_options
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.read.inputs import (
     DEFAULT_FPS,
@@ -127,6 +127,11 @@ class PairedVideos:
     def reference_form(self) -> Hashable:
         """What the distorted video decides about the reference's pictures. Known once the first pair has arrived."""
         return self._normalisers[0].form
+
+    @property
+    def ignored(self) -> tuple[Crop, ...]:
+        """The areas of the pictures that are grey in both. Known once the first pair has arrived."""
+        return self._normalisers[0].ignored
 
     @property
     def scored_share(self) -> float:
