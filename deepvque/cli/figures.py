@@ -89,7 +89,8 @@ def _ladder_cells(rung: "Rung", comparison: "Comparison") -> dict[str, str]:
         **{name: _metric(name, mean) for name, mean in result.metrics.items()},
     }
     if len(comparison.groups) > 1:
-        cells["Group"] = comparison.group_of(rung) or "-"
+        are_codecs = all(other.codec == curve.group for curve in comparison.curves for other in curve.rungs)
+        cells["Codec" if are_codecs else "Group"] = comparison.group_of(rung) or "-"
     if len(comparison.curves) > 1:
         cells["Hull"] = "yes" if rung in comparison.hull else "no" if rung.bitrate else "-"
     if any(other.result and len(other.result.scenes) > 1 for other in comparison.rungs):

@@ -16,6 +16,7 @@ from deepvque.jobs.batch import BatchReport, Outcome, writer_for
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 ADDED = ["score", "error", "offset", "alignment", "conversions", "warnings", "picture_score", "playback"]
+ADDED += ["bitrate", "codec", "worst_scene_score", "worst_scene_timecode"]
 DIES_AFTER_A_TASK = """
 import os, sys, deepvque
 sys.modules.update(dict.fromkeys(["torch", "pandas", "sklearn", "distributed", "deepvque.training"]))
@@ -202,8 +203,8 @@ def test_a_manifest_keeps_its_own_columns_of_the_same_names(pictures, tmp_path):
 
 def test_a_warning_that_starts_with_a_file_s_name_is_no_formula(tmp_path):
     outcome = Outcome(50.0, None, -2, ("+1", "b"), ("@a.mp4 is scaled",), ("=a.mp4 is short", "=b"), 100.0, 0.5)
-    writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)])
-    assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b,100.0,0.5"
+    writer_for(tmp_path / "a.csv")(text := io.StringIO(), [], [([], outcome)], [])
+    assert text.getvalue().splitlines()[1] == "50.0,,-2,'+1 | b,'@a.mp4 is scaled,'=a.mp4 is short | =b,100.0,0.5,,,,"
 
 
 @pytest.mark.parametrize(

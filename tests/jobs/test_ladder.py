@@ -50,14 +50,14 @@ def test_each_rung_is_what_its_pair_gives_alone(clips, monkeypatch, threads, at_
     assert [bool(rung.result) for rung in rungs] == [True, False] * 4
     assert rungs[6].result.alignment.offset == -5
     wanted = [alone(clips / "source.mp4", encode, model=model) for encode in encodes]
-    assert [rung.error or rung.to_json() for rung in rungs] == wanted
+    assert [rung.error or rung.result.to_json() for rung in rungs] == wanted
 
 
 def test_a_reference_that_each_encode_converts_differently_is_not_confused(tmp_path):
     encodes = [write_clip(tmp_path / f"{tag}.mp4", FRAMES[:8], options={"colorspace": tag}) for tag in ("bt709", "fcc")]
     rungs = deepvque.score_ladder(FRAMES[:8], encodes)
     assert rungs[0].result.conversions != rungs[1].result.conversions
-    assert [rung.to_json() for rung in rungs] == [alone(FRAMES[:8], encode) for encode in encodes]
+    assert [rung.result.to_json() for rung in rungs] == [alone(FRAMES[:8], encode) for encode in encodes]
 
 
 def test_the_reference_is_decoded_and_encoded_once(clips, monkeypatch):
@@ -143,7 +143,7 @@ def test_the_command_prints_a_table_and_goes_on_after_a_bad_file(clips, command,
     assert (small[1], small[4]) == ("48x32", f"{lines[0]['score']:.2f}")
     assert lines[1]["error"] in errors
     assert len((tmp_path / "o.csv").read_text().splitlines()) == 1 + 2 * len(FRAMES)
-    assert {odd.name, "48x32", "96x64"} <= set(ElementTree.parse(tmp_path / "o.svg").getroot().itertext())
+    assert {odd.name, "h264 48x32", "h264 96x64"} <= set(ElementTree.parse(tmp_path / "o.svg").getroot().itertext())
 
 
 @pytest.mark.parametrize(("name", "start"), [("p.png", b"\x89PNG"), ("p.html", b"<!doctype html>")])

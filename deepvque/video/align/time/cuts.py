@@ -1,103 +1,148 @@
 """Where the reference cuts from one shot to the next, by the thumbnails that alignment has made of it.
 
-A cut is a sudden step between pictures that do not correlate. Brightness and contrast do not count, so a fade is none.
-A flash is two such steps, after which the picture is as it was. `eval.accuracy.cuts` checks the constants.
+A cut is a sudden step between pictures that hardly correlate. Brightness and contrast alone make no step, so a fade is
+no cut. After a flash the picture is soon as it was. `eval.accuracy.cuts` tries the constants.
 """
 
 import math
 from collections import deque
-from itertools import islice
-from typing import NamedTuple
+from functools import cached_property
+from statistics import median
 
 import numpy as np
 
 from deepvque.video.align.time.timeline import TimedFrame
 
-_FLASH_SECONDS = 0.3  # the longest; it is also the shortest scene
-_FLASH_FRAMES = 2, 36  # the least and most that this may come to
+_FLASH_SECONDS = 0.25  # the longest; a shot is longer
+_LEAST_FLASH_FRAMES, _MOST_FLASH_FRAMES = 2, 36
+_BLUR = np.full(4, 4**-0.5, np.float32)  # over neighbours in a row, so that moving detail counts for little
 _FLAT = 9.0  # a variance, in squared 8-bit levels, below which a picture is only noise on one tone
-_LEAST_STEP = 0.25  # of a cut, in 1 less the correlation
-_SUDDEN = 2.0  # times the usual step on either side
-_FADING = 1.3  # a ratio of variances, from one frame to the next
+_LEAST_UNLIKENESS = 0.15  # of a cut; black bars and a shared backdrop keep it far below 1
+_SUDDEN = 2.0  # times the usual unlikeness on either side
+_STEADY_SPREADS = 2.5  # above the usual unlikeness, if that is less
+# Fast motion leaves no room for that, but it hardly changes how much there is of each tone.
+_LEAST_TONE_CHANGE = 0.1
+_SUDDEN_TONES = 3.0
+_RETURNED = 0.6  # of a step's unlikeness: a picture this near to the other side shows that it was a flash
+_FADING = 1.2  # a ratio of variances, from one frame to the next
 
 
-class _Seen(NamedTuple):
-    index: int
-    thumbnail: np.ndarray
-    variance: float
-    step: float  # from the frame before
+class _Seen:
+    def __init__(self, frame: TimedFrame) -> None:
+        self.index = frame.index
+        self._samples = samples = frame.thumbnail
+        self.thumbnail = samples[: len(samples) // len(_BLUR) * len(_BLUR)].reshape(-1, len(_BLUR)).dot(_BLUR)
+        self.variance = float(self.thumbnail.dot(self.thumbnail)) + _FLAT
+
+    @cached_property
+    def tones(self) -> np.ndarray:
+        return np.sort(self._samples)
+
+
+class _Step:
+    def __init__(self, start: _Seen, end: _Seen) -> None:
+        self.start = start
+        self.end = end
+        product = float(start.thumbnail.dot(end.thumbnail)) + _FLAT
+        self.unlikeness = 1 - product / math.sqrt(start.variance * end.variance)  # 1 less the correlation
+
+    @cached_property
+    def tone_change(self) -> float:
+        """It takes a sort, which few frames are asked for."""
+        difference = self.start.tones - self.end.tones
+        return math.sqrt(float(difference.dot(difference)) / (self.start.variance + self.end.variance))
+
+
+class _Usual:
+    """The steps on the busier side of a change."""
+
+    def __init__(self, sides: list[list[_Step]]) -> None:
+        self._sides = sides
+        unlikenesses = [[step.unlikeness for step in side] for side in sides]
+        self._unlikeness = max(map(_level, unlikenesses))
+        self._sudden = _LEAST_UNLIKENESS + max(map(_bound, unlikenesses))
+
+    @cached_property
+    def _tone_change(self) -> float:
+        return max(_level([step.tone_change for step in side]) for side in self._sides)
+
+    def has_new_tones(self, step: _Step) -> bool:
+        return step.tone_change > _LEAST_TONE_CHANGE and step.tone_change > _SUDDEN_TONES * self._tone_change
+
+    def is_broken_by(self, step: _Step) -> bool:
+        if step.unlikeness <= max(_LEAST_UNLIKENESS, self._unlikeness):
+            return False
+        return step.unlikeness > self._sudden or self.has_new_tones(step)
+
+
+def _level(values: list[float]) -> float:
+    """Not the largest two, which may be a flash's, nor the median, which is 0 where frames are repeated."""
+    return sorted(values)[-3:][0]
+
+
+def _bound(unlikenesses: list[float]) -> float:
+    """What motion stays under. In an even pan over fine detail, that is little more than its level."""
+    level = _level(unlikenesses)
+    spread = level - median(unlikenesses)
+    return min(_SUDDEN * level, level + _STEADY_SPREADS * max(spread, 0))
 
 
 class Cuts:
     """Is shown the reference's frames in order. It decides on each once it has seen what follows."""
 
     def __init__(self, interval: float) -> None:
-        self._flash = min(max(round(_FLASH_SECONDS / interval), _FLASH_FRAMES[0]), _FLASH_FRAMES[1])
+        self._flash = min(max(round(_FLASH_SECONDS / interval), _LEAST_FLASH_FRAMES), _MOST_FLASH_FRAMES)
         self._reach = 2 * self._flash + 2
-        self._recent: deque[_Seen] = deque(maxlen=2 * self._reach + 1)
+        self._steps: deque[_Step] = deque(maxlen=2 * self._reach + 1)
+        self._last: _Seen | None = None
         self._found: list[int] = []
 
     def see(self, frame: TimedFrame) -> None:
-        recent = self._recent
-        if recent and frame.index == recent[-1].index:
+        last = self._last
+        if last and frame.index == last.index:
             return
-        thumbnail = frame.thumbnail
-        variance = float(thumbnail.dot(thumbnail))
-        step = _unlikeness(recent[-1], thumbnail, variance) if recent else 0.0
-        recent.append(_Seen(frame.index, thumbnail, variance, step))
-        position = len(recent) - 1 - self._reach
-        if position > 0 and recent[position].step > _LEAST_STEP:
-            self._decide(position, self._found)
+        self._last = _Seen(frame)
+        if last:
+            self._steps.append(_Step(last, self._last))
+        position = len(self._steps) - 1 - self._reach
+        if position >= 0 and self._is_cut(position):
+            self._found.append(self._steps[position].end.index)
 
     def so_far(self) -> tuple[int, ...]:
         """The first frame of each shot but the first, if the video ended here."""
-        found = self._found.copy()
-        for position in range(max(len(self._recent) - self._reach, 1), len(self._recent)):
-            self._decide(position, found)
-        return tuple(found)
+        undecided = range(len(self._steps))[-self._reach :]
+        return (*self._found, *(self._steps[position].end.index for position in undecided if self._is_cut(position)))
 
-    def _decide(self, position: int, found: list[int]) -> None:
-        frames = list(self._recent)
-        first = frames[position]
-        if first.step <= _LEAST_STEP or (found and first.index - found[-1] <= self._flash):
-            return
-        before, after = frames[max(position - self._reach, 0) : position], frames[position:]
-        least_step = max(_LEAST_STEP, _SUDDEN * _usual_step(before), _SUDDEN * _usual_step(after[1:]))
-        if first.step < least_step or any(frame.step > least_step for frame in before[-self._flash :]):
-            return
-        span = max(count for count, frame in enumerate(islice(after, self._flash + 1), 1) if frame.step >= least_step)
-        if _is_cut(before[::-1], after[span - 1 :], span):
-            found.append(first.index)
+    def _is_cut(self, position: int) -> bool:
+        if self._steps[position].unlikeness <= _LEAST_UNLIKENESS:
+            return False
+        steps = list(self._steps)
+        before, onward = steps[max(position - self._reach, 0) : position], steps[position:]
+        if min(len(before) + 1, len(onward)) <= self._flash:
+            return False
+        usual = _Usual([before, onward[1:]])
+        if not usual.is_broken_by(onward[0]) or any(map(usual.is_broken_by, before[-self._flash :])):
+            return False
+        settled = _Usual([before, onward[self._flash :]])  # a flash may die away over several frames
+        flash_steps = enumerate(onward[: self._flash + 1], 1)
+        span = max(count for count, step in flash_steps if usual.is_broken_by(step) or settled.has_new_tones(step))
+        return self._lasts(before, onward, span)
 
-
-def _is_cut(before: list[_Seen], after: list[_Seen], span: int) -> bool:
-    """Each side's frames lead away from the change. Their first two lie `span` frames apart."""
-    if _fades(before, after) or _fades(after, before):
-        return False
-    if span == 1:
-        return True
-    moved = max(_between(side[0], side[min(span, len(side) - 1)]) for side in (before, after))
-    return _between(before[0], after[0]) > max(_LEAST_STEP, _SUDDEN * moved)
-
-
-def _fades(side: list[_Seen], other: list[_Seen]) -> bool:
-    """Whether this side is losing its contrast on the way to the other, which has less."""
-    if len(side) < 2 or other[0].variance > side[0].variance:
-        return False
-    return side[1].variance + _FLAT > _FADING * (side[0].variance + _FLAT)
+    def _lasts(self, before: list[_Step], onward: list[_Step], span: int) -> bool:
+        """Whether the first `span` of the `onward` steps lead to another shot."""
+        # Each side's frames lead away from the change.
+        earlier = [step.start for step in reversed([*before, onward[0]])]
+        later = [step.end for step in onward[span - 1 :]]
+        if _fades(earlier, onward[0].end) or _fades(later, onward[span - 1].start):
+            return False
+        across = [_Step(earlier[0], seen) for seen in later[: self._flash + 1]]
+        across += [_Step(seen, later[0]) for seen in earlier[: self._flash + 1]]
+        if min(step.unlikeness for step in across) < _RETURNED * onward[0].unlikeness:
+            return False
+        as_long = [[_Step(side[0], side[min(span, len(side) - 1)])] for side in (earlier, later)]
+        return span == 1 or _Usual(as_long).is_broken_by(across[0])
 
 
-def _usual_step(frames: list[_Seen]) -> float:
-    """The third largest, which is neither a flash's nor that of a repeated frame."""
-    steps = sorted((frame.step for frame in frames), reverse=True)
-    return steps[min(2, len(steps) - 1)] if steps else 0.0
-
-
-def _between(one: _Seen, other: _Seen) -> float:
-    return _unlikeness(one, other.thumbnail, other.variance)
-
-
-def _unlikeness(one: _Seen, thumbnail: np.ndarray, variance: float) -> float:
-    """1 less the correlation. Two flat pictures are alike."""
-    product = float(one.thumbnail.dot(thumbnail))
-    return 1 - (product + _FLAT) / math.sqrt((one.variance + _FLAT) * (variance + _FLAT))
+def _fades(side: list[_Seen], across: _Seen) -> bool:
+    """Whether this side is losing its contrast on the way to the frame across the change, which has less."""
+    return len(side) > 1 and across.variance <= side[0].variance < side[1].variance / _FADING
