@@ -133,7 +133,7 @@ class Cuts:
         # Each side's frames lead away from the change.
         earlier = [step.start for step in reversed([*before, onward[0]])]
         later = [step.end for step in onward[span - 1 :]]
-        if _fades(earlier, onward[0].end) or _fades(later, onward[span - 1].start):
+        if _fades(earlier, onward[0].end) or _fades([onward[0].end, onward[1].end], earlier[0]):
             return False
         across = [_Step(earlier[0], seen) for seen in later[: self._flash + 1]]
         across += [_Step(seen, later[0]) for seen in earlier[: self._flash + 1]]
@@ -145,4 +145,4 @@ class Cuts:
 
 def _fades(side: list[_Seen], across: _Seen) -> bool:
     """Whether this side is losing its contrast on the way to the frame across the change, which has less."""
-    return len(side) > 1 and across.variance <= side[0].variance < side[1].variance / _FADING
+    return across.variance <= side[0].variance < side[1].variance / _FADING
