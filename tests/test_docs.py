@@ -64,6 +64,9 @@ def files(tmp_path_factory, rated_pictures):
     source = write_clip(folder / "source.mp4", frames, fps=50)
     for name, crf in {"encode": 20, "crf23": 23, "crf30": 30, "half": 33, "1M": 28, "3M": 22}.items():
         write_clip(folder / f"{name}.mp4", frames, fps=50, crf=crf)
+    for crf in 18, 23, 28:
+        write_clip(folder / f"avc{crf}.mp4", frames, fps=50, crf=crf)
+        write_clip(folder / f"hevc{crf}.mp4", frames, fps=50, crf=crf + 1)
     ffmpeg("-i", source, "-c", "copy", folder / "source.mov", "-c", "copy", folder / "encode.mkv")
     ffmpeg("-i", source, folder / "stream.ts", "-s", "1920x1080", "-pix_fmt", "yuv420p10le", folder / "source.yuv")
     (folder / "package").mkdir()
