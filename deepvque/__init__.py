@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap, heatmap
     from deepvque.model import load_model
+    from deepvque.scoring.loss import Loss as Loss  # it needs torch, so `import *` leaves it out
     from deepvque.scoring.pooling import pool
     from deepvque.scoring.result import Result
     from deepvque.scoring.score import score
@@ -33,6 +34,7 @@ __all__ = [
 # Imported on first use, so that the command line starts at once.
 _MODULE_OF = {
     "Heatmap": "localisation.heatmap",
+    "Loss": "scoring.loss",
     "Result": "scoring.result",
     "heatmap": "localisation.heatmap",
     "load_model": "model",

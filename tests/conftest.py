@@ -21,6 +21,7 @@ FILES_WITH_TORCH = {
     "test_backbones.py",
     "test_devices.py",
     "test_encoder.py",
+    "test_loss.py",
     "test_ms_ssim.py",
     "test_pretraining.py",
     "test_recipes.py",

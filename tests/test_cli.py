@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import deepvque
-from tests.clips import ffmpeg, moving_frames, write_clip
+from deepvque import cli
+from tests.clips import ffmpeg, moving_frames, write_clip, write_picture
 
 DEEPVQUE = [sys.executable, "-m", "deepvque"]
 
@@ -102,3 +103,24 @@ def test_the_demo_scores_a_pair_and_can_keep_it(tmp_path):
     assert 30 < expected < 90
     assert f"{expected:.2f}" in done.stdout
     assert sorted(os.listdir(tmp_path)) == ["encode.mp4", "source.mp4"]  # noqa: PTH208
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    picture = write_picture(tmp_path / "кадр.png", moving_frames(1, 32, 32)[0])
+    command = [sys.executable, "-m", "deepvque", "score", picture]
+    scored, failed = (subprocess.run([*command, other], capture_output=True) for other in (picture, "нет.png"))
+    assert (scored.returncode, "кадр.png" in scored.stdout.decode()) == (0, True)
+    assert (failed.returncode, "нет.png" in failed.stderr.decode()) == (1, True)
+
+
+def test_wildcards_are_expanded_where_the_shell_does_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "b[1].mp4", "a.mp4", "b1.mp4":
+        (tmp_path / name).touch()
+    typed = ["score", "*.mp4", "b[1].*", "*.mkv", "--json=*"]
+    monkeypatch.setattr(sys, "argv", ["deepvque", *typed])
+    monkeypatch.setattr(cli, "_SHELL_KEEPS_WILDCARDS", False)
+    assert cli._arguments() == typed
+    monkeypatch.setattr(cli, "_SHELL_KEEPS_WILDCARDS", True)
+    assert cli._arguments() == ["score", "a.mp4", "b1.mp4", "b[1].mp4", "b[1].mp4", "*.mkv", "--json=*"]

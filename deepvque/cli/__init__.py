@@ -1,6 +1,7 @@
 """The command line. Commands parse and print, and import their work late so that `--help` is instant."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -17,6 +18,7 @@ _EXTRA_OF = dict.fromkeys(("torch", "sklearn"), "train")
 _EXTRA_OF["torchvision"] = "backbones"
 _EXTRA_OF["distributed"] = _EXTRA_OF["dask"] = "cluster"
 
+_SHELL_KEEPS_WILDCARDS = os.name == "nt"
 _EXIT_INTERRUPTED = 130  # as a shell reports a process that the signal killed
 _EXIT_BROKEN_PIPE = 141  # likewise
 _OBJECTS_A_COLLECTION = 100_000  # with Python's default, collections during the imports cost a tenth of a second
@@ -28,10 +30,32 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that decoding needs
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # with no writable home it warns, and works all the same
+    _write_utf8()
     with _ending_on_interruption():
         code = _run()
     gc.freeze()
     sys.exit(code)
+
+
+def _write_utf8() -> None:
+    """As our files are. Windows would give redirected output a code page that lacks most names' letters."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _arguments() -> list[str]:
+    """Windows' shells leave * and ? to the program. Brackets are common in names, and stay as they are."""
+    if not _SHELL_KEEPS_WILDCARDS:
+        return sys.argv[1:]
+    from glob import glob
+
+    arguments = []
+    for argument in sys.argv[1:]:
+        is_pattern = not argument.startswith("-") and ("*" in argument or "?" in argument)
+        matches = sorted(glob(argument.replace("[", "[[]"))) if is_pattern else []  # noqa: PTH207
+        arguments += matches or [argument]
+    return arguments
 
 
 def _run() -> int:
@@ -40,7 +64,7 @@ def _run() -> int:
     from deepvque.cli.commands import deepvque
 
     try:
-        with deepvque.make_context("deepvque", sys.argv[1:]) as context:
+        with deepvque.make_context("deepvque", _arguments()) as context:
             deepvque.invoke(context)
     except click.exceptions.Exit as finished:
         return finished.exit_code

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from deepvque.video.picture import MIN_SIDE
 
@@ -163,6 +164,11 @@ class Architecture(Struct, frozen=True, forbid_unknown_fields=True, omit_default
         later = [layer.kernel for stream in self.streams for layer in stream.layers[1:]]
         spans_frames = any(extent[0] > 1 for extent in later + [texture.window for texture in self.textures])
         return not (spans_frames or self.fine_step) and all(one.kernel[0] == one.stride[0] <= 2 for one in first)
+
+    def for_part_of_screen(self, side: int, screen_side: int) -> "Architecture":
+        """For a crop with this shorter side, so that it is measured at the scale of the whole screen."""
+        lines = self.lines if self.enlarge else min(self.lines, screen_side)
+        return replace(self, lines=max(round(lines * side / screen_side), MIN_SIDE))
 
     def viewing_size(self, height: int, width: int) -> Size:
         zoom = min(self.lines / min(height, width), _LONGEST_ASPECT * self.lines / max(height, width))

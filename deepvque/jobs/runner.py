@@ -21,10 +21,10 @@ import numpy as np
 
 from deepvque.errors import DeepvqueError, InputError
 from deepvque.jobs.store import Cache, key_of
-from deepvque.jobs.workers import Died, Workers, local_workers
+from deepvque.jobs.workers import Died, Workers, local_executor, local_workers
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
-from deepvque.scoring.devices import AUTO, CPU, check_device_name, choose_device, device_kind
+from deepvque.scoring.devices import AUTO, CPU, agrees_with_cpu, check_device_name, choose_device, device_kind
 from deepvque.scoring.measuring import Features, measure_encodes, thread_count, usable_cores
 from deepvque.video import VideoOptions
 from deepvque.video.options import parsed_values
@@ -132,7 +132,7 @@ class Runner:
         """One device for the whole job. This machine cannot tell what a cluster has, so there `auto` is the CPU."""
         if self.scheduler:
             return CPU if self.device == AUTO else self.device
-        return choose_device(self.device, model, (pair.distorted for pair in pairs))
+        return choose_device(self.device, model, (pair.distorted for pair in pairs), _agrees_elsewhere)
 
     def run(
         self, pairs: Sequence[Pair], wanted: Wanted, summarise: Callable[[Features], Answer]
@@ -157,6 +157,15 @@ class Runner:
         """For tables of any length: the rows wait on disk, and `deliver` gets each one's outcome, in any order."""
         with Cache(self.cache, self.warn) as cache, closing(sqlite3.connect("")) as queue:
             yield Job(self, wanted, deliver, cache, queue)
+
+
+def _agrees_elsewhere(model: Model, device: str) -> bool:
+    """In a process that then ends, because a GPU in exclusive mode serves only one."""
+    try:
+        with local_executor(1, in_process=False) as executor:
+            return executor.submit(agrees_with_cpu, model, device).result()
+    except DeepvqueError:  # the driver took the process with it
+        return False
 
 
 class _Queued(NamedTuple):

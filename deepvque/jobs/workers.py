@@ -64,18 +64,19 @@ def local_workers(count: int, cores: int) -> Iterator[Workers]:
 
 
 @contextmanager
-def local_executor(workers: int) -> Iterator[Executor]:
-    """Processes that end with the block, or with this process however it dies. A lone worker is only a thread."""
+def local_executor(workers: int, *, in_process: bool = True) -> Iterator[Executor]:
+    """Processes that end with the block, or with this process however it dies. A lone one may be only a thread."""
     watched, lifeline = Pipe(duplex=False)
+    is_a_thread = in_process and workers == 1
     executor = Executor()  # which has nothing to shut down
     with watched, lifeline:
         try:
             with _interruptions_put_off():
-                executor = ThreadPoolExecutor(1) if workers == 1 else _started_processes(workers, watched)
+                executor = ThreadPoolExecutor(1) if is_a_thread else _started_processes(workers, watched)
             yield executor
         except BaseException as error:
             lifeline.close()
-            executor.shutdown(wait=workers > 1)
+            executor.shutdown(wait=not is_a_thread)
             if isinstance(error, BrokenExecutor):
                 raise DeepvqueError("a worker process died, perhaps short of memory: try fewer --threads") from error
             raise

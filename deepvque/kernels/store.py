@@ -86,7 +86,7 @@ def _folders(sources: Path) -> Iterator[Path]:
     import platformdirs
 
     with suppress(RuntimeError):  # without a home
-        yield platformdirs.user_cache_path("numba", appauthor=False) / own
+        yield platformdirs.user_cache_path("deepvque") / own
 
 
 def _can_write(folder: Path) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from deepvque.errors import DeepvqueError, InputError
-from deepvque.features.extractor import Extractor
+from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.scoring.volumes import ONE_VOLUME, Batching
 from deepvque.video import PairedVideos, Source
@@ -21,13 +21,16 @@ from deepvque.video.read.sources import declared_frames
 AUTO = "auto"
 CPU = "cpu"
 TORCH_CPU = "torch-cpu"  # the code for a GPU, where there is none
+GPU_OR_CPU = "cuda:auto"  # what `auto` becomes: the GPU, until it fails in this process
 
 # Torch and CUDA take seconds to start, and a GPU saves a few milliseconds a frame.
 FRAMES_WORTH_A_GPU = 3000
 _DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1", "C:/Windows/System32/nvcuda.dll")
 _TORCH_BATCHING = Batching(frames=32, nbytes=192 << 20, competes_with_decoding=False)  # 32 pairs of 1080p
 _AGREEMENT = 1e-3  # relative; far above the rounding of float32, and below the error of half-precision arithmetic
-_KEPT_EXTRACTORS = 2  # for a GPU and the CPU that checks it; a backbone's weights take hundreds of megabytes
+_KEPT_EXTRACTORS = 3  # for `auto`, its GPU and its CPU; a backbone's weights take hundreds of megabytes
+
+_GPU_FAILURES = DeepvqueError, RuntimeError, OSError, ImportError
 
 _extractors: dict[tuple[str, str], Extractor] = {}
 _building = threading.Lock()
@@ -43,14 +46,21 @@ def device_kind(device: str) -> str:
     return device.partition(":")[0]
 
 
-def choose_device(device: str, model: Model, videos: Iterable[Source]) -> str:
-    """A device that works here. `videos` are the job's distorted inputs, looked at only if there may be a GPU."""
+def choose_device(
+    device: str, model: Model, videos: Iterable[Source], check: Callable[[Model, str], bool] | None = None
+) -> str:
+    """A device that works here. `videos` are the job's distorted inputs, looked at only if there may be a GPU.
+
+    `check` takes the place of `agrees_with_cpu`.
+    """
+    if device == GPU_OR_CPU:
+        return device
     check_device_name(device)
     has_torch_path = not model.description.architecture.backbone
     if device == AUTO:
         lengths = accumulate(map(declared_frames, videos))
         is_worth_it = has_torch_path and _may_have_gpu() and any(total >= FRAMES_WORTH_A_GPU for total in lengths)
-        return "cuda" if is_worth_it and agrees_with_cpu(model, "cuda") else CPU
+        return GPU_OR_CPU if is_worth_it and (check or agrees_with_cpu)(model, "cuda") else CPU
     if device != CPU:
         if not has_torch_path:
             raise DeepvqueError(f"the model {model.description.name} has a backbone, and runs only with --device cpu")
@@ -84,7 +94,7 @@ def agrees_with_cpu(model: Model, device: str) -> bool:
     try:
         check_present(device)
         (found,) = extractor_of(model, device).measure([volume])
-    except (DeepvqueError, RuntimeError, OSError, ImportError):
+    except _GPU_FAILURES:
         return False
     (wanted,) = extractor_of(model, CPU).measure([volume])
     is_similarity_close = np.allclose(found.ms_ssim, wanted.ms_ssim, rtol=_AGREEMENT)
@@ -107,12 +117,36 @@ def extractor_of(model: Model, device: str) -> Extractor:
         return extractor
 
 
+def device_used(model: Model, device: str) -> str:
+    """For a result, once it has been measured."""
+    extractor = extractor_of(model, device) if device == GPU_OR_CPU else None
+    return extractor.device if isinstance(extractor, _FallingBack) else device
+
+
+class _FallingBack(Extractor):
+    """Another process may hold a GPU in exclusive mode, or take all its memory at any time."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.device = "cuda"
+
+    def measure(self, volumes: Sequence[Volume], reference_form: Hashable = None) -> list[Measurement]:
+        if self.device != CPU:
+            try:
+                return extractor_of(self._model, self.device).measure(volumes)
+            except _GPU_FAILURES:
+                self.device = CPU
+        return extractor_of(self._model, CPU).measure(volumes)
+
+
 def _new_extractor(model: Model, device: str) -> Extractor:
     architecture = model.description.architecture
     if architecture.backbone:
         from deepvque.features.torch.backbones import BackboneExtractor
 
         return BackboneExtractor(architecture, model.weights)
+    if device == GPU_OR_CPU:
+        return _FallingBack(model)
     if device != CPU:
         from deepvque.features.torch.extractor import TorchExtractor
 

@@ -20,7 +20,7 @@ from deepvque.errors import InputError
 from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
-from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
+from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, device_used, extractor_of
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.sdr_levels import pairs_on_sdr_levels
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
@@ -266,7 +266,8 @@ class _Pass:
         report = features.report
         if self.model.description.architecture.sdr_levels:
             report = with_sdr_levels_noted(report, videos.colour)
-        return replace(features, report=report, worst_windows=windows.table())
+        device = device_used(self.model, self.device)
+        return replace(features, report=report, worst_windows=windows.table(), device=device)
 
     def _rows(
         self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()

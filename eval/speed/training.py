@@ -1,4 +1,4 @@
-"""`train` and `evaluate` on raw videos of LIVE's size, beside VMAF v0.6.1 only scoring them: python -m eval.speed.training"""
+"""`train` and `evaluate` on raw videos of LIVE's size, beside VMAF v0.6.1 alone: python -m eval.speed.training"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -11,7 +11,7 @@ from deepvque.features.cpu.encoder import Encoder
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL, resample, resample_rows, stream_signal
 from deepvque.features.cpu.workspace import Workspace
 from deepvque.features.torch.autoencoder import Autoencoder
-from deepvque.features.torch.extractor import TorchExtractor
+from deepvque.features.torch.network import Network
 from deepvque.model import load_model
 from deepvque.video import Picture, Plane
 from tests.clips import texture
@@ -63,11 +63,8 @@ def test_the_masked_distance_is_its_torch_twin_and_grows_with_the_error(name, co
         for _ in range(2)
     )
     distorted, worse = ({tap: reference[tap] + share * error[tap] for tap in reference} for share in (1, 1.1))
-    tensors = [
-        {tap: torch.tensor(cells).movedim(-1, 0)[None] for tap, cells in side.items()}
-        for side in (reference, distorted)
-    ]
-    twins = TorchExtractor(architecture, model.weights, "cpu")._errors(*tensors)
+    tensors = [{tap: torch.tensor(cells)[None] for tap, cells in side.items()} for side in (reference, distorted)]
+    twins = Network(architecture, model.weights).errors(*tensors)
     distance = MaskedDistance(architecture, model.weights)
     for errors, twin, larger in zip(
         distance.errors(reference, distorted), twins, distance.errors(reference, worse), strict=True

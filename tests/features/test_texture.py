@@ -15,7 +15,7 @@ extents = st.tuples(*[st.integers(1, 9)] * 3)
 @given(extents, extents, st.sampled_from([16, 48]))
 def test_a_texture_is_its_torch_twin(shape, window, channels):
     features = np.random.default_rng(0).standard_normal((*shape, channels), np.float32)
-    expected = torch_distance.texture(torch.tensor(features).movedim(-1, 0)[None], window)[0].movedim(0, -1)
+    expected = torch_distance.texture(torch.tensor(features)[None], window)[0]
     np.testing.assert_allclose(texture(features, window, Workspace(), None), expected, rtol=1e-5)
 
 

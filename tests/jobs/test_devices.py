@@ -1,13 +1,19 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
 import deepvque
+from deepvque.features.torch import extractor as torch_extractor
 from deepvque.features.torch.extractor import TorchExtractor
+from deepvque.jobs import runner
 from deepvque.scoring import devices
 from deepvque.video import PairedVideos
 from tests.clips import add_noise, moving_frames, write_clip
@@ -68,7 +74,7 @@ def test_auto_takes_a_gpu_only_for_a_long_job_and_only_if_it_works(tmp_path, mon
     monkeypatch.setattr(devices, "FRAMES_WORTH_A_GPU", 25)
     monkeypatch.setattr(devices, "_may_have_gpu", lambda: True)
     monkeypatch.setattr(devices, "agrees_with_cpu", lambda model, device: works)
-    assert [devices.choose_device("auto", MODEL, [clip] * count) for count in (2, 3)] == ["cpu", "cuda"]
+    assert [devices.choose_device("auto", MODEL, [clip] * count) for count in (2, 3)] == ["cpu", devices.GPU_OR_CPU]
     works = False
     assert devices.choose_device("auto", MODEL, [clip] * 3) == "cpu"
 
@@ -83,6 +89,51 @@ def test_the_self_check_notices_a_wrong_or_missing_device(monkeypatch):
         lambda *given: [replace(one, distances=one.distances * 1.01) for one in real(*given)],
     )
     assert not devices.agrees_with_cpu(MODEL, "torch-cpu")
+
+
+@pytest.mark.parametrize(("good_batches", "used"), [(0, "cpu"), (1, "cpu"), (99, "cuda")])
+def test_under_auto_a_gpu_that_fails_leaves_the_rest_to_the_cpu(monkeypatch, good_batches, used):
+    frames = moving_frames(40, 32, 32)
+    distorted = add_noise(frames, 9)
+    wanted, real, batches = deepvque.score(frames, distorted), devices._new_extractor, iter(range(999))
+
+    class Gpu:
+        def measure(self, volumes):
+            if next(batches) >= good_batches:
+                raise RuntimeError("CUDA error: all CUDA-capable devices are busy or unavailable")
+            return real(MODEL, "cpu").measure(volumes)
+
+    monkeypatch.setattr(devices, "_extractors", {})
+    monkeypatch.setattr(devices, "_new_extractor", lambda model, name: Gpu() if name == "cuda" else real(model, name))
+    monkeypatch.setattr(devices, "FRAMES_WORTH_A_GPU", 0)
+    monkeypatch.setattr(devices, "_may_have_gpu", lambda: True)
+    monkeypatch.setattr(devices, "agrees_with_cpu", lambda model, device: True)
+    found = deepvque.score(frames, distorted)
+    assert (found.score, found.device) == (wanted.score, used)
+
+
+def test_a_job_checks_the_gpu_in_a_process_that_ends(monkeypatch):
+    monkeypatch.setattr(TorchExtractor, "measure", None)  # here, but not there
+    assert runner._agrees_elsewhere(MODEL, "torch-cpu")
+
+
+def test_every_pair_and_thread_shares_one_set_of_streams(monkeypatch):
+    made, used = [], set()
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device: made.append(object()) or made[-1])
+    monkeypatch.setattr(torch.cuda, "stream", lambda stream: nullcontext(used.add(stream)))
+    monkeypatch.setattr(torch_extractor, "_streams_of", cache(torch_extractor._streams_of.__wrapped__))
+    before = torch.backends.cudnn.allow_tf32
+
+    def pair(_):
+        with TorchExtractor(MODEL.description.architecture, MODEL.weights, "cuda")._on_a_stream():
+            time.sleep(0.01)
+
+    pair(0)
+    with ThreadPoolExecutor(9) as pool:
+        list(pool.map(pair, range(27)))
+    assert len(made) == torch_extractor.STREAMS
+    assert used <= set(made)
+    assert torch.backends.cudnn.allow_tf32 == before
 
 
 def test_auto_does_not_import_torch(pictures):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tracemalloc
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,6 +153,23 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(clips, tmp_path, che
     checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
     with pytest.raises(DeepvqueError, match="damaged"):
         run(clips, tmp_path)
+
+
+def test_a_full_gpu_is_not_taken_for_a_damaged_checkpoint(clips, tmp_path, checkpoint, monkeypatch):
+    def fill(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 MiB")
+
+    monkeypatch.setattr(torch.optim.Adam, "load_state_dict", fill)
+    with pytest.raises(DeepvqueError, match="the GPU is out of memory"):
+        run(clips, tmp_path)
+    assert checkpoint.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of mappings")
+def test_a_resumed_checkpoint_is_not_left_mapped(clips, tmp_path, checkpoint, no_figures):
+    mapped = []
+    run(clips, tmp_path, progress=lambda *_: mapped.append(str(checkpoint) in Path("/proc/self/maps").read_text()))
+    assert set(mapped) == {False}
 
 
 def test_memory_does_not_grow_with_the_clips_read(clips, monkeypatch):

@@ -67,8 +67,7 @@ def _array_of(_: type, parts: tuple[str, tuple[int, ...], bytes]) -> np.ndarray:
 
 def for_part_of_screen(model: Model, rows: int) -> Model:
     """The model as it has to run on some of a screen's rows."""
-    architecture = model.description.architecture
-    architecture = replace(architecture, lines=round(architecture.lines * rows / _SCREEN_ROWS))
+    architecture = model.description.architecture.for_part_of_screen(rows, _SCREEN_ROWS)
     return Model(replace(model.description, architecture=architecture), model.weights)
 
 

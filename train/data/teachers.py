@@ -49,11 +49,11 @@ def _halved_rgb(path: Path) -> np.ndarray:
 
 
 @cache
-def _load_dists() -> "_Dists":
-    return _Dists()
+def _load_dists() -> "Dists":
+    return Dists()
 
 
-class _Dists:
+class Dists:
     """DISTS (Ding, Ma, Wang and Simoncelli, 2020). It was fitted to viewers, and forgives redrawn texture.
 
     The channels' weights are the authors', from their package, and VGG16 is torchvision's, from Hugging Face.
@@ -71,15 +71,18 @@ class _Dists:
     @torch.inference_mode()
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         """The distance of each of the others from the first."""
+        rgb = torch.tensor(pictures).float().movedim(-1, 1)
+        return self.distances(rgb[:1], rgb[1:]).double().numpy()
+
+    def distances(self, reference: Tensor, copies: Tensor) -> Tensor:
         textures, structures = [], []
-        for features in self._stages(torch.tensor(pictures).float().movedim(-1, 1)):
-            means = features.mean((2, 3))
-            centred = features - means[..., None, None]
-            variances = centred.square().mean((2, 3))
-            covariances = (centred[:1] * centred).mean((2, 3))
-            textures.append((2 * means[:1] * means + _STABILISER) / (means[:1] ** 2 + means**2 + _STABILISER))
-            structures.append((2 * covariances + _STABILISER) / (variances[:1] + variances + _STABILISER))
-        return (1 - torch.cat(textures + structures, dim=1) @ self._weights)[1:].double().numpy()
+        for both in zip(self._stages(reference), self._stages(copies), strict=True):
+            mean, means = (features.mean((2, 3)) for features in both)
+            one, others = both[0] - mean[..., None, None], both[1] - means[..., None, None]
+            variances = one.square().mean((2, 3)) + others.square().mean((2, 3))
+            textures.append((2 * mean * means + _STABILISER) / (mean**2 + means**2 + _STABILISER))
+            structures.append((2 * (one * others).mean((2, 3)) + _STABILISER) / (variances + _STABILISER))
+        return 1 - torch.cat(textures + structures, dim=1) @ self._weights
 
     def _stages(self, rgb: Tensor) -> Iterator[Tensor]:
         yield rgb

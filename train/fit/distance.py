@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from deepvque.features.architecture import AGAIN, DETAIL_FEATURES, Architecture, Tap
-from deepvque.features.cpu.distance import saturated, volume_gain
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT
-from deepvque.features.torch.distance import masked_errors
+from deepvque.features.torch.distance import masked_errors, saturated, volume_gain
 from train.data.cells import Sample, TapSample
 
 MS_SSIM_POWER = 0.5

@@ -28,16 +28,6 @@ from deepvque.kernels.lanes import (
 UNDER_THRESHOLD = 0.02  # the share of an error that always counts, so that only equal features are at distance zero
 
 
-def volume_gain(activity: Any, head: dict[str, Any]) -> Any:
-    """From the activity of each of the reference's features. For NumPy arrays and torch tensors alike."""
-    return head["gain"][0] * ((1 + activity / head["knee"]) ** -head["damping"]).prod(-1)
-
-
-def saturated(errors: Any, head: dict[str, Any]) -> Any:
-    """Squared errors that level off towards the head's limit, if it has one. For arrays and tensors alike."""
-    return errors / (1 + errors / head["limit"][0]) if "limit" in head else errors
-
-
 class Tally(NamedTuple):
     errors: np.ndarray  # (frames, rows, columns)
     activity: np.ndarray  # of the reference's features, with a row for each frame or one for the volume
@@ -113,7 +103,7 @@ class MaskedDistance:
         for error, tap, head, out in zip(errors, self._taps, self._heads.values(), distances, strict=True):
             (down,) = coverage(rows, tap.cell[1], window=rows, step=rows) / rows / columns
             (across,) = coverage(columns, tap.cell[2], window=columns, step=columns).astype(np.float32)
-            _pool(np.ascontiguousarray(error), down, across, head["norm"][0], head["exponent"][0], out)
+            _pool(error, down, across, head["norm"][0], head["exponent"][0], out)
         return distances.T
 
 
@@ -187,7 +177,7 @@ def _damp(
     gain: float,
     limit: float,
 ) -> None:
-    """The twin of `saturated` and `volume_gain`."""
+    """The errors level off towards the limit, and are then lowered by the activity of each feature."""
     per_limit = np.float32(1 / limit)
     for frame in range(len(errors)):
         logarithm, feature = 0.0, 0

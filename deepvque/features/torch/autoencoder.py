@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deepvque.features.architecture import Architecture, Layer, Stream
+from deepvque.features.torch.arithmetic import convolved, product
 
 
 def padded(volume: Tensor, layer: Layer) -> Tensor:
@@ -16,6 +17,24 @@ def padded(volume: Tensor, layer: Layer) -> Tensor:
         missing = (layer.cells(axis, size) - 1) * layer.stride[axis] + layer.kernel[axis] - size
         padding += [layer.padding_before(axis), missing - layer.padding_before(axis)]
     return functional.pad(volume, padding, mode="replicate") if any(padding) else volume
+
+
+def blocks(cells: Tensor, layer: Layer) -> Tensor:
+    """With the channels last, and each axis before them split in two: the layer's cells, and what one steps over."""
+    cells = padded(cells.movedim(-1, 1), layer).movedim(1, -1)
+    for axis in (2, 1, 0):
+        cells = cells.unflatten(1 + axis, (-1, layer.stride[axis]))
+    return cells
+
+
+def encoded(cells: Tensor, layer: Layer, weight: Tensor, bias: Tensor) -> Tensor:
+    """One layer of a trained encoder, at full precision, with the channels last."""
+    if layer.kernel != layer.stride:
+        features = convolved(functional.conv3d, padded(cells.movedim(-1, 1), layer), weight, bias, stride=layer.stride)
+        return _activated(features.movedim(1, -1), layer)
+    # Separate blocks are a product of matrices, which is several times quicker.
+    patches = blocks(cells, layer).permute(0, 1, 3, 5, 2, 4, 6, 7).flatten(4)
+    return _activated(product(patches, weight.movedim(1, -1).flatten(1).T) + bias, layer)
 
 
 def _activated(features: Tensor, layer: Layer) -> Tensor:

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from deepvque.errors import InputError
+from deepvque.errors import DeepvqueError, InputError
 from deepvque.features.architecture import Architecture
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT, MID_LEVEL
 from deepvque.files import as_utf8, checksum, staged
@@ -36,6 +36,19 @@ _EXAMPLES = 8  # volumes in the picture of reconstructions
 _BLACK_AND_WHITE = {"vmin": 16, "vmax": 235}  # of video, in 8-bit levels
 
 
+@contextmanager
+def _naming_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # its class depends on which of CUDA's calls failed
+        if "out of memory" not in str(error):
+            raise
+        raise DeepvqueError(
+            "the GPU is out of memory: free some and run this again, which keeps any checkpoint, or use --device cpu"
+        ) from error
+
+
+@_naming_lack_of_memory()
 def pretrain(
     videos: Sequence[Path],
     folder: Path,

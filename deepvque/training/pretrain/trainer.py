@@ -106,7 +106,7 @@ class Trainer:
                     f"{self._checkpoint} has checkpoint format {notes['format']} and this release reads "
                     f"{CHECKPOINT_FORMAT}: upgrade deepvque"
                 )
-            tensors = safetensors.torch.load_file(self._checkpoint)
+            tensors = safetensors.torch.load(self._checkpoint.read_bytes())  # Windows cannot replace a mapped file
             has_checksum = len(metadata) > 1
             if has_checksum and metadata != _metadata(metadata["notes"], tensors):
                 raise ValueError("it does not match its checksum")
@@ -117,12 +117,17 @@ class Trainer:
             self._restore(tensors, notes)
             for video, reason in notes.get("skipped", ()):
                 skip(Path(video), reason)
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise ModelError(f"{self._checkpoint} is damaged: delete it to start again") from error
         return True
 
     def _restore(self, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:
-        self.autoencoder.load_state_dict({name: tensors[f"weights/{name}"] for name in self.autoencoder.state_dict()})
+        own = self.autoencoder.state_dict()
+        weights = {name: tensors[f"weights/{name}"] for name in own}
+        if any(weights[name].shape != own[name].shape for name in own):  # torch's error for it is also a GPU's
+            raise ValueError("a weight has the wrong shape")
+        for name, weight in own.items():
+            weight.copy_(weights[name])
         state: dict[int, dict[str, Any]] = {}
         for name, tensor in tensors.items():
             if name.startswith("adam/"):

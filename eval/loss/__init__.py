@@ -1,0 +1,1 @@
+"""`deepvque.Loss`: an example of training with it, and its speed."""
