@@ -24,7 +24,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # These need a GPU, a cluster, or files that are not ours to ship. A command is parsed with them, and run without.
 NOT_HERE = re.compile(r" --device cuda\S*| --(scheduler|backbone\S*) \S+| --root ~\S*|/shared/")
-NEEDS_TORCH = re.compile(r"deepvque pretrain|import torch|-m train|-m eval.accuracy( |.generalisation|.encodes|$)")
+NEEDS_TORCH = re.compile(
+    r"deepvque pretrain|import torch|-m train|-m eval.loss|-m eval.accuracy( |.generalisation|.encodes|$)"
+)
 SHORTCUTS = {"--threads": ("batch", "evaluate", "pooling", "train"), "--steps": ("pretrain",), "--splits": ("train",)}
 
 

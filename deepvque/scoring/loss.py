@@ -1,6 +1,7 @@
 """A model as a differentiable loss on RGB: `deepvque.Loss`."""
 
 import os
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ from deepvque.video.frame import check_size
 from deepvque.video.picture import MIN_SIDE
 from deepvque.video.read.inputs import DEFAULT_FPS
 
-_REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "none": lambda losses: losses}
+_REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {"mean": torch.mean, "sum": torch.sum, "none": torch.clone}
 # A score levels off under gross damage, and forgives much that an optimiser would otherwise be free to invent.
 _PIXEL_WEIGHT = 5.0
 _OVERSHOOT = 0.5  # of a reference; beyond it lie the ranges -1..1 and 0..255

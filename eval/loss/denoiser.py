@@ -57,6 +57,10 @@ def trained(loss: Callable[[Tensor, Tensor], Tensor], pictures: list[Tensor], st
     return denoiser
 
 
+def psnr(clean: Tensor, other: Tensor) -> float:
+    return -10 * (other - clean).square().mean().log10().item()
+
+
 def first_frame(path: Path) -> Tensor:
     with av.open(path) as container:
         return torch.from_numpy(next(container.decode(video=0)).to_ndarray(format="rgb24")).permute(2, 0, 1)
@@ -81,8 +85,7 @@ def main(folder: Path, steps: int) -> None:
     }
     for name, result in results.items():
         shown = result.detach().clamp(0, 1)
-        psnr = -10 * (shown - clean).square().mean().log10()
-        click.echo(f"{name:26}score {loss.score(clean, shown).mean():.1f}, PSNR {psnr:.1f} dB")
+        click.echo(f"{name:26}score {loss.score(clean, shown).mean():.1f}, PSNR {psnr(clean, shown):.1f} dB")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def score_on(device: str, model: Model, pairs: list[FramePair], threads: int) ->
 @click.command()
 @click.option("--device", default="cuda", help="torch-cpu runs the same code without a GPU.")
 @click.option("--frames", default=8192, type=click.IntRange(1))
-@click.option("--threads", default=4, type=click.IntRange(1), help="Each stages a batch, and has a CUDA stream.")
+@click.option("--threads", default=4, type=click.IntRange(1), help="Each stages a batch.")
 def main(device: str, frames: int, threads: int) -> None:
     model = load_model("default")
     try:

@@ -25,7 +25,8 @@ class TorchExtractor(Extractor):
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray], device: str) -> None:
         self._device = torch.device(device)
         self._network = Network(architecture, weights)
-        self._planes = {name for part in (*architecture.streams, *architecture.details) for name in part.planes}
+        self._planes = {name for stream in architecture.streams for name in stream.planes}
+        self._planes |= {name for detail in architecture.details for name in detail.planes}
         self._streams = _streams_of(self._device) if self._device.type == "cuda" else None
         self._most_volumes: int | None = None  # in a batch, once memory has run out
 
