@@ -91,6 +91,15 @@ class Header:
             self.notes += (line,)
 
 
+class Place(NamedTuple):
+    """A frame to begin reading at."""
+
+    number: int
+    entry_ticks: int | None = None  # sends the demuxer to a keyframe before it; None where the number is enough
+    earliest_seconds: float = 0.0  # bounds of its timestamp
+    latest_seconds: float = 0.0
+
+
 def check_size(name: str, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE:
         raise InputError(f"{name} is {width}x{height}, over the limit of {MAX_SIDE} pixels a side; scale it down")

@@ -53,7 +53,7 @@ class Lookahead:
     def __init__(self, source: Input, fps: float) -> None:
         self.source = source
         self.fps = fps
-        self.frames_read = 0
+        self.frames_read = source.first_number  # with those that were passed over
         self.bytes_stored = 0  # in all, with frames that have since been taken
         self.ended = False
         self.failure: InputError | None = None  # why it ended, which matters only if later frames are needed

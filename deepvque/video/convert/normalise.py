@@ -70,6 +70,11 @@ class Normaliser:
             self._begin_upcoming()
         return picture
 
+    def resume(self, source: Input) -> None:
+        """Go on with the same input from a later frame."""
+        self.source = source
+        self._count = source.first_number
+
     def work_ahead(self, workers: Workers, upcoming: Callable[[], list[Frame]]) -> None:
         """From now on, convert these frames early if that is slow. They stay unread, so alignment sees no change."""
         if workers.count > 1:

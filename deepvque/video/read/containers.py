@@ -185,6 +185,19 @@ def is_first_of_several_jpegs(packet: bytes) -> bool:
     return bool(re.search(rb"\xff\xe2..MPF\0.{10,58}(\xb0\x02\0\x07|\x02\xb0\x07\0)", packet, re.DOTALL))
 
 
+def has_appended_jpegs(stream: ByteStream) -> bool:
+    """Whether it begins with a JPEG that has an MPF index among its application segments."""
+    position = 2 if stream.head.startswith(b"\xff\xd8") else 0
+    while position:
+        stream.wait_for(position + 8)
+        segment = stream.peek(position, 8)
+        if re.match(rb"\xff\xe2..MPF\0", segment, re.DOTALL):
+            return True
+        is_header = re.match(rb"\xff[\xc0-\xcf\xdb-\xfe]", segment)
+        position = position + 2 + int.from_bytes(segment[2:4]) if is_header else 0
+    return False
+
+
 def _is_cut_asf(head: bytes, size: int) -> bool:
     """After their ID, the file's properties have its size at byte 24, and their flags at byte 72."""
     properties = head.partition(_ASF_FILE_PROPERTIES)[2]

@@ -11,9 +11,10 @@ from contextlib import closing
 from itertools import chain, islice
 
 import av
+from av.video.frame import PictureType
 
 from deepvque.errors import InputError
-from deepvque.video.frame import Frame, Header, check_size
+from deepvque.video.frame import Frame, Header, Place, check_size
 from deepvque.video.options import InputSettings
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.read.bytestream import ByteStream
@@ -36,7 +37,9 @@ _PACKETS_REMEMBERED = 256  # far more than a decoder holds back
 _LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
 
 
-def decode(stream: ByteStream, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+def decode(
+    stream: ByteStream, header: Header, settings: InputSettings, threads: int, place: Place | None = None
+) -> Generator[Frame]:
     check_head(stream.head, header.name)
     if is_animated_webp(stream.head):
         from deepvque.video.read.picture_formats import webp_frames
@@ -45,7 +48,7 @@ def decode(stream: ByteStream, header: Header, settings: InputSettings, threads:
         return
     delivered = 0
     try:
-        with closing(_attempt(stream, header, settings, threads, may_stop=stream.seekable())) as frames:
+        with closing(_attempt(stream, header, settings, threads, place, may_stop=stream.seekable())) as frames:
             for frame in frames:
                 delivered += 1
                 yield frame
@@ -53,12 +56,12 @@ def decode(stream: ByteStream, header: Header, settings: InputSettings, threads:
     except DamageError:
         stream.seek(0)
     own_header = Header(header.name) if delivered else header  # another thread may be reading it by now
-    with closing(_attempt(stream, own_header, settings, threads, may_stop=False)) as frames:
+    with closing(_attempt(stream, own_header, settings, threads, place, may_stop=False)) as frames:
         yield from islice(frames, delivered, None)
 
 
 def _attempt(
-    stream: ByteStream, header: Header, settings: InputSettings, threads: int, *, may_stop: bool
+    stream: ByteStream, header: Header, settings: InputSettings, threads: int, place: Place | None, *, may_stop: bool
 ) -> Generator[Frame]:
     """If it `may_stop` with a DamageError, it can decode several frames at once."""
     raw = raw_format(stream, header.name, settings)
@@ -77,10 +80,12 @@ def _attempt(
             return
         track = demuxer.track
         frames, *alphas = decode_in_step(track.streams)
-        if demuxer.name in ("rawvideo", "yuv4mpegpipe") and stream.is_plain_file and (first := next(frames, None)):
-            is_direct = is_stored_as_read(first)
-            frames = frames_like(first, stream, header.name, is_y4m=not raw) if is_direct else chain([first], frames)
-        if raw:
+        if place and place.entry_ticks is not None:
+            demuxer.enter(place.entry_ticks)
+            frames = _from_place(frames, place, header.name)
+        elif demuxer.name in ("rawvideo", "yuv4mpegpipe") and stream.is_plain_file:
+            frames = _uncompressed(frames, demuxer, stream, header, place.number if place else 0)
+        if raw and not place:
             frames = with_depth_checked(frames, header.name)
         may_hold_fields = track.video.codec_context.name == "hevc"
         if alphas or any(track.margins) or may_hold_fields:
@@ -92,6 +97,32 @@ def _attempt(
             if may_hold_fields:
                 frames = woven(frames, header)
         yield from frames
+
+
+def _from_place(frames: Iterator[Frame], place: Place, name: str) -> Iterator[Frame]:
+    """Only if they lead there whole, since how damage is concealed depends on what came before."""
+    for frame in frames:
+        if frame.damaged or frame.timestamp is None or frame.timestamp > place.latest_seconds:
+            break
+        if frame.timestamp > place.earliest_seconds:
+            yield frame
+            yield from frames
+            return
+    raise InputError(f"{name} cannot be entered at frame {place.number}")
+
+
+def _uncompressed(
+    frames: Iterator[Frame], demuxer: Demuxer, stream: ByteStream, header: Header, start: int
+) -> Iterator[Frame]:
+    first = next(frames, None)
+    if first is None:
+        return frames
+    if is_stored_as_read(first):
+        return frames_like(first, stream, header.name, start, is_y4m=not header.is_raw)
+    if start and header.is_raw:
+        demuxer.go_to_raw_frame(start)
+        return frames
+    return islice(chain([first], frames), start, None)
 
 
 class _Decoder:
@@ -108,7 +139,7 @@ class _Decoder:
         self._demuxer, self._header = demuxer, header
         self._is_reference = settings.role == "reference"
         self._tick_seconds = float(video.time_base or 0)
-        self._packets_in_time_order = True
+        self._is_first = self._packets_in_time_order = True
         self._last_packet_pts: int | None = None
         self._packet_times: deque[float] = deque(maxlen=_PACKETS_REMEMBERED)
         self._codec = codec = video.codec_context
@@ -197,7 +228,7 @@ class _Decoder:
 
     def _threaded(self, packets: Iterator[av.Packet]) -> Iterator[Frame]:
         try:
-            for decoded in clean_frames(self._codec, map(self._seen, packets)):
+            for decoded in clean_frames(self._codec, map(self._seen, packets), self._demuxer.is_shown):
                 if self._side_data.has_several_profiles:  # they are read from the packets, which are ahead
                     raise DamageError
                 yield self._frame(decoded, None)
@@ -211,7 +242,8 @@ class _Decoder:
             try:
                 if packet is not None:
                     damaged |= self._seen(packet).is_corrupt
-                frames = [self._frame(decoded, packet) for decoded in self._codec.decode(packet)]
+                shown = [decoded for decoded in self._codec.decode(packet) if self._demuxer.is_shown(decoded.pts)]
+                frames = [self._frame(decoded, packet) for decoded in shown]
             except av.FFmpegError as error:
                 # A recording may begin with packets that lean on a keyframe from before its start.
                 if self._is_reference and (count or (packet is not None and packet.is_keyframe)):
@@ -230,7 +262,7 @@ class _Decoder:
         if self._demuxer.name == "avi":  # it stores no display times, and FFmpeg's guess for the last is wrong
             packet.pts = packet.dts
         self._last_packet_pts = packet.pts
-        if packet.pts is not None and not packet.is_discard:
+        if packet.pts is not None and not packet.is_discard and self._demuxer.is_shown(packet.pts):
             self._packet_times.append(packet.pts * self._tick_seconds)
         self._side_data.see_packet(packet)
         if self._webm_alpha:
@@ -239,7 +271,10 @@ class _Decoder:
 
     def _frame(self, decoded: av.VideoFrame, packet: av.Packet | None) -> Frame:
         frame = self._unpack(decoded)
-        frame.damaged = decoded.is_corrupt
+        # With intra refresh, a packet that is marked as a keyframe renews only a part of the picture.
+        lacks_its_past = self._is_first and self._demuxer.was_entered and decoded.pict_type != PictureType.I
+        self._is_first = False
+        frame.damaged = decoded.is_corrupt or lacks_its_past
         frame.is_key = decoded.key_frame
         if self._demuxer.has_rate and decoded.pts is not None:
             frame.timestamp = decoded.pts * self._tick_seconds

@@ -12,6 +12,7 @@ from deepvque.video.frame import Header
 from deepvque.video.picture import MAX_SIDE
 from deepvque.video.read.bytestream import ByteStream, is_animated_png
 from deepvque.video.read.containers import (
+    has_appended_jpegs,
     is_cut_jpeg,
     is_cut_short,
     is_first_of_several_jpegs,
@@ -55,6 +56,8 @@ def open_container(stream: ByteStream, name: str, raw: RawFormat | None = None) 
 
 def _misjudged_format(stream: ByteStream) -> str | None:
     """The demuxer, where FFmpeg might choose another."""
+    if has_appended_jpegs(stream):  # newer versions would give each picture a track, and read no later frame
+        return "jpeg_pipe"
     return "apng" if is_animated_png(stream) else None
 
 
@@ -72,6 +75,8 @@ class Demuxer:
     def __init__(self, container: InputContainer, stream: ByteStream, header: Header, raw: RawFormat | None) -> None:
         self._container, self._stream, self._header = container, stream, header
         self._raw = raw
+        self._awaits_keyframe = False
+        self._entered_pts: int | None = None
         self.name = container.format.name
         self.track = shown_track(container, stream, header.name)
         stream.forget_start()
@@ -96,6 +101,24 @@ class Demuxer:
         if stream.size is not None:
             self._check_length(stream.size)
 
+    def enter(self, ticks: int) -> None:
+        """Let `packets` begin at the keyframe that this timestamp leads to."""
+        self._container.seek(ticks, stream=self.track.video)
+        self._awaits_keyframe = True
+
+    @property
+    def was_entered(self) -> bool:
+        return self._entered_pts is not None
+
+    def go_to_raw_frame(self, number: int) -> None:
+        self._container.seek(
+            number * (self._stream.size or 0) // (self._header.frames or 1), unsupported_byte_offset=True
+        )
+
+    def is_shown(self, pts: int | None) -> bool:
+        """Not if it comes before the keyframe that was entered, and so may lean on frames that were not read."""
+        return self._entered_pts is None or pts is None or pts >= self._entered_pts
+
     def packets(self, videos: Sequence[av.VideoStream]) -> list[Iterator[av.Packet]]:
         """Each stream's packets, to be read in step. They end once the file has proved whole."""
         packets = self._packets(videos)
@@ -112,7 +135,9 @@ class Demuxer:
         was_checked = self._stream.size is not None and self._stream.seekable()
         try:
             for packet in self._container.demux(tuple(videos)):
-                if packet.size:
+                if self._awaits_keyframe and packet.is_keyframe:
+                    self._awaits_keyframe, self._entered_pts = False, packet.pts
+                if packet.size and not self._awaits_keyframe:
                     if packet.is_corrupt and self.name.startswith(_DEMUXERS_THAT_FLAG_CUTS):
                         self._check_length(self._stream.size or self._stream.tell())
                         raise truncated(self._header.name)

@@ -35,6 +35,7 @@ class Input:
         self.header = header
         self.settings = settings
         self.name = header.name
+        self.first_number = 0  # of the frames that it delivers
         self._rearrangement = Rearrangement()
         self.begin(frames)
 
@@ -56,6 +57,15 @@ class Input:
         other._rearrangement = done or self._rearrangement
         return other
 
+    def from_number(self, number: int, frames: Iterator[Frame]) -> "Input":
+        """This inspected input, with frames that begin there. It raises an InputError unless they are alike."""
+        other = self.with_frames(frames, Rearrangement())
+        other.first_number = number
+        other.read_ahead()
+        if other.preview[0].format != self.format:
+            raise InputError(f"{self.name} has another format at frame {number}")
+        return other
+
     def read_ahead(self) -> None:
         """Add a frame to the preview. A failure waits for its turn, as it may lie beyond the frames wanted."""
         if self._ended:
@@ -74,7 +84,8 @@ class Input:
         """Settle the format, the rate and whether timestamps count, from the preview."""
         self.format = self.preview[0].format
         self.is_picture = self.header.is_picture_format and len(self.preview) == 1 and not self._failure
-        stamps = [frame.timestamp for frame in self.preview if frame.timestamp is not None]
+        self.first_timestamps = [frame.timestamp for frame in self.preview]
+        stamps = [stamp for stamp in self.first_timestamps if stamp is not None]
         steps = [later - earlier for earlier, later in pairwise(stamps)]
         usable = median(steps) > 0 if steps else len(stamps) == len(self.preview) == 1
         self.has_timestamps = usable and not self.settings.forced_fps

@@ -40,7 +40,7 @@ def pictures_in(path: Path) -> list[Path]:
     return sorted(chosen, key=lambda file: (_numbers(file), file.name))
 
 
-def numbered_frames(path: Path, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+def numbered_frames(path: Path, header: Header, settings: InputSettings, threads: int, first: int) -> Generator[Frame]:
     folder = OwnFolder(_folder_of(path), header.name)
     pictures = pictures_in(path)
     if not pictures:
@@ -64,7 +64,7 @@ def numbered_frames(path: Path, header: Header, settings: InputSettings, threads
         return frames[0], own_header
 
     with closing(Workers(threads)) as workers:
-        begun = (workers.begin(partial(read, *names)) for names in zip(pictures, files, strict=True))
+        begun = (workers.begin(partial(read, *names)) for names in zip(pictures[first:], files[first:], strict=True))
         for frame, own_header in workers.in_order(begun):
             header.is_raw = own_header.is_raw
             for note in own_header.notes:

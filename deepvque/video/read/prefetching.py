@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 
 from deepvque.video.frame import Frame
@@ -16,27 +16,30 @@ _STOP_SECONDS = 0.5
 
 
 class Prefetcher:
-    """A thread that produces `frames` into a bounded queue for each of its `readers`, so the slowest sets the pace.
+    """A thread that produces frames into a bounded queue for each of its `readers`, so the slowest sets the pace.
 
     `share` is the part of the usual bounds that a queue gets. Waking a thread costs as much as pairing a small frame,
     so with `in_batches` each side wakes the other only for half a queue. That is for sources that never stall.
     """
 
-    def __init__(
-        self, frames: Generator[Frame], threads: int, *, readers: int = 1, share: float = 1, in_batches: bool = False
-    ) -> None:
+    def __init__(self, threads: int, *, readers: int = 1, share: float = 1, in_batches: bool = False) -> None:
         self._most_frames = _MOST_QUEUED_FRAMES * share
         self._most_bytes = _MOST_QUEUED_BYTES * share * max(threads // _THREADS_A_QUEUE, 1)
+        self.threads = threads
         self._in_batches = in_batches
         self.resume_length = 0  # of the longest queue, at which a producer that waits goes on
         self.changed = threading.Condition()
         self.end: BaseException | None = None
         self.readers = [Prefetched(self) for _ in range(readers)]
-        self._thread = threading.Thread(target=self._produce, args=(frames,), name="deepvque-decode", daemon=True)
+        self._thread: threading.Thread | None = None
 
-    def start(self) -> None:
+    def start(self, read: Callable[[], Generator[Frame]]) -> None:
+        """Any reader may call it, and the first one counts."""
         with self.changed:
-            if self._thread.ident is None:
+            if not self._thread:
+                self._thread = threading.Thread(
+                    target=self._produce, args=(read(),), name="deepvque-decode", daemon=True
+                )
                 self._thread.start()
 
     def _produce(self, frames: Generator[Frame]) -> None:
@@ -77,7 +80,7 @@ class Prefetcher:
 
     def wait(self) -> None:
         """For the thread to end, if every reader has stopped."""
-        if self._thread.ident and not self._is_heard():
+        if self._thread and not self._is_heard():
             self._thread.join(_STOP_SECONDS)
 
 

@@ -15,7 +15,7 @@ import av
 import numpy as np
 
 from deepvque.errors import InputError
-from deepvque.video.frame import Frame, Header
+from deepvque.video.frame import Frame, Header, Place
 from deepvque.video.options import InputSettings, parse_options
 from deepvque.video.read.bytestream import HEAD_BYTES, ByteStream, open_bytes, printable
 from deepvque.video.read.containers import is_animated_webp, is_playlist, shown_track
@@ -55,10 +55,13 @@ def is_playlist_file(path: Path) -> bool:
         return is_playlist(file.read(HEAD_BYTES))
 
 
-def read_frames(source: Source, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+def read_frames(
+    source: Source, header: Header, settings: InputSettings, threads: int, place: Place | None = None
+) -> Generator[Frame]:
+    """A `place` must come from the source's own `FrameTable`."""
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         try:
-            yield from _stored_frames(source, header, settings, threads)
+            yield from _stored_frames(source, header, settings, threads, place)
         except (OSError, av.FFmpegError) as error:
             raise InputError(f"cannot read {header.name} ({error.strerror or error}); check the file") from error
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
@@ -70,19 +73,21 @@ def read_frames(source: Source, header: Header, settings: InputSettings, threads
         raise InputError(f"the {settings.role} is of type {kind}; give a path, a binary file object or frames")
 
 
-def _stored_frames(source: Source, header: Header, settings: InputSettings, threads: int) -> Generator[Frame]:
+def _stored_frames(
+    source: Source, header: Header, settings: InputSettings, threads: int, place: Place | None
+) -> Generator[Frame]:
     path = path_of(source)
     if path and is_numbered(path):
         from deepvque.video.read.numbered import numbered_frames
 
-        yield from numbered_frames(path, header, settings, threads)
+        yield from numbered_frames(path, header, settings, threads, place.number if place else 0)
     elif path and is_playlist_file(path):
         from deepvque.video.read.playlists import read_playlist
 
         yield from read_playlist(path, header.name).frames(header, settings, threads)
     else:
         with open_bytes(source, header.name) as stream:
-            yield from decode(stream, header, settings, threads)
+            yield from decode(stream, header, settings, threads, place)
 
 
 def regular_file(source: Source) -> Path | None:

@@ -1,6 +1,6 @@
 """Decoding several frames at once. That is exact only for a clean stream, so it stops at any sign of damage."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import av
 from av.video.frame import PictureType
@@ -10,15 +10,19 @@ THREADED_CODECS = {"h264", "hevc", "vvc", "vp9", "libdav1d", "mpeg4", "mpeg2vide
     *("apv", "cfhd", "ffvhuff", "huffyuv", "jpeg2000", "png", "utvideo")
 }
 
+_IsShown = Callable[[int | None], bool]  # by the timestamp
+
 
 class DamageError(Exception):
     """How threads conceal it depends on their timing, so the stream must be decoded again on one."""
 
 
-def clean_frames(codec: av.VideoCodecContext, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+def clean_frames(
+    codec: av.VideoCodecContext, packets: Iterator[av.Packet], is_shown: _IsShown
+) -> Iterator[av.VideoFrame]:
     """A B-frame is shown before a frame that it leans on, so it is held until that one has come out clean."""
     held: list[av.VideoFrame] = []
-    for frame in _frame_for_each_packet(codec, packets):
+    for frame in _frame_for_each_packet(codec, packets, is_shown):
         if frame.is_corrupt:
             raise DamageError
         held.append(frame)
@@ -27,19 +31,21 @@ def clean_frames(codec: av.VideoCodecContext, packets: Iterator[av.Packet]) -> I
     yield from held
 
 
-def _frame_for_each_packet(codec: av.VideoCodecContext, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+def _frame_for_each_packet(
+    codec: av.VideoCodecContext, packets: Iterator[av.Packet], is_shown: _IsShown
+) -> Iterator[av.VideoFrame]:
     """They are counted, because an error is dropped where other frames come out with it, as at the flush."""
     most_owed = codec.thread_count + 2 * MOST_LEADING_FRAMES
     owed = 0
     try:
         for packet in packets:
-            owed += not packet.is_discard
+            owed += is_shown(packet.pts) and not packet.is_discard
             if packet.is_corrupt or owed > most_owed:
                 raise DamageError
-            frames = codec.decode(packet)
+            frames = [frame for frame in codec.decode(packet) if is_shown(frame.pts)]
             owed -= len(frames)
             yield from frames
-        frames = codec.decode(None)
+        frames = [frame for frame in codec.decode(None) if is_shown(frame.pts)]
     except av.FFmpegError:
         raise DamageError from None
     if len(frames) != owed:

@@ -43,12 +43,13 @@ def is_stored_as_read(frame: Frame) -> bool:
     return is_tight and is_planar(frame.format.pix_fmt) and frame.format.family != "rgb"
 
 
-def frames_like(first: Frame, stream: ByteStream, name: str, *, is_y4m: bool) -> Iterator[Frame]:
-    """Every frame of a plain file. FFmpeg has read the first, which shows their layout."""
+def frames_like(first: Frame, stream: ByteStream, name: str, start: int, *, is_y4m: bool) -> Iterator[Frame]:
+    """The frames of a plain file, from number `start`. FFmpeg has read the first, which shows their layout."""
     size = first.nbytes
     buffers = _Buffers(size)
     position = stream.peek(0, HEAD_BYTES).find(b"\n") + 1 if is_y4m else 0
-    for number in count():
+    position += start * (size + len(Y4M_FRAME_MARKER) if is_y4m else size)
+    for number in count(start):
         left = (stream.size or 0) - position
         if left < (len(Y4M_FRAME_MARKER) if is_y4m else 1):
             return

@@ -84,14 +84,8 @@ class _FieldMatcher:
         )
 
     def inputs(self) -> tuple[Input, Input]:
-        if not self._settings.fields:
-            self._undo_soft_telecine()
-        if not self._is_settled:
-            self._search_the_start()
-        if self._settings.fields and not any(side.conversion for side in self._sides):
-            self._obey(self._settings.fields)
-        if not (self._is_settled or self._reference.has_combs):
-            self._follow_hints()
+        if not self._reference.source.first_number:
+            self._judge_the_start()
         self._has_begun = True
         inputs = self._input(self._reference), self._input(self._distorted)
         fill_previews(*inputs)
@@ -101,6 +95,16 @@ class _FieldMatcher:
         return self._distorted if side is self._reference else self._reference
 
     # Before the first frame is delivered.
+
+    def _judge_the_start(self) -> None:
+        if not self._settings.fields:
+            self._undo_soft_telecine()
+        if not self._is_settled:
+            self._search_the_start()
+        if self._settings.fields and not any(side.conversion for side in self._sides):
+            self._obey(self._settings.fields)
+        if not (self._is_settled or self._reference.has_combs):
+            self._follow_hints()
 
     def _undo_soft_telecine(self) -> None:
         for side in self._sides:

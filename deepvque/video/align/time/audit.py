@@ -27,7 +27,8 @@ class Delay(NamedTuple):
 class Audit:
     def __init__(self, reference: Timeline, distorted: Timeline, intervals: Intervals) -> None:
         self._reference, self._distorted, self._intervals = reference, distorted, intervals
-        self._agreed_until: float | None = None
+        # Timelines that begin later go on from frames that agreed.
+        self._agreed_until = distorted.frames[0].time if distorted.first_index else None
         self._pairs: list[tuple[TimedFrame, TimedFrame]] = []
         # Until some pairs agree, the first frames that move are sought in all that follows of the other video.
         self._first_reference: list[list[TimedFrame]] = []

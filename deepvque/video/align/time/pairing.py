@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
 
 from deepvque.errors import InputError
 from deepvque.video.align.time.ending import waiting_frames
@@ -15,32 +19,54 @@ from deepvque.video.options import Settings
 from deepvque.video.read.inputs import PREVIEW_FRAMES
 from deepvque.video.report import Alignment, FrameList, Notes, Slip, frames
 
-_MILLISECOND_ROUNDING = 0.0021  # of a step between timestamps, in two files
+MILLISECOND_ROUNDING = 0.0021  # of a step between timestamps, in two files
 _FASTEST_DRIFT = 0.012  # of a step: just over what close rates may differ by
 _HALF = 0.49  # of an interval; a frame that lies just halfway belongs to the later reference frame
 
+_Seconds = TypeVar("_Seconds", float, np.ndarray)
+
 
 class Pairing:
-    def __init__(self, reference: Timeline, distorted: Timeline, settings: Settings, notes: Notes) -> None:
+    def __init__(
+        self, reference: Timeline, distorted: Timeline, settings: Settings, notes: Notes, head: "Pairing | None" = None
+    ) -> None:
+        """Timelines that begin later go on with the alignment of their `head`, which must have had no slip."""
+        self.timelines = reference, distorted
         self._reference, self._distorted, self._settings, self._notes = reference, distorted, settings, notes
-        reference.at(0)
-        distorted.at(0)
-        self._by_order = self._pairs_by_order()
+        reference.at(reference.first_index)
+        distorted.at(distorted.first_index)
+        self._by_order: bool = head._by_order if head else self._pairs_by_order()
         if self._by_order:
             reference.count_frames(reference.interval)
             distorted.count_frames(reference.interval)
-        self._shifts = Shifts(reference, distorted, settings.offset, notes)
+        self._shifts = Shifts(reference, distorted, None if head else settings.offset, notes)
+        if head:
+            self._shifts.take_over(head._shifts)
         self._watch = Watch(reference, distorted, self._shifts)
         self._intervals = Intervals(reference.interval, distorted.interval)
         self.screen = Screen(reference, distorted, self._intervals)
-        self._in_step = self._intervals.are_close
+        self.is_in_step: bool = head.is_in_step if head else self._intervals.are_close
         self._drifted = 0.0  # seconds by which keeping in step has moved the distorted video
         self._shown: TimedFrame | None = None  # the latest distorted frame whose time has come
         self._previous: TimedFrame | None = None  # the one before that
         self._paired: TimedFrame | None = None  # the distorted frame that the latest reference frame began with
-        self._unseen = 0  # the index of the first distorted frame that has had no match
+        self._unseen = distorted.first_index  # the index of the first distorted frame that has had no match
+        self._begin_counting()
+
+    def _begin_counting(self) -> None:
+        """The report's counts are of the frames from --start on, however those before were passed over."""
         self._held = self._skipped = 0
         self._lost = FrameList()
+        self.screen.forget_faults()
+
+    def is_settled(self) -> bool | None:
+        """Whether the pairs so far prove the alignment, and nothing but an offset was needed. None if too few tell."""
+        shifts = self._shifts
+        if shifts.slips or shifts.suspicion or (self._distorted.first_index and shifts.last_moved_number >= 0):
+            return False
+        if self._unseen <= max(shifts.resume_index + 1, PREVIEW_FRAMES):
+            return None
+        return self._watch.is_sure()
 
     def _pairs_by_order(self) -> bool:
         reference, distorted = self._reference.source, self._distorted.source
@@ -63,7 +89,7 @@ class Pairing:
 
     def matches(self) -> Iterator[Match]:
         """To the end of the shorter video. Each one's pictures can be had until the next is asked for."""
-        index = 0
+        index = self._reference.first_index
         while reference := self._reference.at(index):
             index += 1
             yield from self._advance(reference)
@@ -77,7 +103,9 @@ class Pairing:
             yield from self._extras_before(distorted.index)
             yield from self._stall_before(distorted)
             self._reference.release_before(reference.index)
-            self._unseen, self._latest = distorted.index + 1, (reference, distorted)
+            if reference.index == self._settings.start:
+                self._begin_counting()
+            self._unseen, self.latest = distorted.index + 1, (reference, distorted)
             yield self.screen.on_time(reference, distorted, self._time_on_screen(reference, distorted))
             self._observe(reference, distorted)
         yield from self._extras_until(reference.time if reference else self._reference.end()[1])
@@ -102,16 +130,18 @@ class Pairing:
 
     def stop(self) -> Iterator[Match]:
         """In place of the rest of `matches`: the extra frames that belong to the latest reference frame."""
-        reference, distorted = self._latest
+        reference, distorted = self.latest
         self._observe(reference, distorted)
         yield from self._extras_until(reference.time + reference.on_screen)
         self._review()
+        # How far the search has looked beyond the range is chance.
+        self._shifts.slips = [slip for slip in self._shifts.slips if slip.frame <= reference.index]
 
     def _review(self) -> None:
         self._watch.finish(self._paired.index + 1 if self._paired else 0)
 
     def _upcoming(self) -> TimedFrame | None:
-        return self._distorted.at(self._shown.index + 1 if self._shown else 0)
+        return self._distorted.at(self._shown.index + 1 if self._shown else self._distorted.first_index)
 
     def _show(self, frame: TimedFrame) -> None:
         self._previous, self._shown = self._shown, frame
@@ -225,11 +255,11 @@ class Pairing:
             return
         # Rates such as 23.976 and 24 are the same frames under different labels: the drift must not add up.
         drift = reference.time - distorted.time
-        allowed = _FASTEST_DRIFT * distorted.step + _MILLISECOND_ROUNDING
+        allowed = allowed_drift(distorted.step)
         if distorted.index == 1:  # recorders often stamp their first frame late
             allowed = self._intervals.shorter / 4
-        self._in_step &= abs(drift) < allowed
-        if self._in_step:
+        self.is_in_step &= abs(drift) < allowed
+        if self.is_in_step:
             self._distorted.move(distorted.index, drift)
             self._drifted += drift
         elif self._drifted and distorted.index < PREVIEW_FRAMES:  # it was rounding after all, and would bias every tie
@@ -245,8 +275,8 @@ class Pairing:
         (reference_earliest, reference_latest), (earliest, latest) = (line.end() for line in lines)
         allowed = (
             self._intervals.longer * 1.02
-            + _MILLISECOND_ROUNDING
-            + (0 if self._in_step else self._intervals.shorter / 2)
+            + MILLISECOND_ROUNDING
+            + (0 if self.is_in_step else self._intervals.shorter / 2)
         )
         if max(reference_earliest - latest, earliest - reference_latest) <= allowed:
             if longer and self._intervals.are_close:
@@ -274,7 +304,9 @@ class Pairing:
 
     def alignment(self) -> Alignment:
         shifts = self._shifts
-        gaps = self._held + self._skipped > sum(abs(slip.shift) for slip in shifts.slips)
+        gaps = self._held + self._skipped > sum(
+            abs(slip.shift) for slip in shifts.slips if slip.frame >= (self._settings.start or 0)
+        )
         method = "order" if self._by_order or (self._intervals.are_close and not gaps) else "time"
         found = bool(shifts.offset) and not shifts.offset_is_given
         return Alignment(method, shifts.offset, found, self._held, self._skipped, tuple(shifts.slips))
@@ -286,6 +318,21 @@ class Pairing:
         yield from self.screen.warnings()
         if self.screen.has_doubts or self._shifts.slips:
             yield from self._assumed_rate()
+
+
+def until_settled(pairing: Pairing, matches: Iterator[Match], last_index: int) -> tuple[bool | None, Iterator[Match]]:
+    """`Pairing.is_settled`, once it tells or at this reference frame, and the matches from the latest on."""
+    is_settled, latest = None, []
+    for match in matches:
+        is_settled, latest = pairing.is_settled(), [match]
+        if is_settled is not None or match.reference.index >= last_index:
+            break
+    return is_settled, chain(latest, matches)
+
+
+def allowed_drift(step_seconds: _Seconds) -> _Seconds:
+    """Over one step, of videos that are in step."""
+    return _FASTEST_DRIFT * step_seconds + MILLISECOND_ROUNDING
 
 
 def _is_clearly_nearer(target: TimedFrame, one: TimedFrame, other: TimedFrame) -> bool:

@@ -61,6 +61,9 @@ class Screen:
         self._stalled = 0.0
         self._repeating_since = 0  # a reference frame; the repeats from there may yet prove to be a freeze
         self._stalls: list[str] = []
+        self.forget_faults()
+
+    def forget_faults(self) -> None:
         self._frozen, self._stray, self._unlike = FrameList(), FrameList(), FrameList()
 
     def on_time(self, reference: TimedFrame, frame: TimedFrame, duration: float) -> Match:

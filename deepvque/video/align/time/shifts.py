@@ -29,6 +29,10 @@ class Shifts:
         self.last_moved_number = -1
         distorted.move(0, -self.offset * reference.interval)
 
+    def take_over(self, earlier: "Shifts") -> None:
+        self.offset, self.offset_is_given = earlier.offset, earlier.offset_is_given
+        self.resume_index = earlier.resume_index
+
     @property
     def is_past_the_start(self) -> bool:
         """Whether any further move is a slip, and not part of the offset."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -129,8 +130,17 @@ def are_unlike(one: TimedFrame, other: TimedFrame) -> bool:
     return distance(one, other) > max(_PLAIN_DIFFERENCE, 3 * float(one.thumbnail @ other.thumbnail))
 
 
+class Entry(NamedTuple):
+    """A timeline's first frame."""
+
+    number: int = 0
+    position: int = 0  # its index
+    seconds: float = 0.0
+    shift: float = 0.0
+
+
 class Timeline:
-    def __init__(self, normaliser: Normaliser, interval: float) -> None:
+    def __init__(self, normaliser: Normaliser, interval: float, entry: Entry = Entry()) -> None:  # noqa: B008
         self.source = normaliser.source
         self.own_interval = self.interval = interval  # nominal seconds a frame: its own, and on the shared clock
         self.frames: list[TimedFrame] = []  # the recent past, and all that has been read ahead
@@ -142,10 +152,17 @@ class Timeline:
         self._decoded = iter(self.source)
         self._last_picture: Picture | None = None
         self._last_duration = 0.0  # as declared
-        self._released = 0
-        self._counts_frames = False
-        self._shift = 0.0
+        self._entry = entry
+        self.first_index = self._released = entry.position
+        self.counts_frames = False
+        self.shift = entry.shift  # of the frames to come, along the shared clock
         self._origin: float | None = None
+
+    def resumed(self, entry: Entry) -> "Timeline":
+        """On the same clock, for the frames that its normaliser has resumed with."""
+        line = Timeline(self._normalise, self.own_interval, entry)
+        line.interval, line.counts_frames, line._origin = self.interval, self.counts_frames, self._origin
+        return line
 
     @property
     def seconds(self) -> float:
@@ -209,22 +226,22 @@ class Timeline:
 
     def _moment_of(self, frame: Frame, small: np.ndarray) -> TimedFrame:
         last = self.frames[-1] if self.frames else None
-        number = last.number + 1 if last else 0
+        number = last.number + 1 if last else self._entry.number
         origin = self._origin
         seconds = self._seconds(frame, last)
-        closed_gap = 0.0 if origin is None or self._origin is None or self._counts_frames else self._origin - origin
+        closed_gap = 0.0 if origin is None or self._origin is None or self.counts_frames else self._origin - origin
         time, step = number * self.interval, self.interval
-        if not self._counts_frames:
+        if not self.counts_frames:
             time = seconds
             step = seconds - last.seconds if last else step
         lost = 0
         if last and not frame.is_key:
             lost = last.lost + max(round((seconds - last.seconds) / self.own_interval) - 1, int(frame.damaged))
         return TimedFrame(
-            index=last.index + 1 if last else 0,
+            index=last.index + 1 if last else self.first_index,
             number=number,
             seconds=seconds,
-            time=time + self._shift,
+            time=time + self.shift,
             step=step,
             on_screen=self.interval,
             damaged=frame.damaged,
@@ -243,10 +260,12 @@ class Timeline:
         return self.interval if abs(seconds / self.interval - 1) < _JITTER else seconds
 
     def _seconds(self, frame: Frame, last: TimedFrame | None) -> float:
-        expected = last.seconds + self.own_interval if last else 0.0
+        expected = last.seconds + self.own_interval if last else self._entry.seconds
         if frame.timestamp is None or not self.source.has_timestamps:
             return expected
-        if self._origin is not None and last:
+        if self._origin is not None:
+            if not last:
+                return frame.timestamp - self._origin
             step = frame.timestamp - self._origin - last.seconds
             if -_LATEST_SECONDS < step <= 0:  # a frame that came late, as after packet loss
                 return last.seconds + self.own_interval / 100
@@ -257,20 +276,20 @@ class Timeline:
 
     def count_frames(self, interval: float) -> None:
         """Ignore the timestamps, and put frame n at n times `interval`."""
-        self._counts_frames, self.interval = True, interval
+        self.counts_frames, self.interval = True, interval
         for moment in self.frames:
-            moment.time = moment.number * interval + self._shift
+            moment.time = moment.number * interval + self.shift
             moment.step = moment.on_screen = interval
         if self.ended:
             self._let_the_last_stay()
 
     def played_at(self, moment: TimedFrame) -> float:
         """When a player shows it, counted from the first frame."""
-        return moment.number * self.interval if self._counts_frames else moment.seconds
+        return moment.number * self.interval if self.counts_frames else moment.seconds
 
     def move(self, first_index: int, seconds: float) -> None:
         """Shift this frame and all later ones on the shared clock."""
-        self._shift += seconds
+        self.shift += seconds
         for moment in self.span(first_index, self.frames[-1].index):
             moment.time += seconds
 

@@ -32,6 +32,7 @@ from deepvque.video.align.time.timeline import (
 
 _REVIEW_EVERY = 100  # frames without a confirmation
 _FEWEST_REVIEWED, _MOST_REVIEWED = 4, 48  # frames
+_ENOUGH_PROOF = 24  # points; chance gives a few
 _FLAT = 1.0  # the variance of a thumbnail with nothing in it
 # Pairs made before an offset is found are harmless if they differ at most this many times as much as aligned ones,
 _HARMLESS_RATIO = 3
@@ -47,6 +48,7 @@ _USUAL_FRAMES = 16  # that the usual values follow
 class Doubt:
     def __init__(self, intervals: Intervals) -> None:
         self.level = 0.0
+        self.proof = 0  # a point for each frame that confirmed the alignment, and another if it fitted clearly
         self.confirmed: list[TimedFrame] = []  # the first two frames that confirmed the alignment, and the latest
         self._limit = min(_LIMIT, intervals.ahead_seconds / intervals.longer / 4)  # few frames lie ahead at a low rate
         self._usual_cost = self._usual_change = 0.0
@@ -71,6 +73,7 @@ class Doubt:
         worst = self.level
         for frame, confirms, vote, cost, change, correlation in rows:
             frame.fits_clearly = confirms and correlation > CLEAR_CORRELATION
+            self.proof += confirms + frame.fits_clearly
             if math.isinf(cost):  # the reference has no frame here
                 cost = self._usual_cost
             if confirms:
@@ -109,7 +112,7 @@ class Watch:
         self._stalls = StallFinder(reference, distorted, self._intervals)
         self._holds = HoldFinder(reference, distorted, self._intervals)
         self._audit = Audit(reference, distorted, self._intervals)
-        self._next_check = self._reviewed = 0
+        self._next_check = self._reviewed = distorted.first_index
         self._last_gap_number = -1
         self._worst_paired_cost = 0.0
 
@@ -141,6 +144,12 @@ class Watch:
                 self._search(now, upcoming_index)
             if frame.index - max(self._reviewed, self._doubt.last_confirmed_index) >= _REVIEW_EVERY:
                 self._review(upcoming_index)
+
+    def is_sure(self) -> bool | None:
+        """Whether the frames checked so far prove their place. None until enough of them confirm it."""
+        if self._doubt.proof < _ENOUGH_PROOF:
+            return None
+        return bool(self._judge.meet_their_best(self._distorted.span(0, self._next_check - 1), 0))
 
     def saw_pair(self, reference: TimedFrame, distorted: TimedFrame, *, is_repeat: bool) -> None:
         if not (self._audit.has_agreed or self._shifts.is_past_the_start):
