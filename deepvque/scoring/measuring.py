@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self, Unpack
 
 import msgspec
@@ -36,7 +36,6 @@ from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
-_MAX_DEFAULT_THREADS = 8  # more cost memory and gain little, because one video decodes only so fast
 _LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
 _LEAST_FROZEN_SECONDS = 0.25  # a picture that stays for less is of a lower rate, which has no place in a heatmap
 
@@ -105,7 +104,7 @@ def usable_cores() -> int:
 def thread_count(threads: int | None) -> int:
     if threads is not None and threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}")
-    return threads or min(usable_cores(), _MAX_DEFAULT_THREADS)
+    return threads or usable_cores()
 
 
 @contextmanager
@@ -193,16 +192,18 @@ class _Pass:
     def alone(
         self, reference: Source, distorted: Source, progress: Progress | None, observers: Sequence[Observer] = ()
     ) -> Features:
-        workers = max(_LEAST_MEASURING_THREADS, self.threads // 2)  # decoding takes the other half
+        workers = max(_LEAST_MEASURING_THREADS, self.threads)
         is_inline = self.threads == 1 and batching_of(self.device).competes_with_decoding
-        extractor = cache(self._extractor)  # built for the first volume, so that the next are paired while Numba loads
         with (
             PairedVideos(
                 reference, distorted, threads=self.threads, follows_playback=self._follows_playback, **self.options
             ) as videos,
             thread_pool(workers) as pool,
         ):
-            meter = self._meter(lambda volumes: extractor().measure(volumes), None if is_inline else pool, workers)
+            if not self.model:
+                return self._features(videos, NO_METER, progress, observers)
+            loading = pool.submit(self._extractor)  # while the first frames are decoded
+            meter = self._meter(lambda volumes: loading.result().measure(volumes), None if is_inline else pool, workers)
             return self._features(videos, meter, progress, observers)
 
     def together(
@@ -274,7 +275,7 @@ class _Pass:
         if not self.peers.names:
             meter.run(self._on_levels(rows.to_measure(videos)), [*observers, rows])
             return rows.features(videos.report, self.device)
-        from deepvque.peers.observer import PeerObserver  # late, because it loads Numba
+        from deepvque.peers.observer import PeerObserver  # late, so that a plain score starts sooner
 
         with closing(PeerObserver(self.peers, videos)) as peers:
             meter.run(self._on_levels(rows.to_measure(peers.watching(videos))), [*observers, rows])
@@ -282,7 +283,8 @@ class _Pass:
         return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
 
     def _on_levels(self, pairs: Iterator[FramePair]) -> Iterator[FramePair]:
-        return pairs_on_sdr_levels(pairs) if self.model and self.model.description.architecture.sdr_levels else pairs
+        is_wanted = self.model and self.model.description.architecture.sdr_levels
+        return pairs_on_sdr_levels(pairs, self.threads) if is_wanted else pairs
 
 
 class _Rows:
