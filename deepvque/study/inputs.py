@@ -22,7 +22,7 @@ from deepvque.tables.human_scores import ScoreRange, refuse_stray_scores
 if TYPE_CHECKING:
     from deepvque.study.computing import Computing
 
-_LOWER_IS_BETTER = ("cambi", "feature_distance")
+_LOWER_IS_BETTER = ("cambi", "feature_distance", "msad_y", "msad_u", "msad_v", "msad_avg")
 
 
 class FrameScores(NamedTuple):

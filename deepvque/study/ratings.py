@@ -1,15 +1,17 @@
-"""Reading raw ratings: a row for each rating, a column for each participant, or a bare matrix.
+"""Reading raw ratings: a row for each rating, a column for each participant, a bare matrix, or sureal's JSON.
 
 A column that no participant gave, such as a bitrate or the mean of the others, must not count towards MOS.
 Every matrix is [video, column], with NaN where there is no value.
 """
 
+import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress, product
+from itertools import compress, pairwise, product
 from pathlib import Path
 from string import digits
 from typing import NamedTuple
@@ -47,7 +49,7 @@ class _Rating(NamedTuple):
     video: str
     participant: str
     value: float
-    line: int
+    origin: str
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,16 @@ class Ratings:
 def read_ratings(path: Path, videos: Sequence[str], score_range: ScoreRange | None = None) -> Ratings:
     """`videos` are those of the test. They name the rows of a bare matrix."""
     notes: list[str] = []
-    long = _long_cells(path)
-    spelled = FirstSpelling()
-    given = [
-        _Rating(video, spelled(participant), row.number(column), row.line)
-        for video, participant, row, column in long or _wide_cells(_wide_table(path), videos, notes)
-        if fold(row.get(column)) not in MISSING
-    ]
+    if path.suffix.lower() == ".json":
+        given, kind = _of_sureal(path), "participant"
+    else:
+        long = _long_cells(path)
+        kind, spelled = "participant" if long else "column", FirstSpelling()
+        given = [
+            _Rating(video, spelled(participant), row.number(column), row.origin)
+            for video, participant, row, column in long or _wide_cells(_wide_table(path), videos, notes)
+            if fold(row.get(column)) not in MISSING
+        ]
     if not given:
         raise InputError(f"{path.name} holds no rating")
     ratings = _averaged(given, notes)
@@ -81,15 +86,31 @@ def read_ratings(path: Path, videos: Sequence[str], score_range: ScoreRange | No
     matcher = NameMatcher(videos, path)
     rows = [row for row, video in enumerate(ratings.videos) if matcher.has(video)]
     of_test = ratings.of_rows(rows) if rows else ratings
-    _refuse_impostors(path, of_test, "participant" if long else "column", score_range)
+    _refuse_impostors(path, of_test, kind, score_range)
     tested = set(of_test.videos)
     given = [one for one in given if one.video in tested]
     refuse_stray_scores(
         [one.value for one in given],
-        lambda at: f"{path.name} line {given[at].line}: the rating by {given[at].participant!r} of",
+        lambda at: f"{given[at].origin}: the rating by {given[at].participant!r} of",
         score_range,
     )
     return ratings
+
+
+def _of_sureal(path: Path) -> list[_Rating]:
+    """Each video's `os` lists or names the participants, and each of those has a rating or a list of repeats."""
+    given = []
+    try:
+        for video in json.loads(path.read_bytes())["dis_videos"]:
+            name, opinions = str(video["path"]), video["os"]
+            for participant, repeats in opinions.items() if isinstance(opinions, dict) else enumerate(opinions, 1):
+                for value in repeats if isinstance(repeats, list) else [repeats]:
+                    if value is not None and not math.isnan(value):
+                        given.append(_Rating(name, str(participant), float(value), f"{path.name}, {name}"))
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path.name} is not a sureal dataset with each participant's ratings: {cause}") from error
+    return given
 
 
 def _averaged(given: list[_Rating], notes: list[str]) -> Ratings:
@@ -160,7 +181,8 @@ def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterat
             if not table.header[at] and any(row.values[at] for row in rows):
                 raise InputError(f"{table.path.name} line {table.header_line}: column {at + 1} names no participant")
         columns = {column: at for column, at in columns.items() if at != name_at}
-    elif len(rows) == len(videos):
+    elif blocks := _in_blocks(rows, len(videos)):
+        rows, videos = blocks, [*videos] * (len(blocks) // len(videos))
         notes.append(f"{table.path.name} has no names, so its rows are taken in the order of the table of videos.")
     else:
         raise InputError(
@@ -176,6 +198,14 @@ def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterat
     for (video, row), (column, at) in product(zip(videos, rows, strict=True), columns.items()):
         if column not in others:
             yield video, table.header[at], row, column
+
+
+def _in_blocks(rows: list[Row], length: int) -> list[Row]:
+    """A matrix's rows, if they are blocks of that length. Sureal parts repeats by an empty row, or by one of -1."""
+    if len(rows) != length:
+        rows = [row for row in rows if not all(re.fullmatch(r"-1(\.0*)?", cell) for cell in row.values)]
+    steps = [later.line - earlier.line for earlier, later in pairwise(rows)]
+    return rows if length and len(rows) % length == 0 and 1 not in steps[length - 1 :: length] else []
 
 
 def _check_header(table: Table, name_at: int, videos: Sequence[str]) -> None:

@@ -94,16 +94,15 @@ def screen(ratings: Ratings, screening: str) -> Opinions:
 
 def _participants(ratings: Ratings, screening: str) -> list[Participant]:
     rated = ~np.isnan(ratings.matrix)
-    plain_mos = _weighted_mean(ratings.matrix, rated)
+    correlations = _correlations(ratings.matrix, one_at_a_time=screening == "correlation")
     far_above, far_below = _far_from_the_others(ratings.matrix)
     bias, inconsistency = soft_rejection(ratings.matrix)
     participants = []
     for at, name in enumerate(ratings.participants):
-        seen = rated[:, at]
-        count = int(seen.sum())
+        count = int(rated[:, at].sum())
         above = int(far_above[at])
         below = int(far_below[at])
-        correlation = float(pearson(ratings.matrix[seen, at], plain_mos[seen]))
+        correlation = correlations[at]
         reason = ""
         if screening == "bt500":
             reason = _bt500_reason(above, below, count)
@@ -112,6 +111,26 @@ def _participants(ratings: Ratings, screening: str) -> list[Participant]:
         figures = correlation, float(bias[at]), float(inconsistency[at])
         participants.append(Participant(name, count, above, below, *figures, rejected=bool(reason), reason=reason))
     return participants
+
+
+def _correlations(matrix: np.ndarray, *, one_at_a_time: bool) -> list[float]:
+    """Each participant's with MOS. In P.913 only the worst is rejected, and MOS is then taken again without them.
+
+    So a rejected participant keeps the figure that they were rejected with.
+    """
+    rated = ~np.isnan(matrix)
+    kept = list(range(matrix.shape[1]))
+    found = [math.nan] * len(kept)
+    while kept:
+        mos = _weighted_mean(matrix[:, kept], rated[:, kept])
+        for at in kept:
+            found[at] = float(pearson(matrix[rated[:, at], at], mos[rated[:, at]]))
+        failing = [at for at in kept if _correlation_reason(found[at], int(rated[:, at].sum()))]
+        # Where all fail, going on would only find the last few, who agree with a MOS that is their own.
+        if not (one_at_a_time and failing) or len(failing) == len(kept):
+            break
+        kept.remove(min(failing, key=lambda at: np.nan_to_num(found[at], nan=-1)))
+    return found
 
 
 def soft_rejection(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""A score for each frame, from a long table or from logs of libvmaf, ffmpeg's filters and `deepvque score`."""
+"""A score for each frame, from a long table or from the logs of the tools that people use."""
 
 import json
 import re
@@ -18,6 +18,7 @@ from deepvque.tables.columns import read_columns
 
 _NOT_A_METRIC = re.compile(
     r"video|(distorted_)?frame|time(stamp)?(_m?s)?|pts(_time)?|seconds|fps|scene|shot|d?mos|ci|width|height"
+    r"|input_file_(dist|ref)"
 )
 
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
@@ -25,11 +26,12 @@ _LIBVMAF_NAMES = {"psnr": "psnr_y", "float_ssim": "ssim", "float_ms_ssim": "ms_s
 _FFMPEG_STARTS = ("n:", "psnr_log_version:")
 _START_CHARACTERS = 4096  # enough to tell the kind of a file, after any empty lines
 _FFMPEG_SSIM_NAMES = {"y": "ssim_y", "u": "ssim_u", "v": "ssim_v", "all": "ssim_all"}
+_FFMPEG_QUALITY_METRICS = ("psnr", "ssim", "vmaf", "vif", "msad")  # the lists in that tool's JSON
 _OWN_NAMES = {"score": "deepvque", "ms_ssim": "deepvque_ms_ssim", "feature_distance": "feature_distance"}
 # VMAF's features and error bars, and single colour planes: dozens of columns that are studied only if asked for.
 _INGREDIENT = re.compile(
     r"(integer_|float_|vmaf_.*feature_)?(adm|aim|vif|motion|ansnr|anpsnr|speed|mse).*|.*(bagging|stddev|ci_?p?95).*"
-    r"|vmaf_\d{4}|.*_(cb|cr|u|v|r|g|b|a)|[rgba]|cambi_.+|deepvque_ms_ssim|feature_distance"
+    r"|vmaf_\d{4}|scale_\d|.*_(cb|cr|u|v|r|g|b|a)|[rgba]|cambi_.+|deepvque_ms_ssim|feature_distance"
 )
 
 
@@ -65,18 +67,21 @@ def _series_by_video(table: Table, name_column: str, metrics: Sequence[str]) -> 
     return {name: _series(of_video) for name, of_video in rows.groupby(names, sort=False)}
 
 
-def _read_frames(table: Table, metrics: Sequence[str] = (), labels: Sequence[str] = ()) -> pd.DataFrame:
+def _read_frames(
+    table: Table, metrics: Sequence[str] = (), labels: Sequence[str] = (), counter: str = "frame"
+) -> pd.DataFrame:
     """The `labels`, the frame numbers and `metrics`, or without those, each column that has a number in any row."""
-    if "frame" in metrics or set(labels) & set(metrics):
-        raise InputError(f"--metric must name a column of scores, not {' or '.join([*labels, 'frame'])}")
-    others = [column for column in table.columns if column not in labels and not _NOT_A_METRIC.fullmatch(column)]
-    rows = read_columns(table, labels=labels, numbers=["frame", *metrics], if_numbers=[] if metrics else others)
-    frames = rows["frame"].to_numpy(float)
+    keys = [*labels, counter]
+    if set(keys) & set(metrics):
+        raise InputError(f"--metric must name a column of scores, not {' or '.join(keys)}")
+    others = [column for column in table.columns if column not in keys and not _NOT_A_METRIC.fullmatch(column)]
+    rows = read_columns(table, labels=labels, numbers=[counter, *metrics], if_numbers=[] if metrics else others)
+    frames = rows[counter].to_numpy(float)
     is_whole = np.isfinite(frames) & (frames == frames.round())
     if not is_whole.all():
         row = table.row_at(rows.index[is_whole.argmin()])
-        raise row.error(f"frame {row.get('frame')!r} is not a whole number")
-    if not rows.empty and list(rows) == [*labels, "frame"]:
+        raise row.error(f"frame {row.get(counter)!r} is not a whole number")
+    if not rows.empty and list(rows) == keys:
         raise InputError(f"{table.path.name} has no column of scores beside its frame numbers")
     return rows
 
@@ -119,7 +124,7 @@ def read_logs(folder: Path, metrics: Sequence[str], *, other_inputs: Sequence[Pa
             wanted = metrics or [metric for metric in series if not _INGREDIENT.fullmatch(metric)]
             traces.series[video] = {metric: series[metric] for metric in wanted if metric in series}
     if not traces.series:
-        raise InputError(f"{folder} holds no log of libvmaf, of ffmpeg's psnr or ssim filter, or of deepvque")
+        raise InputError(f"{folder} holds no log of libvmaf, ffmpeg's filters, ffmpeg-quality-metrics or deepvque")
     if missing := [metric for metric in metrics if metric not in available]:
         raise InputError(f"no log has {listed(missing)}; they have {', '.join(available)}")
     if not traces.metrics:
@@ -157,11 +162,15 @@ def _from_text(text: str, lower_is_better: set[str]) -> dict[str, Series]:
         log = json.loads(text)
         if "per_frame" in log:
             return _from_result(log, lower_is_better)
+        if "input_file_dist" in log:
+            lists = ([(row.pop("n"), row) for row in log.get(name, [])] for name in _FFMPEG_QUALITY_METRICS)
+            return {name: one for rows in lists for name, one in _from_rows(rows, _LIBVMAF_NAMES).items()}
         return _from_rows(((row["frameNum"], row["metrics"]) for row in log.get("frames", [])), _LIBVMAF_NAMES)
     if text.startswith("<"):
         frames = ElementTree.fromstring(text).iter("frame")
         return _from_rows(((frame.attrib.pop("frameNum"), frame.attrib) for frame in frames), _LIBVMAF_NAMES)
-    rows = (dict(re.findall(r"(\w+):(\S+)", line)) for line in text.splitlines() if line.startswith("n:"))
+    lines = (line.replace("XPSNR ", "xpsnr_") for line in text.splitlines() if line.startswith("n:"))
+    rows = (dict(re.findall(r"(\w+): *(\S+)", line)) for line in lines)
     return _from_rows(((row.pop("n"), row) for row in rows), _FFMPEG_SSIM_NAMES)
 
 
@@ -170,13 +179,26 @@ def _from_table(path: Path, name: str) -> list[tuple[str, dict[str, Series]]]:
     try:
         table = read_table(path, required=["frame"])
     except InputError:
-        return [(name, {})]
+        return [(name, _from_quality_metrics(path))]
     is_own = "feature_distance" in table.columns
     if is_own and "distorted" in table.columns:
         logs = _series_by_video(table, "distorted", [])
     else:
         logs = {name: _series(_read_frames(table))}
     return [(video, _renamed(series, _OWN_NAMES if is_own else _LIBVMAF_NAMES)) for video, series in logs.items()]
+
+
+def _from_quality_metrics(path: Path) -> dict[str, Series]:
+    """The CSV of ffmpeg-quality-metrics. A metric that it measured on fewer frames has empty cells in the others."""
+    try:
+        table = read_table(path, required=["n", "input_file_dist"])
+    except InputError:
+        return {}
+    series = _series(_read_frames(table, counter="n"))
+    given = {name: ~np.isnan(one.scores) for name, one in series.items()}
+    return _renamed(
+        {name: Series(*(part[given[name]] for part in one)) for name, one in series.items()}, _LIBVMAF_NAMES
+    )
 
 
 def _from_rows(rows: Iterable[tuple[Any, Mapping[str, Any]]], names: Mapping[str, str]) -> dict[str, Series]:

@@ -198,6 +198,28 @@ def test_old_and_current_libvmaf_logs_and_several_logs_of_a_video_merge(tmp_path
         sources.load()
 
 
+def test_xpsnr_and_ffmpeg_quality_metrics_logs_are_read(clips, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ffmpeg("-i", clips / "source.mp4", "-i", clips / "a.mp4", "-lavfi", "xpsnr=stats_file=a.log", "-f", "null", "-")
+    lists = {
+        "psnr": [{"n": n, "mse_y": 9, "psnr_y": 30 + n} for n in (1, 2, 3)],
+        "vmaf": [{"vmaf": 60 + n, "integer_adm2": 0.9, "n": n} for n in (1, 3)],
+    }
+    Path("q.json").write_text(json.dumps(lists | {"global": {}, "input_file_dist": "1", "input_file_ref": "2"}))
+    Path("q.csv").write_text(
+        "n,mse_y,psnr_y,vmaf,input_file_dist,input_file_ref\n1,9,31,61,1,2\n2,9,32,,1,2\n3,9,33,63,1,2"
+    )
+    logs = read_logs(tmp_path, []).series
+    lines = [line.split() for line in Path("a.log").read_text().splitlines() if line.startswith("n:")]
+    assert (list(logs["a.log"]), logs["a.log"]["xpsnr_y"].scores.tolist()) == (
+        ["xpsnr_y"],
+        [float(at[4]) for at in lines],
+    )
+    for name in "q.json", "q.csv":
+        found = {metric: np.array(series).tolist() for metric, series in logs[name].items()}
+        assert found == {"psnr_y": [[1, 2, 3], [31, 32, 33]], "vmaf": [[1, 3], [61, 63]]}
+
+
 def test_a_metric_that_starts_late_is_kept(load, tmp_path):
     header = "video,frame,late,codec,q\n"
     early = "".join(f"d,{frame},,h264,1\n" for frame in range(20_000))

@@ -31,6 +31,8 @@ def panel(videos=60, participants=24, noise=0.5, seed=0):
         ",video_name,ann,bo,MOS\n0,a,1,2.5,1.75\n1,b,4,NA,4\n",
         "ann,bo,clip\n1,2.5,a\n4,,b\n",
         "1\t2,5\n4\tnan\n",
+        "1,2\n3,nan\n,\n1,3\n5,nan\n",
+        "1,2\n3,nan\n-1.0,-1.0\n1,3\n5,nan\n",
     ],
 )
 def test_long_wide_and_bare_ratings_read_alike(tmp_path, text):
@@ -48,12 +50,26 @@ def test_long_wide_and_bare_ratings_read_alike(tmp_path, text):
         ("clip,ann,bo\na,1,2\n,1,2\n", "line 3: the video has no name"),
         ("#DIV/0!,5,3\n1,2,4\n", "line 1: 1 '#DIV/0!' is not a number"),
         ("1,2\n", "needs 2 rows"),
+        ("1,2\n3,4\n1,2\n3,4\n", "needs 2 rows"),
         ("video,participant,rating\n", "holds no rating"),
     ],
 )
 def test_unclear_ratings_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("[1, [2, 3]]", "[4, NaN]"), ('{"ann": [1], "bo": 2.5}', '{"bo": null, "ann": 4}')]
+)
+def test_sureals_dataset_reads_alike(tmp_path, first, second):
+    path = tmp_path / "dataset.JSON"
+    path.write_text(f'{{"dis_videos": [{{"path": "dis/a.yuv", "os": {first}}}, {{"path": "b", "os": {second}}}]}}')
+    np.testing.assert_equal(read_ratings(path, ["a", "b"]).matrix, [[1, 2.5], [4, np.nan]])
+    for text in '{"dis_videos": [{"path": "a", "groundtruth": 3}]}', '{"dis_videos": [{"path": "a", "os": "x"}]}', "[":
+        path.write_text(text)
+        with pytest.raises(InputError, match="not a sureal dataset"):
+            read_ratings(path, ["a", "b"])
 
 
 def rejected(opinions):
@@ -71,6 +87,16 @@ def test_bt500_rejects_the_erratic_and_keeps_the_merely_generous():
     assert opinions.ci[0] == pytest.approx(
         stats.ttest_1samp(matrix[0, 1:], 0).confidence_interval().high - opinions.mos[0]
     )
+
+
+def test_correlation_rejects_one_at_a_time_and_so_spares_whom_the_worst_dragged_down():
+    truth, matrix = panel(participants=6, noise=0.3)
+    matrix[:, 0] = 12 - 3 * truth
+    matrix[:, 1] = truth + np.random.default_rng(1).normal(0, 0.8, len(truth))
+    matrix[:, 0] -= 3 * (matrix[:, 1] - truth)
+    at_once = [one.participant for one in screen(ratings_of(matrix), "none").participants if one.correlation < 0.75]
+    assert {"p0", "p1"} <= set(at_once)
+    assert rejected(screen(ratings_of(matrix), "correlation")) == ["p0"]
 
 
 def test_bt500_says_that_a_small_panel_is_beyond_it():
