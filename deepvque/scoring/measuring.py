@@ -20,7 +20,7 @@ from deepvque.errors import InputError
 from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
-from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, extractor_of
+from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, device_used, extractor_of
 from deepvque.scoring.ignoring import as_busy_as_the_rest, undiluted
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.sdr_levels import pairs_on_sdr_levels
@@ -277,7 +277,8 @@ class _Pass:
         if self.model.description.architecture.sdr_levels:
             report = with_sdr_levels_noted(report, videos.colour)
         inputs = undiluted(features.inputs, self.model, videos.scored_share)
-        return replace(features, inputs=inputs, report=report, worst_windows=windows.table())
+        device = device_used(self.model, self.device)
+        return replace(features, inputs=inputs, report=report, worst_windows=windows.table(), device=device)
 
     def _rows(
         self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()

@@ -13,6 +13,7 @@ import pytest
 import deepvque
 from deepvque.jobs import runner
 from deepvque.jobs.batch import BatchReport, Outcome, writer_for
+from deepvque.video.read.sources import bitrate
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 ADDED = ["score", "error", "offset", "alignment", "conversions", "warnings", "picture_score", "playback"]
@@ -133,7 +134,8 @@ def test_json_lines_with_a_row_s_own_options(tmp_path):
     batch(tmp_path / "m.csv", "out.jsonl", frames=4, model="paper")
     raw, encoded = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     wanted = deepvque.score(tmp_path / "a.mp4", tmp_path / "b.mp4", frames=4, model="paper").score
-    added = dict(zip(ADDED, [wanted, None, 0, [], [], [], wanted, 1], strict=True))
+    of_stream = bitrate(tmp_path / "b.mp4"), "h264"
+    added = dict(zip(ADDED, [wanted, None, 0, [], [], [], wanted, 1, *of_stream, wanted, "00:00:00:00"], strict=True))
     assert encoded == {"Reference": "a.mp4", "Distorted": "b.mp4", "size": "=720p"} | added
     assert raw["score"] == pytest.approx(wanted)
 
