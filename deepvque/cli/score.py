@@ -80,7 +80,7 @@ def score(
     from deepvque.video.read.sources import files_behind
 
     _check_request(distorted, plot, report, groups)
-    logs = _log_paths(vmaf_log, distorted) if vmaf_log else []
+    logs = _log_paths(vmaf_log, distorted) if vmaf_log is not None else []
     inputs = [*files_behind(reference, *distorted), *outputs.model_files(model)]
     check_outputs([json_path, csv_path, plot, report, *logs], inputs)
     from deepvque.encoding.ladder import score_ladder
@@ -92,7 +92,7 @@ def score(
     started = time.perf_counter()
     with progress_bar("frames") as progress:
         keywords = options.given(model=loaded, progress=progress, **chosen)
-        if report:
+        if report is not None:
             rung, page = _with_page(reference, distorted[0], keywords)
             rungs = [rung]
             files[report] = lambda: page

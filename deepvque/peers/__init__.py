@@ -30,7 +30,8 @@ class Peers:
     @classmethod
     def named(cls, names: str | Iterable[str]) -> Self:
         """As users spell them."""
-        spelt = (name.lower().replace("-", "_") for name in ([names] if isinstance(names, str) else map(str, names)))
+        given = [names] if isinstance(names, str) else names or ()
+        spelt = (str(name).lower().replace("-", "_") for name in given)
         peers = cls(tuple(dict.fromkeys("psnr_y" if name == "psnr" else name for name in spelt)))
         peers.check()
         return peers
