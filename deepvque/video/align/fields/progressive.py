@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from av.filter import Graph
 
 from deepvque.video.align.fields.signs import RATE_FACTORS, fields_between, luma_of
 from deepvque.video.frame import Frame
@@ -99,7 +100,7 @@ class _FilterChain:
         self._matches_fields = conversion.method == FIELD_MATCHER
         self._last: av.VideoFrame | None = None
         width, height, pix_fmt = self._storage
-        self._graph = graph = av.filter.Graph()
+        self._graph = graph = Graph()
         graph.threads = (
             1 if conversion.method == "estdif" else threads
         )  # its result depends on how the picture is sliced
