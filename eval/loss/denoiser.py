@@ -33,13 +33,16 @@ def with_noise(clean: Tensor) -> Tensor:
     return (clean + NOISE * torch.randn_like(clean)).clamp(0, 1)
 
 
-class Denoiser(nn.Sequential):
+class Denoiser(nn.Module):
     def __init__(self) -> None:
-        layers = (nn.Conv2d(inputs, outputs, 3, padding=1) for inputs, outputs in ((12, 32), (32, 32), (32, 12)))
-        super().__init__(nn.PixelUnshuffle(2), next(layers), nn.ReLU(), next(layers), nn.ReLU(), next(layers))
+        super().__init__()
+        self.find_noise = nn.Sequential(
+            nn.Conv2d(3, 16, 5, padding=2), nn.PReLU(), nn.Conv2d(16, 16, 3, padding=1), nn.PReLU(), nn.Conv2d(16, 3, 1)
+        )
 
     def forward(self, noisy: Tensor) -> Tensor:
-        return noisy - nn.functional.pixel_shuffle(super().forward(noisy - 0.5), 2)
+        detail = noisy - nn.functional.avg_pool2d(noisy, 5, 1, 2, count_include_pad=False)
+        return noisy - NOISE * self.find_noise(detail / NOISE)
 
 
 def trained(loss: Callable[[Tensor, Tensor], Tensor], pictures: list[Tensor], steps: int) -> Denoiser:
@@ -68,7 +71,7 @@ def first_frame(path: Path) -> Tensor:
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--steps", type=click.IntRange(10), default=1500, show_default=True)
+@click.option("--steps", type=click.IntRange(10), default=800, show_default=True)
 def main(folder: Path, steps: int) -> None:
     pictures = [first_frame(path) for path in sorted(folder.iterdir()) if path.suffix in (".mp4", ".png", ".jpg")]
     if len(pictures) < 2:

@@ -32,6 +32,7 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
+_LARGE_PIXELS = 2560 * 1440  # a larger reference takes over half of the work, and so gains even from two cores
 _REORDER_DEPTH = 8  # in frames; twice the B-frames in a row that x265 writes by default
 _PACKETS_REMEMBERED = 256  # far more than a decoder holds back
 _LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
@@ -148,16 +149,17 @@ class _Decoder:
         if codec.width:
             check_size(header.name, codec.width, codec.height)
         has_webm_alpha = codec.name in ("vp8", "vp9") and video.metadata.get("alpha_mode") == "1"
-        at_once = share_of(threads) if may_stop and codec.name in THREADED_CODECS and not has_webm_alpha else 1
+        can_share = may_stop and codec.name in THREADED_CODECS and not has_webm_alpha
+        is_large_reference = self._is_reference and threads > 1 and codec.width * codec.height > _LARGE_PIXELS
+        at_once = max(share_of(threads), 1 + is_large_reference) if can_share else 1
         self._is_threaded = at_once > 1
         codec.thread_type = "AUTO" if self._is_threaded else "SLICE"
         codec.thread_count = threads if codec.name in _INDEPENDENT_SLICES else at_once
         codec.options = {"max_pixels": str(MAX_SIDE**2)}
         if self._is_threaded:
             codec.options["err_detect"] = "explode"
-        if (
-            codec.name == "libdav1d" and not self._is_threaded
-        ):  # its threads cost a fifth more work, so they need spare cores
+        # Its threads cost a fifth more work, so they need spare cores.
+        if codec.name == "libdav1d" and not self._is_threaded:
             codec.thread_count = max(threads // 2, 1)
             codec.options["max_frame_delay"] = "1"
         if settings.no_film_grain and codec.name in ("libdav1d", "h264", "hevc", "vvc"):
