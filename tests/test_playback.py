@@ -356,3 +356,10 @@ def test_ruined_seconds_spoil_a_short_clip_and_not_a_film(model):
         damage[start : start + 50] = 1
         assert pooled(model, damage)[0] < 80
     assert 99.5 < pooled(model, np.pad(damage, (0, 180_000)))[0] < 100
+
+
+def test_skipping_a_frame_that_the_source_all_but_repeats_is_no_judder(score, frames):
+    source = stalled(frames[:40], (20, 1))
+    distorted = stalled(add_noise(frames[:40], 10), (20, 1))
+    source[21] = add_noise(source[21], 0.7)
+    assert score(source, distorted).playback == 1

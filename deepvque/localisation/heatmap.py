@@ -62,6 +62,11 @@ class Heatmap:
         regions = [asdict(region) for region in self.regions]
         return json.dumps(self.result.to_builtins() | own | {"regions": regions}, allow_nan=False)
 
+    def _repr_html_(self) -> str:
+        from deepvque.localisation.notebook import heatmap_html
+
+        return heatmap_html(self)
+
     def __repr__(self) -> str:
         return f"Heatmap(shape={self.distortion.shape}, regions={len(self.regions)}, score={self.result.score:.2f})"
 

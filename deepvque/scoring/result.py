@@ -130,6 +130,11 @@ class Result:
 
         return vmaf_log(self, layout, frames_a_second)
 
+    def _repr_html_(self) -> str:
+        from deepvque.scoring.notebook import result_html
+
+        return result_html(self)
+
     def __repr__(self) -> str:
         return (
             f"Result(score={self.score:.2f}, ms_ssim={self.ms_ssim:.5f}, feature_distance={self.feature_distance:.5f}, "

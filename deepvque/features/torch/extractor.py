@@ -71,7 +71,7 @@ class TorchExtractor(Extractor):
 
     def _upload(self, pictures: list[Picture]) -> Planes:
         """Samples go up as they were decoded, and become floats on the device."""
-        planes = {}
+        planes: Planes = {}
         for name in self._planes:
             own = (getattr(picture, name) for picture in pictures)
             runs = groupby(own, lambda plane: (plane.samples.shape, plane.samples.dtype, plane.width, to_signal(plane)))

@@ -19,6 +19,7 @@ _REMEMBERED_FRAMES = 24  # after a repeat, in which the rate may have been chang
 _LAST_FRAMES = 8  # of a source, in which even a quiet shot moves
 _CLEARLY_NEARER = 0.5  # a ratio of differences
 _VISIBLE_SHARE = 0.25  # of a picture's own error; a miss below that is lost in it
+_LOST_SHARE = 0.02  # likewise; a miss below that is no motion at all
 _LOW_RATE_SECONDS = 0.09  # for which a picture is late at 10 fps
 _RECODED = 2.0  # times a picture's error: its difference from a repeat that is coded afresh
 _COMPARED_ROWS = 3  # one in this many, and others in the next frame
@@ -97,6 +98,8 @@ class Copies:
     def _repeated(self, match: Match, source: _Source) -> Copy:
         self._frames_since_repeat = 0
         missed = self._missed(source.frame, match.compared)
+        if missed < _LOST_SHARE * self._error:  # the source all but repeats itself, and the encoder skipped that
+            missed = 0.0
         is_lasting = match.compared.time - source.frame.time > _LOW_RATE_SECONDS
         if is_lasting and distance(match.distorted, match.compared) < (1 + _VISIBLE_SHARE) * self._error:
             missed = min(missed, STILL)  # a very poor encode skips motion that it is too coarse to show
