@@ -23,11 +23,11 @@ class Replay(Generic[_Result]):
         with recording() as calls:
             self._result = work(stand_ins)
         starts = np.cumsum([0, *(len(call.words) for call in calls)])
-        self._calls = np.array([(call.address, start) for call, start in zip(calls, starts, strict=False)], np.int64)
+        self._calls = np.column_stack([np.array([call.address for call in calls], np.int64), starts[:-1]])
         self._words = np.frombuffer(bytearray().join(word for call in calls for word in call.words), np.int64)
         self._arrays = [call.arrays for call in calls]  # the words hold only their addresses
 
-        places = np.array([start + word for call, start in zip(calls, starts, strict=False) for word in call.arrays])
+        places = np.array([starts[number] + word for number, call in enumerate(calls) for word in call.arrays], int)
         offsets = self._words[places, None] - _addresses(stand_ins)
         rows, self._inputs = np.nonzero((offsets >= 0) & (offsets < [array.nbytes for array in stand_ins]))
         self._places, self._offsets = places[rows], offsets[rows, self._inputs]

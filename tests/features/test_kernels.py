@@ -135,6 +135,11 @@ def test_what_a_kernel_cannot_do_is_an_error():
             run(np.ones(1))
 
 
+def test_work_without_a_kernel_can_be_replayed():
+    """As is the frame before, for a model whose first layers read one frame."""
+    assert Replay(len, [np.zeros(1)])([np.ones(1)]) == 1
+
+
 @given(st.integers(2, 9), st.integers(1, 9), st.integers(0, 99))
 def test_a_replay_reads_new_inputs_through_the_same_views(rows, columns, seed):
     one, other = np.random.default_rng(seed).integers(0, 99, (2, rows, columns)).astype(float)
