@@ -64,6 +64,21 @@ def test_areas_count_pixels_of_the_whole_reference_and_may_be_several(command, t
     assert json.loads(command("score", *pair, *flags[1:], "--json=-")[1])["score"] < 100
 
 
+def test_an_area_may_touch_every_chroma_sample(tmp_path):
+    reference = write_clip(tmp_path / "a.mkv", FRAMES[:, :16, :16])
+    distorted = write_clip(tmp_path / "b.mkv", NOISY[:, :16, :16])
+    assert 0 < deepvque.score(reference, distorted, ignore="14:14:1:1").score < 100
+
+
+def test_vmaf_says_that_it_cannot_leave_an_area_out():
+    def warns(**options):
+        return any("VMAF" in line for line in deepvque.score(FRAMES, NOISY, **options).warnings)
+
+    assert warns(metrics="vmaf", ignore="64:64:0:0")
+    assert not warns(metrics="vmaf")
+    assert not warns(metrics="psnr", ignore="64:64:0:0")
+
+
 def test_a_heatmap_finds_nothing_there():
     area = 64, 64, 64, 32
     found = deepvque.heatmap(FRAMES, with_clock(FRAMES, area), ignore=[area])

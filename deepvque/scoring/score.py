@@ -87,7 +87,10 @@ def _with_metrics(result: Result, features: Features, names: Sequence[str]) -> R
     if "ms_ssim" in names:  # the standard one has taken the name
         per_frame["deepvque_ms_ssim"] = result.per_frame["ms_ssim"]
     means = {name: mean for name in names if (mean := features.peer_mean(name)) is not None}
-    return replace(result, per_frame=per_frame, metrics=means)
+    warnings = result.warnings
+    if features.report.scored_share < 1 and {"vmaf", "vmaf_v1"} & set(names):
+        warnings += ("VMAF cannot leave out an area: it sees flawless grey there, and may come out too high",)
+    return replace(result, per_frame=per_frame, metrics=means, warnings=warnings)
 
 
 def _frame_weights(features: Features) -> np.ndarray:

@@ -78,6 +78,8 @@ def _mirror_into(samples: np.ndarray, rows: slice, columns: slice) -> None:
     for lines, inside in (samples[:, columns], rows), (samples[rows].T, columns):
         sides += [(lines[: inside.start][::-1], lines[inside]), (lines[inside.stop :], lines[inside][::-1])]
     beside, within = max(sides, key=lambda side: len(side[0]) / len(side[1]))
+    if not len(beside):  # it touches every sample of a small chroma plane
+        return
     missing = max(len(within) - len(beside), 0)
     within[:] = np.pad(beside[: len(within)], [(0, missing), (0, 0)], "symmetric")
 

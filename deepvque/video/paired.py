@@ -303,8 +303,8 @@ class PairedVideos:
             both_pictures = all(normaliser.source.is_picture for normaliser in self._normalisers)
             alignment = Alignment("order" if both_pictures else "picture")
         conversions = (*self._notes.conversions, *self._colours.conversions())
-        cuts = self._pairs.cuts.so_far()
-        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), self._pairs.shown, cuts)
+        shown, cuts = self._pairs.shown, self._pairs.cuts.so_far()
+        return PairReport(infos[0], infos[1], conversions, alignment, tuple(warnings), shown, cuts, self.scored_share)
 
 
 def read_pictures(source: Source, **options: Unpack[VideoOptions]) -> Iterator[Picture]:

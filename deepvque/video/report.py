@@ -90,6 +90,7 @@ class PairReport:
     warnings: tuple[str, ...]
     shown: Shown
     cuts: tuple[int, ...] = ()  # the first reference frame of each shot but the first
+    scored_share: float = 1.0  # of each picture, beside the areas that are ignored
 
 
 class Notes:
