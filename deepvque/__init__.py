@@ -8,6 +8,7 @@ from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
     from deepvque.encoding.ladder import score_ladder
+    from deepvque.encoding.search import UnreachableError, search
     from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap, heatmap
     from deepvque.model import load_model
@@ -22,24 +23,28 @@ __all__ = [
     "InputError",
     "ModelError",
     "Result",
+    "UnreachableError",
     "heatmap",
     "load_model",
     "pool",
     "score",
     "score_batch",
     "score_ladder",
+    "search",
 ]
 
 # Imported on first use, so that the command line starts at once.
 _MODULE_OF = {
     "Heatmap": "localisation.heatmap",
     "Result": "scoring.result",
+    "UnreachableError": "encoding.search",
     "heatmap": "localisation.heatmap",
     "load_model": "model",
     "pool": "scoring.pooling",
     "score": "scoring.score",
     "score_batch": "jobs.batch",
     "score_ladder": "encoding.ladder",
+    "search": "encoding.search",
 }
 
 

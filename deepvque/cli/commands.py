@@ -11,6 +11,7 @@ from deepvque.cli.heatmap import heatmap
 from deepvque.cli.pooling import pooling
 from deepvque.cli.pretrain import pretrain
 from deepvque.cli.score import score
+from deepvque.cli.search import search
 from deepvque.cli.train import train
 
 
@@ -23,5 +24,5 @@ def deepvque() -> None:
     """
 
 
-for command in (score, batch, heatmap, demo, datasets, pretrain, train, evaluate, pooling):
+for command in (score, search, batch, heatmap, demo, datasets, pretrain, train, evaluate, pooling):
     deepvque.add_command(command)
