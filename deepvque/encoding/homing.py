@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 USUAL_MOST_TRIALS = 5
-_ROUGH_EXCESS = 0.2  # from then on, a pass that is this near will do
-_MOST_TRIALS = 9  # and from then on, any pass
+_LATE_TOLERANCES = 4  # from then on, a pass that is this near will do
+_MOST_TRIALS = 8  # the last of these tries the lowest CRF, if none has passed
 _SLOPE_RANGE = 8  # a measured slope counts up to this many times as steep or as flat as the expected one
 _LEAST_SPAN = 0.05  # of excess, at the expected slope; between nearer trials, a slope would be mostly noise
 _SURE_SHARE = 0.7  # of a step: if the limit seems nearer than this, the next CRF would fail
@@ -35,6 +35,8 @@ class Homing:
         most = min(failures) - step if failures else self.highest
         if least > most + step / 2 or (passed is not None and self._will_do(tried, passed, trials)):
             return None
+        if passed is None and trials >= _MOST_TRIALS - 1:
+            return float(self.lowest)
         aim = self.crf_at(tried, -self.tolerance / 2)
         if passed is None and trials >= USUAL_MOST_TRIALS - 1:  # make sure of a pass, in ever longer strides
             aim -= (min(failures) - aim + step) * 2 ** (trials - USUAL_MOST_TRIALS + 1)
@@ -45,7 +47,7 @@ class Homing:
     def _will_do(self, tried: Excesses, passed: float, trials: int) -> bool:
         spare = -tried[passed]
         if trials >= USUAL_MOST_TRIALS:
-            return spare <= _ROUGH_EXCESS or trials >= _MOST_TRIALS
+            return spare <= _LATE_TOLERANCES * self.tolerance or trials >= _MOST_TRIALS
         return spare <= self.tolerance or (self.crf_at(tried, 0) - passed) * self.steps_a_crf < _SURE_SHARE
 
     def crf_at(self, tried: Excesses, excess: float) -> float:

@@ -28,6 +28,8 @@ from deepvque.scoring.result import Result
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 
 _USUAL_LOSS = 10  # at an encoder's usual CRF
+_USUAL_LINES = 1080
+_DOUBLINGS_A_HALVING = 0.5  # of the loss, where a source has half those lines: it is enlarged to fill the screen
 _LEAST_LOSS = 1e-3  # added to each, so that a perfect score has a logarithm
 # Each of these is a share of the points that may be lost, and the most points that this may come to.
 _TOLERANCE = 0.03, 0.4  # a pass by no more ends the search
@@ -190,6 +192,8 @@ class _Searching:
         wanted = [self._target] if self._scene_target is None else [self._target, self._scene_target]
         loss = min(map(self._bench.loss, wanted)) + _LEAST_LOSS
         doublings = math.log2(loss / (_USUAL_LOSS * scale)) if scale > 0 else 0
+        form = self._recipe.master.format
+        doublings -= _DOUBLINGS_A_HALVING * math.log2(max(_USUAL_LINES / min(form.width, form.height), 1))
         return self._homing.rounded(round(encoder.usual_crf + doublings * encoder.doubling_crfs))
 
     def _come_near(self, crf: float) -> Trial:
