@@ -46,9 +46,10 @@ class Homing:
 
     def _will_do(self, tried: Excesses, passed: float, trials: int) -> bool:
         spare = -tried[passed]
+        spare_crfs = self.crf_at(tried, 0) - passed
         if trials >= USUAL_MOST_TRIALS:
-            return spare <= _LATE_TOLERANCES * self.tolerance or trials >= _MOST_TRIALS
-        return spare <= self.tolerance or (self.crf_at(tried, 0) - passed) * self.steps_a_crf < _SURE_SHARE
+            return spare <= _LATE_TOLERANCES * self.tolerance or spare_crfs < _SURE_SHARE or trials >= _MOST_TRIALS
+        return spare <= self.tolerance or spare_crfs * self.steps_a_crf < _SURE_SHARE
 
     def crf_at(self, tried: Excesses, excess: float) -> float:
         nearest = _nearest(tried)

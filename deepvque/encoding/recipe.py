@@ -127,6 +127,13 @@ class Recipe:
         return self.master.format.interlaced and self.encoder.name == "x264"
 
     @property
+    def source_crop(self) -> tuple[int, int, int, int] | None:
+        """What is left of an odd size, as the scorer takes it. In a turned picture, the scorer finds it alone."""
+        form = self.master.format
+        is_trimmed = self.trimmed_size != (form.width, form.height)
+        return (*self.trimmed_size, 0, 0) if is_trimmed and not any(form.orientation) else None
+
+    @property
     def codec_tag(self) -> str | None:
         """Apple's players refuse HEVC under FFmpeg's usual tag."""
         return "hvc1" if self.encoder.name == "x265" and self.muxer in ("mp4", "mov") else None

@@ -21,8 +21,10 @@ from deepvque.model import Model
 from deepvque.scoring.measuring import Progress
 from deepvque.scoring.result import Result
 from deepvque.scoring.score import score
+from deepvque.video.frame import Format
+from deepvque.video.tags import LUMA_WEIGHTS
 
-_AS_THEY_ARE: dict[str, Any] = {"offset": 0, "shift": (0, 0), "pair_by": "order", "fields": "stored"}
+_AS_THEY_ARE: dict[str, Any] = {"offset": 0, "shift": (0, 0), "fields": "stored"}
 _CHECKED_FRAMES = 2
 
 
@@ -87,8 +89,12 @@ class Bench:
         file: Any = self._files.enter_context(_nameless_file(recipe.output.parent if recipe.is_kept else None))
         file.raw.name = str(recipe.output) if recipe.is_kept else "the encode"  # for the scorer's messages
         writer = write_encode(file, recipe, crf, lambda: self._progress(next(encoded), steps))
-        source = recipe.master.path
-        result = self._score(source, file, progress=lambda done, _: self._progress(writer.frames + done, steps))
+        result = self._score(
+            recipe.master.path,
+            file,
+            crop=recipe.source_crop,
+            progress=lambda done, _: self._progress(writer.frames + done, steps),
+        )
         size = sum(writer.packet_bytes)
         worst = max((scene.score for scene in result.scenes), key=self.loss)
         return Whole(Trial(crf, result.score, worst, 8 * size / writer.seconds, size, samples=0), result, file)
@@ -124,13 +130,25 @@ class Bench:
                     copier.add(frame)
                     writer.add(frame)
             part = sampling.scored_part(writer.frames)
-            result = self._score(original, encode, start=part.start, frames=len(part), **_AS_THEY_ARE)
+            options = _AS_THEY_ARE | _colour_options(self.recipe.master.format)
+            result = self._score(original, encode, start=part.start, frames=len(part), **options)
         frame_bytes = sampling.frame_bytes_of(writer.packet_bytes)
         source_bytes = float(np.mean(self.recipe.master.frame_bytes[stretch.start : stretch.stop]))
         return _Sample(max(self.loss(result.score), 0), writer.seconds, writer.frames, frame_bytes, source_bytes)
 
     def _score(self, reference: Path | IO[bytes], distorted: IO[bytes], **options: Any) -> Result:
         return score(reference, distorted, model=self._model, **self._scoring, **options)
+
+
+def _colour_options(form: Format) -> dict[str, str | None]:
+    """In place of the tags that a sample's copy lacks."""
+    return {
+        "reference_range": form.range,
+        "reference_matrix": form.matrix if form.matrix in LUMA_WEIGHTS else None,
+        "reference_primaries": form.primaries,
+        "reference_transfer": form.transfer,
+        "distorted_transfer": form.transfer,
+    }
 
 
 @contextmanager

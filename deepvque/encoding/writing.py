@@ -46,13 +46,11 @@ class Writer:
         context.time_base = self.stream.time_base = master.time_base
         context.field_order = _FIELD_ORDERS[master.format.top_field_first]
         context.thread_type = "AUTO"  # PyAV's default would make x264 cut each frame into slices
-        if any(master.format.orientation):
-            self.stream.set_display_matrix(_display_matrix(master.format.orientation))
 
     def set_pixel_aspect(self, aspect: Fraction | None) -> None:
         if aspect:
             aspect = aspect.limit_denominator(_LARGEST_ASPECT_TERM)
-            self.context.sample_aspect_ratio = self.stream.sample_aspect_ratio = aspect
+            self.context.sample_aspect_ratio = aspect
 
     def add(self, frame: av.VideoFrame) -> None:
         assert frame.pts is not None
@@ -90,15 +88,17 @@ def encoding(file: IO[bytes], recipe: Recipe, crf: float, muxer: str = "matroska
 
 @contextmanager
 def copying(file: IO[bytes], recipe: Recipe) -> Iterator[Writer]:
-    """Uncompressed, for the scorer: the pictures that the recipe encodes, in the source's size and format."""
+    """Uncompressed, for the scorer: the pictures that the recipe encodes, in the source's size and format.
+
+    Only NUT holds every format uncompressed, and it has no colour tags.
+    """
     form = recipe.master.format
-    pix_fmt = form.pix_fmt
+    pix_fmt = form.pix_fmt.replace("yuvj", "yuv")
     if not is_planar(pix_fmt):
-        pix_fmt = "gbrp" if form.family == "rgb" else "yuv444p"
-        pix_fmt += "16le" if form.bits > 8 else ""
-    same_size = "scale", "{}:{}:flags=bicubic".format(*recipe.trimmed_size)
-    with _container(file, "matroska", recipe.master) as container:
-        filters = [*recipe.tagging, *recipe.trimming, same_size, ("format", pix_fmt)]
+        pix_fmt = ("gbrp" if form.family == "rgb" else "yuv444p") + ("16le" if form.bits > 8 else "")
+    scaling = "{}:{}:flags=bicubic".format(*recipe.trimmed_size) + (":out_range=pc" if form.range == "full" else "")
+    filters = [*recipe.tagging, *recipe.trimming, ("scale", scaling), ("format", pix_fmt)]
+    with _container(file, "nut", recipe.master) as container:
         writer = Writer(container, recipe.master, "rawvideo", filters)
         writer.set_pixel_aspect(form.pixel_aspect)
         yield writer
@@ -112,6 +112,8 @@ def write_encode(
     with recipe.master.opened() as reading, encoding(file, recipe, crf, recipe.muxer) as writer:
         container = writer.stream.container
         _copy_tags(reading, container, writer.stream)
+        if any(recipe.master.format.orientation):
+            writer.stream.set_display_matrix(_display_matrix(recipe.master.format.orientation))
         copies = _add_sound(reading, container, recipe) if recipe.has_sound and recipe.is_kept else {}
 
         def copy_sound(packet: av.Packet) -> None:
