@@ -50,11 +50,11 @@ def search(source: str, pairs: tuple[str, ...], no_audio: bool, json_path: str |
     from deepvque.encoding import search as searching
     from deepvque.encoding.encoders import parse_pairs
 
-    settings = options.given(**chosen) | {"encoder_options": parse_pairs(pairs), "audio": not no_audio}
+    settings = options.given(**chosen, encoder_options=parse_pairs(pairs))
     rows = _TrialRows(to_stderr=json_path == STDOUT)
     try:
         with outputs.progress_bar("frames") as progress:
-            found = searching.search(source, progress=progress, on_trial=rows.add, **settings)
+            found = searching.search(source, audio=not no_audio, progress=progress, on_trial=rows.add, **settings)
     except searching.UnreachableError as error:
         line = error.to_json() + "\n"
         outputs.write_results("", {json_path: lambda: line}, [str(error)])

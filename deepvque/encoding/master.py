@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from itertools import chain
-from numbers import Rational
 from typing import Any
 
 import av
@@ -204,7 +203,7 @@ class _Clock:
         return time
 
 
-def as_fraction(ratio: Rational | Any) -> Fraction:
+def as_fraction(ratio: Any) -> Fraction:
     """Newer PyAVs have a class of their own."""
     return Fraction(ratio.numerator, ratio.denominator)
 

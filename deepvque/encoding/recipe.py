@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 
+import av
+
 from deepvque.encoding.encoders import Encoder, chroma_steps, depth_of
 from deepvque.encoding.hdr_metadata import hdr_params
 from deepvque.encoding.master import UNTAGGED, Master
@@ -20,6 +22,8 @@ Filter = tuple[str, str]  # its name and arguments
 # Each of these holds timestamps, colour tags and rotation.
 MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _CODECS_IN = {"mov": ("x264", "x265"), "webm": ("av1", "vp9")}  # the others hold all four
+TAGS_ASPECT_IN_MATROSKA = int(av.__version__.partition(".")[0]) >= 19  # H.264 and HEVC carry it themselves
+_UNSEEN_STRETCH = 0.005
 _TAG_OPTIONS = {"color_range": "range"}  # where the setparams filter has its own name
 
 
@@ -79,6 +83,9 @@ class Recipe:
         if stretch != 1 and not form.pixel_aspect:
             self.trimming.append(("setsar", "1"))  # or the scaler would not tag the new shape of its pixels
             self.pixel_aspect = stretch
+        is_square = abs((self.pixel_aspect or 1) - 1) < _UNSEEN_STRETCH
+        if not (is_square or self.encoder.name in ("x264", "x265") or TAGS_ASPECT_IN_MATROSKA):
+            raise InputError(f"to keep pixels that are not square, {self.encoder.name} needs PyAV 19; upgrade av")
 
     def _stored_size(self, size: str | tuple[int, int], across: int, down: int) -> tuple[int, int]:
         """`size` is of the upright picture: WIDTHxHEIGHT, or the shorter side, as in 720p."""

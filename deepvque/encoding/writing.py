@@ -1,10 +1,10 @@
 """Encoding a master's frames into a file, by a recipe."""
 
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
-from array import array
-from itertools import islice
+from itertools import compress, islice
 from typing import IO, Any
 
 import av
@@ -21,6 +21,8 @@ from deepvque.video.read.unpacking import is_planar
 
 _FIELD_ORDERS = {None: 1, True: 4, False: 5}  # FFmpeg's numbers, by whether the top field comes first
 _KEPT_TRACK_TAGS = ("language", "title", "timecode")  # others, such as a track's bitrate, would no longer be true
+_TURNING = ("transpose", "cclock_flip"), ("hflip", ""), ("vflip", "")  # the steps of an `Orientation`
+_UNORDERED_FRAMES = 2  # so few need no reordering, and x265 leaves their decoding times undefined
 _LARGEST_ASPECT_TERM = 65_535  # in H.264 and HEVC
 
 
@@ -36,7 +38,8 @@ class Writer:
         self._filters = _Filters(master, filters)
         self._first_pts: int | None = None
         self.stream: Any = container.add_stream(library, master.rate)
-        self.context = context = self.stream.codec_context
+        self.context: Any = self.stream.codec_context
+        context = self.context
         like = self._filters(master.first_frame)
         context.width, context.height, context.pix_fmt = like.width, like.height, like.format.name
         for tag in UNTAGGED:
@@ -67,6 +70,8 @@ class Writer:
 
     def _write(self, packets: list[av.Packet]) -> None:
         for packet in packets:
+            if self.frames <= _UNORDERED_FRAMES:
+                packet.dts = packet.pts
             self.packet_bytes.append(packet.size)
             self._container.mux(packet)
 
@@ -77,6 +82,8 @@ def encoding(file: IO[bytes], recipe: Recipe, crf: float, muxer: str = "matroska
     with _container(file, muxer, recipe.master) as container:
         writer = Writer(container, recipe.master, recipe.encoder.library, filters)
         writer.set_pixel_aspect(recipe.pixel_aspect)
+        if any(recipe.master.format.orientation):
+            writer.stream.set_display_matrix(_display_matrix(recipe.master.format.orientation))
         if recipe.codec_tag and muxer == recipe.muxer:
             writer.context.codec_tag = recipe.codec_tag
         quiet = {"log-level": "error"} if recipe.encoder.name == "x265" else {}
@@ -90,7 +97,7 @@ def encoding(file: IO[bytes], recipe: Recipe, crf: float, muxer: str = "matroska
 def copying(file: IO[bytes], recipe: Recipe) -> Iterator[Writer]:
     """Uncompressed, for the scorer: the pictures that the recipe encodes, in the source's size and format.
 
-    Only NUT holds every format uncompressed, and it has no colour tags.
+    Only NUT holds every format uncompressed, and it has no tags for colour or rotation.
     """
     form = recipe.master.format
     pix_fmt = form.pix_fmt.replace("yuvj", "yuv")
@@ -98,9 +105,11 @@ def copying(file: IO[bytes], recipe: Recipe) -> Iterator[Writer]:
         pix_fmt = ("gbrp" if form.family == "rgb" else "yuv444p") + ("16le" if form.bits > 8 else "")
     scaling = "{}:{}:flags=bicubic".format(*recipe.trimmed_size) + (":out_range=pc" if form.range == "full" else "")
     filters = [*recipe.tagging, *recipe.trimming, ("scale", scaling), ("format", pix_fmt)]
+    filters += compress(_TURNING, form.orientation)
+    aspect = 1 / form.pixel_aspect if form.pixel_aspect and form.orientation.transpose else form.pixel_aspect
     with _container(file, "nut", recipe.master) as container:
         writer = Writer(container, recipe.master, "rawvideo", filters)
-        writer.set_pixel_aspect(form.pixel_aspect)
+        writer.set_pixel_aspect(aspect)
         yield writer
         writer.finish()
 
@@ -112,8 +121,6 @@ def write_encode(
     with recipe.master.opened() as reading, encoding(file, recipe, crf, recipe.muxer) as writer:
         container = writer.stream.container
         _copy_tags(reading, container, writer.stream)
-        if any(recipe.master.format.orientation):
-            writer.stream.set_display_matrix(_display_matrix(recipe.master.format.orientation))
         copies = _add_sound(reading, container, recipe) if recipe.has_sound and recipe.is_kept else {}
 
         def copy_sound(packet: av.Packet) -> None:

@@ -53,7 +53,20 @@ def sources(tmp_path_factory):
         "mirrored.mp4": ("-display_rotation", "90", "-display_hflip", "-i", clip, "-c", "copy"),
         "tagged.mkv": ("-i", clip, "-c", "copy", "-colorspace", "bt709", "-color_primaries", "bt709"),
         "sound.mov": (
-            *("-i", clip, "-itsoffset", "0.1", "-f", "lavfi", "-i", "sine=d=0.4", "-f", "lavfi", "-i", "sine=880:d=0.4"),
+            *(
+                "-i",
+                clip,
+                "-itsoffset",
+                "0.1",
+                "-f",
+                "lavfi",
+                "-i",
+                "sine=d=0.4",
+                "-f",
+                "lavfi",
+                "-i",
+                "sine=880:d=0.4",
+            ),
             *("-map", "0", "-map", "1", "-map", "2", "-c:v", "copy", "-c:a:0", "aac", "-c:a:1", "ac3"),
             *("-metadata:s:a:1", "language=fra", "-metadata", "title=Tones", "-timecode", "01:00:00:00"),
         ),
@@ -123,13 +136,15 @@ def test_the_command_makes_the_same_encode(sources, tmp_path, name, codec, suffi
     run_in_shell(recipe.command(crf))
     assert shown_as(ours) == shown_as(output)
     assert times_of(ours) == pytest.approx(times_of(output), abs=0.0011)
-    if codec == "x264" and "size" not in settings:  # the program's other encoders and scaler are of other versions than PyAV's
+    if (
+        codec == "x264" and "size" not in settings
+    ):  # the program's other encoders and scaler are of other versions than PyAV's
         assert np.array_equal(pixels_of(ours), pixels_of(output))
     else:
         assert ours.stat().st_size == pytest.approx(output.stat().st_size, rel=0.03)
 
 
-@pytest.mark.parametrize("name", [*SOURCES, "uneven.mp4", "mirrored.mp4", "cropped.mp4", "tagged.mkv"])
+@pytest.mark.parametrize("name", [*SOURCES, "uneven.mp4", "turned.mp4", "mirrored.mp4", "cropped.mp4", "tagged.mkv"])
 def test_a_sample_of_everything_scores_as_the_whole_encode_does(sources, tmp_path, name):
     recipe = encoded(sources(name), tmp_path / "encode.mp4", crf=20)
     whole = deepvque.score(sources(name), tmp_path / "encode.mp4", threads=1, crop=recipe.source_crop)
@@ -187,7 +202,9 @@ def test_every_sound_track_is_copied_in_time(sources, tmp_path):
     def sounds(path):
         with av.open(path) as container:
             packets = (packet for packet in container.demux(container.streams.audio) if packet.size)
-            return sorted((packet.stream_index, float(packet.pts * packet.time_base), bytes(packet)) for packet in packets)
+            return sorted(
+                (packet.stream_index, float(packet.pts * packet.time_base), bytes(packet)) for packet in packets
+            )
 
     encoded(sources("sound.mov"), tmp_path / "encode.mp4")
     assert sounds(tmp_path / "encode.mp4") == sounds(sources("sound.mov"))
