@@ -24,8 +24,8 @@ _CLEAR_LINE = "\r\033[K"
 @click.option("--target", required=True, type=float, metavar="X", help="The score to reach.")
 @click.option("--scene-target", type=float, metavar="Y", help="A floor for the worst scene. It needs whole encodes.")
 @click.option("--preset", metavar="P", help="The encoder's speed.  [default: medium; 8 for av1; 2 for vp9]")
-@click.option("--size", metavar="WxH|720p", help="Of the encode.  [default: the source's]")
-@click.option("--pix-fmt", metavar="NAME", help="Of the encode.  [default: the nearest to the source's]")
+@click.option("--encode-size", metavar="WxH|720p", help="Scale the encode.  [default: the source's]")
+@click.option("--encode-pix-fmt", metavar="NAME", help="Its pixel format.  [default: the nearest to the source's]")
 @click.option(
     "-x",
     "--encoder-option",

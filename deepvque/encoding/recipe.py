@@ -15,7 +15,7 @@ from deepvque.encoding.hdr_metadata import hdr_params
 from deepvque.encoding.master import UNTAGGED, Master
 from deepvque.errors import InputError
 from deepvque.video.frame import check_size
-from deepvque.video.options import parsed_values
+from deepvque.video.options import OPTIONS
 
 Filter = tuple[str, str]  # its name and arguments
 
@@ -94,12 +94,17 @@ class Recipe:
             zoom = int(size[:-1]) / min(form.width, form.height)
             width, height = 2 * round(form.width * zoom / 2), 2 * round(form.height * zoom / 2)
         else:
-            width, height = map(int, parsed_values({"size": size})["size"])
+            try:
+                width, height = OPTIONS["size"].kind.parse(size)
+            except (TypeError, ValueError):
+                raise InputError(f"--encode-size must be WIDTHxHEIGHT, or such as 720p, not {size!r}") from None
             if form.orientation.transpose:
                 width, height = height, width
         check_size("the encode", width, height)
         if width % across or height % down:
-            raise InputError(f"--size must be a multiple of {across}x{down} for {self.pix_fmt}, and {size} is not")
+            raise InputError(
+                f"--encode-size must be a multiple of {across}x{down} for {self.pix_fmt}, and {size} is not"
+            )
         return width, height
 
     def _plan_options(self, given: Mapping[str, object], threads: int | None) -> None:

@@ -91,8 +91,8 @@ def search(
     target: float,
     scene_target: float | None = None,
     preset: str | int | None = None,
-    size: str | tuple[int, int] | None = None,
-    pix_fmt: str | None = None,
+    encode_size: str | tuple[int, int] | None = None,
+    encode_pix_fmt: str | None = None,
     encoder_options: Mapping[str, object] | None = None,
     output: str | os.PathLike[str] | None = None,
     audio: bool = True,
@@ -105,9 +105,9 @@ def search(
 ) -> Search:
     """Find the highest CRF of `codec` ("x264", "x265", "av1" or "vp9") at which the file `source` scores `target`.
 
-    `scene_target` is a floor for its worst scene. `size`, such as "1280x720" or "720p", and `pix_fmt` are the
-    encode's. `encoder_options` are by FFmpeg's names or the encoder's own. `output` gets the whole encode, with the
-    source's sound unless `audio` is false. `progress(done, expected)` starts anew with each encode.
+    `scene_target` is a floor for its worst scene. `encode_size` is such as "1280x720" or "720p".
+    `encoder_options` are by FFmpeg's names or the encoder's own. `output` gets the whole encode, with the source's
+    sound unless `audio` is false. `progress(done, expected)` starts anew with each encode.
     Raises `UnreachableError` if no CRF will do, and `InputError` for a source or settings that cannot be used.
     """
     for name, value in ("target", target), ("scene target", 0 if scene_target is None else scene_target):
@@ -123,8 +123,8 @@ def search(
         master,
         encoder,
         preset=preset,
-        size=size,
-        pix_fmt=pix_fmt,
+        size=encode_size,
+        pix_fmt=encode_pix_fmt,
         encoder_options=encoder_options,
         threads=threads,
         output=path,
@@ -177,10 +177,8 @@ class _Searching:
             next_crf = self._homing.next_crf(excesses, len(self._trials))
             if next_crf is None:
                 break
-            is_carried = rough and not self._is_exact
-            tried[next_crf] = self._noted(
-                self._carried(next_crf, rough, anchor) if rough and is_carried else self._whole(next_crf)
-            )
+            trial = self._carried(next_crf, rough, anchor) if rough and not self._is_exact else self._whole(next_crf)
+            tried[next_crf] = self._noted(trial)
         chosen = tried[best(excesses) or min(tried)]
         if shortfall := self._shortfall(chosen):  # at the lowest CRF, a pass without the margin will do
             raise self._unreachable(chosen, shortfall)
@@ -221,14 +219,14 @@ class _Searching:
         )
 
     def _whole(self, crf: float) -> Trial:
-        whole: Whole | None = self._bench.whole(crf)
-        assert whole
-        trial = whole.trial
-        if not self._shortfall(trial) and (not self._kept or crf > self._kept.trial.crf):
-            whole, self._kept = self._kept, whole
-        if whole:
+        whole = self._bench.whole(crf)
+        if self._shortfall(whole.trial):
             whole.file.close()
-        return trial
+            return whole.trial
+        if self._kept:  # after a pass, only higher CRFs are tried
+            self._kept.file.close()
+        self._kept = whole
+        return whole.trial
 
     def _noted(self, trial: Trial) -> Trial:
         self._trials.append(trial)
@@ -257,7 +255,7 @@ class _Searching:
         recipe = self._recipe
         remedy = "lower the target"
         if recipe.size != recipe.trimmed_size:
-            remedy += ", or choose a larger --size"
+            remedy += ", or choose a larger --encode-size"
         elif recipe.pix_fmt != recipe.master.format.pix_fmt:
             remedy += ", or choose a pixel format nearer to the source's"
         message = f"even at its lowest CRF, {lowest.crf:g}, {recipe.encoder.name} {shortfall}; {remedy}"

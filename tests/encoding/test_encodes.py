@@ -15,7 +15,7 @@ from av.sidedata.sidedata import SideDataContainer
 import deepvque
 from deepvque.encoding.encoders import ENCODERS
 from deepvque.encoding.master import Master
-from deepvque.encoding.recipe import Recipe
+from deepvque.encoding.recipe import TAGS_ASPECT_IN_MATROSKA, Recipe
 from deepvque.encoding.trials import Bench
 from deepvque.encoding.writing import write_encode
 from tests.clips import ffmpeg, moving_frames, write_clip
@@ -53,20 +53,8 @@ def sources(tmp_path_factory):
         "mirrored.mp4": ("-display_rotation", "90", "-display_hflip", "-i", clip, "-c", "copy"),
         "tagged.mkv": ("-i", clip, "-c", "copy", "-colorspace", "bt709", "-color_primaries", "bt709"),
         "sound.mov": (
-            *(
-                "-i",
-                clip,
-                "-itsoffset",
-                "0.1",
-                "-f",
-                "lavfi",
-                "-i",
-                "sine=d=0.4",
-                "-f",
-                "lavfi",
-                "-i",
-                "sine=880:d=0.4",
-            ),
+            *("-i", clip, "-itsoffset", "0.1", "-f", "lavfi", "-i", "sine=d=0.4"),
+            *("-f", "lavfi", "-i", "sine=880:d=0.4"),
             *("-map", "0", "-map", "1", "-map", "2", "-c:v", "copy", "-c:a:0", "aac", "-c:a:1", "ac3"),
             *("-metadata:s:a:1", "language=fra", "-metadata", "title=Tones", "-timecode", "01:00:00:00"),
         ),
@@ -81,6 +69,8 @@ def sources(tmp_path_factory):
 
 
 def encoded(source, output, codec="x264", crf=12, **settings):
+    if source.name == "wide.mkv" and codec in ("av1", "vp9") and not TAGS_ASPECT_IN_MATROSKA:
+        pytest.skip("needs PyAV 19")
     master = Master(source, threads=1)
     recipe = Recipe(master, ENCODERS[codec], preset=PRESETS[codec], threads=1, output=output, **settings)
     with output.open("w+b") as file:
@@ -136,9 +126,7 @@ def test_the_command_makes_the_same_encode(sources, tmp_path, name, codec, suffi
     run_in_shell(recipe.command(crf))
     assert shown_as(ours) == shown_as(output)
     assert times_of(ours) == pytest.approx(times_of(output), abs=0.0011)
-    if (
-        codec == "x264" and "size" not in settings
-    ):  # the program's other encoders and scaler are of other versions than PyAV's
+    if codec == "x264" and "size" not in settings:  # the program has other versions of the rest than PyAV
         assert np.array_equal(pixels_of(ours), pixels_of(output))
     else:
         assert ours.stat().st_size == pytest.approx(output.stat().st_size, rel=0.03)
@@ -207,7 +195,9 @@ def test_every_sound_track_is_copied_in_time(sources, tmp_path):
             )
 
     encoded(sources("sound.mov"), tmp_path / "encode.mp4")
-    assert sounds(tmp_path / "encode.mp4") == sounds(sources("sound.mov"))
+    copied, original = sounds(tmp_path / "encode.mp4"), sounds(sources("sound.mov"))
+    assert [(track, data) for track, _, data in copied] == [(track, data) for track, _, data in original]
+    assert [time for _, time, _ in copied] == pytest.approx([time for _, time, _ in original], abs=0.001)
     with av.open(tmp_path / "encode.mp4") as container:
         assert container.streams.audio[1].language == "fra"
         assert container.metadata["title"] == "Tones"

@@ -77,6 +77,13 @@ def test_the_scene_target_holds_for_every_scene(tmp_path):
     assert found.crf < plain.crf
 
 
+@pytest.mark.parametrize("frames", [1, 2])
+def test_the_shortest_videos(tmp_path, frames):
+    source = write_clip(tmp_path / "source.mp4", moving_frames(frames, 96, 64))
+    found = deepvque.search(source, codec="x265", preset="ultrafast", target=70, output=tmp_path / "encode.mp4")
+    assert (found.result.frames, found.score >= 70) == (frames, True)
+
+
 def test_a_target_that_anything_reaches(clip):
     found = deepvque.search(clip, target=-1000, **QUICK)
     assert (found.crf, len(found.trials)) == (51, 1)
@@ -107,7 +114,7 @@ def test_the_terminal_and_the_json_agree(clip, tmp_path, command):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (("--target", 99, "--size", "32x24"), "lowest CRF, 1, x264 scores"),
+        (("--target", 99, "--encode-size", "32x24"), "lowest CRF, 1, x264 scores"),
         (("--target", 10, "--scene-target", 100), "scene target 100"),
         (("--target", 101), "no encode can score 101"),
     ],
@@ -128,10 +135,10 @@ def test_an_unreachable_target(clip, tmp_path, command, flags, words):
         ("clip.mp4 --target nan", "finite"),
         ("clip.mp4 --preset quick", "no preset 'quick'"),
         ("clip.mp4 --codec av1 --preset slow", "no preset 'slow'"),
-        ("clip.mp4 --codec av1 --pix-fmt yuv444p", "choose from yuv420p, yuv420p10le"),
-        ("clip.mp4 --size 65x48", "multiple of 2x2"),
-        ("clip.mp4 --size big", "WIDTHxHEIGHT"),
-        ("clip.mp4 --size 0p", "minimum"),
+        ("clip.mp4 --codec av1 --encode-pix-fmt yuv444p", "choose from yuv420p, yuv420p10le"),
+        ("clip.mp4 --encode-size 65x48", "multiple of 2x2"),
+        ("clip.mp4 --encode-size big", "WIDTHxHEIGHT"),
+        ("clip.mp4 --encode-size 0p", "minimum"),
         *((f"clip.mp4 --codec {codec} -x nonsense=1", "nonsense") for codec in ("x264", "x265", "av1", "vp9")),
         *((f"clip.mp4 --codec {codec} -x tune=nonsense", "tune") for codec in ("x264", "x265", "av1", "vp9")),
         ("clip.mp4 --codec x265 -x x265-params=aq-mode=9", "Aq-Mode is out of range"),
