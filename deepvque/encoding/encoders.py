@@ -60,7 +60,8 @@ class Encoder:
         """Those that FFmpeg knows, and those that it hands on. Only opening the encoder can check the latter."""
         own = av.CodecContext.create(self.library, "w").supported_options.private
         known = {*(option.name for option in own), *self.general_options}
-        options, params = {}, {}
+        options: dict[str, str] = {}
+        params: dict[str, str] = {}
         for name, value in given.items():
             text = str(int(value) if isinstance(value, bool) else value)
             if name == self.params_option:

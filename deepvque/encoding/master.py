@@ -99,7 +99,7 @@ class Reading:
         self.container = container
         self.video: Any = container.streams[master.track_index]
         self._master = master
-        self._decoder = self.video.codec_context
+        self._decoder: Any = self.video.codec_context
         self._decoder.thread_type = "AUTO"
         self._decoder.thread_count = master.threads
         self._start_seconds = Fraction(container.start_time or 0, av.time_base)

@@ -83,7 +83,7 @@ class Recipe:
         if stretch != 1 and not form.pixel_aspect:
             self.trimming.append(("setsar", "1"))  # or the scaler would not tag the new shape of its pixels
             self.pixel_aspect = stretch
-        is_square = abs((self.pixel_aspect or 1) - 1) < _UNSEEN_STRETCH
+        is_square = abs(float(self.pixel_aspect or 1) - 1) < _UNSEEN_STRETCH
         if not (is_square or self.encoder.name in ("x264", "x265") or TAGS_ASPECT_IN_MATROSKA):
             raise InputError(f"to keep pixels that are not square, {self.encoder.name} needs PyAV 19; upgrade av")
 

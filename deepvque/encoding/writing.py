@@ -39,7 +39,7 @@ class Writer:
         self._first_pts: int | None = None
         self.stream: Any = container.add_stream(library, master.rate)
         self.context: Any = self.stream.codec_context
-        context = self.context
+        context: Any = self.context
         like = self._filters(master.first_frame)
         context.width, context.height, context.pix_fmt = like.width, like.height, like.format.name
         for tag in UNTAGGED:
