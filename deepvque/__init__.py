@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 from deepvque.errors import DeepvqueError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from deepvque.encoding.comparison import compare
+    from deepvque.encoding.curves import bd_rate
     from deepvque.encoding.ladder import score_ladder
+    from deepvque.encoding.plots import plot
     from deepvque.encoding.search import UnreachableError, search
     from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap, heatmap
@@ -25,8 +28,11 @@ __all__ = [
     "ModelError",
     "Result",
     "UnreachableError",
+    "bd_rate",
+    "compare",
     "heatmap",
     "load_model",
+    "plot",
     "pool",
     "score",
     "score_batch",
@@ -40,8 +46,11 @@ _MODULE_OF = {
     "Loss": "scoring.loss",
     "Result": "scoring.result",
     "UnreachableError": "encoding.search",
+    "bd_rate": "encoding.curves",
+    "compare": "encoding.comparison",
     "heatmap": "localisation.heatmap",
     "load_model": "model",
+    "plot": "encoding.plots",
     "pool": "scoring.pooling",
     "score": "scoring.score",
     "score_batch": "jobs.batch",

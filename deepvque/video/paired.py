@@ -20,7 +20,7 @@ from deepvque.video.align.time.timeline import Timeline
 from deepvque.video.convert.normalise import Normaliser
 from deepvque.video.convert.pair_checks import PairedColours
 from deepvque.video.frame import Header, Place
-from deepvque.video.options import VideoOptions, parse_options
+from deepvque.video.options import Crop, VideoOptions, parse_options
 from deepvque.video.picture import FramePair, Picture
 from deepvque.video.read.inputs import (
     DEFAULT_FPS,
@@ -151,6 +151,16 @@ class PairedVideos:
         return self._normalisers[0].form
 
     @property
+    def ignored(self) -> tuple[Crop, ...]:
+        """The areas of the pictures that are grey in both. Known once the first pair has arrived."""
+        return self._normalisers[0].ignored
+
+    @property
+    def scored_share(self) -> float:
+        """Of each picture, beside the areas that are ignored. Known once the first pair has arrived."""
+        return self._matched.scored_share
+
+    @property
     def colour(self) -> Colour:
         """That of all the pictures of both inputs. Known once the first pair has arrived."""
         return self._normalisers[0].colouring.target
@@ -274,8 +284,8 @@ class PairedVideos:
         for normaliser, damaged in zip(self._normalisers, self._pairs.damaged, strict=True):
             source = normaliser.source
             fps = None if source.is_picture else source.stored_fps
-            size, pix_fmt = normaliser.shape.size, source.format.pix_fmt
-            infos.append(InputInfo(source.name, *size, fps, pix_fmt, damaged.count, source.header.timecode))
+            stored = *normaliser.shape.size, fps, source.format.pix_fmt
+            infos.append(InputInfo(source.name, *stored, damaged.count, source.header.timecode, source.header.codec))
             if source.header.starts_undecodable:
                 warnings.append(
                     f"{source.name} begins with frames that cannot be decoded, as after packet loss or a cut "
