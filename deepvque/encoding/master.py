@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -99,7 +99,7 @@ class Reading:
         self.container = container
         self.video: Any = container.streams[master.track_index]
         self._master = master
-        self._decoder: Any = self.video.codec_context
+        self._decoder = cast(av.VideoCodecContext, self.video.codec_context)
         self._decoder.thread_type = "AUTO"
         self._decoder.thread_count = master.threads
         self._start_seconds = Fraction(container.start_time or 0, av.time_base)
