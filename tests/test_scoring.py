@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import deepvque
+from deepvque.scoring.measuring import thread_count
 from tests.clips import add_noise, moving_frames
 
 both_models = pytest.mark.parametrize("model", ["default", "paper"])
@@ -118,3 +119,14 @@ def test_farther_always_scores_higher():
 def test_a_viewing_distance_that_the_model_cannot_honour_is_refused(model, distance):
     with pytest.raises(deepvque.InputError, match="viewing distance"):
         deepvque.score(FRAMES, FRAMES, model=model, viewing_distance=distance)
+
+
+@pytest.mark.parametrize(
+    ("quota", "cores"), [("max 100000", 64), ("250000 100000", 3), ("9900000 100000", 64), (None, 64)]
+)
+def test_every_core_is_used_up_to_a_containers_share(tmp_path, monkeypatch, quota, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("deepvque.scoring.measuring._CPU_QUOTA", tmp_path / "cpu.max")
+    if quota:
+        (tmp_path / "cpu.max").write_text(quota)
+    assert thread_count(None) == cores

@@ -8,9 +8,10 @@ from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self, Unpack
 
 import msgspec
@@ -37,6 +38,7 @@ from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container sees all of its host's cores, and may use few
 _LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
 _LEAST_FROZEN_SECONDS = 0.25  # a picture that stays for less is of a lower rate, which has no place in a heatmap
 
@@ -106,7 +108,11 @@ def _from_plain(kind: type, plain: Any) -> np.ndarray | array:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # outside a container, or without a limit
+        quota, period = map(int, _CPU_QUOTA.read_bytes().split())
+        return min(cores, -(-quota // period))
+    return cores
 
 
 def thread_count(threads: int | None) -> int:

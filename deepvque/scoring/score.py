@@ -42,7 +42,7 @@ def score(
 ) -> Result:
     """Score `distorted` against `reference`. Each is a path, a binary file object, or an array of frames.
 
-    `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
+    `model` is "default", "paper", a model's folder or a loaded model. `threads` changes only the speed.
     `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
     `metrics` adds others on the same frames: "psnr_y", "ssim", "ssim_y", "ms_ssim", "vmaf" or "vmaf_v1".
     `viewing_distance` is in picture heights (widths, for portrait video).

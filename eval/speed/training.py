@@ -63,7 +63,8 @@ def raw_vmaf_command(reference: Path, distorted: Path) -> list[str | Path]:
 @click.option("--videos", type=click.IntRange(6), default=150, help="At 250 frames each takes 124 MB until the end.")
 @click.option("--frames", type=click.IntRange(1), default=250)
 @click.option("--encoder", "encoders", multiple=True, default=["default"], metavar="NAME|DIR", help="Repeatable.")
-def training_speed(videos: int, frames: int, encoders: Sequence[str]) -> None:
+@click.option("--evaluate", is_flag=True, help="Also time that, which computes five other metrics.")
+def training_speed(videos: int, frames: int, encoders: Sequence[str], evaluate: bool) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         pairs = write_dataset(folder, videos, frames)
@@ -73,8 +74,9 @@ def training_speed(videos: int, frames: int, encoders: Sequence[str]) -> None:
             train += ["--cache", str(folder / "cache"), "-o", str(folder / "model")]
             costs[f"train, {encoder}"] = run_process(train)
             costs[f"refit, {encoder}"] = run_process(train)
-        evaluate = [*DEEPVQUE, "evaluate", name, "--cache", str(folder / "empty"), "-o", str(folder / "report.html")]
-        costs["evaluate, with five other metrics"] = run_process(evaluate)
+        if evaluate:
+            outputs = "--cache", folder / "empty", "-o", folder / "report.html"
+            costs["evaluate"] = run_process([*DEEPVQUE, "evaluate", name, *outputs])
     show(f"{videos} raw videos of {SIZE} and {frames} frames", costs, beside=["vmaf_v0.6.1"])
 
 
