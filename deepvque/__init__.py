@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from deepvque.encoding.curves import bd_rate
     from deepvque.encoding.ladder import score_ladder
     from deepvque.encoding.plots import plot
+    from deepvque.encoding.search import UnreachableError, search
     from deepvque.jobs.batch import score_batch
     from deepvque.localisation.heatmap import Heatmap, heatmap
     from deepvque.model import load_model
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "Result",
+    "UnreachableError",
     "bd_rate",
     "compare",
     "heatmap",
@@ -35,6 +37,7 @@ __all__ = [
     "score",
     "score_batch",
     "score_ladder",
+    "search",
 ]
 
 # Imported on first use, so that the command line starts at once.
@@ -42,6 +45,7 @@ _MODULE_OF = {
     "Heatmap": "localisation.heatmap",
     "Loss": "scoring.loss",
     "Result": "scoring.result",
+    "UnreachableError": "encoding.search",
     "bd_rate": "encoding.curves",
     "compare": "encoding.comparison",
     "heatmap": "localisation.heatmap",
@@ -51,6 +55,7 @@ _MODULE_OF = {
     "score": "scoring.score",
     "score_batch": "jobs.batch",
     "score_ladder": "encoding.ladder",
+    "search": "encoding.search",
 }
 
 
