@@ -1,5 +1,8 @@
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from deepvque.pages import render_page
 
@@ -19,16 +22,58 @@ def written(template, **arguments):
     return path
 
 
-def test_names_stay_text_in_the_template_the_data_and_a_chart(template, open_page):
+@pytest.fixture
+def charted(template):
     template.with_suffix(".js").write_text("""
-        const chart = document.body.appendChild(page.element("div"));
-        page.plot(chart, [{y: page.data.values, name: page.label(page.data.name)}], {showlegend: true});""")
-    data = {"name": NAME, "values": np.array([1, np.nan, np.inf]), "count": np.int64(3)}
-    page = open_page(written(template, title=NAME, name=NAME, data=data), width=360)
-    assert page.title() == page.inner_text("main > p") == page.text_content(".legendtext") == NAME
-    assert page.evaluate("page.data") == {"name": NAME, "values": [1, None, None], "count": 3}
+        const { name, values } = page.data;
+        const chart = page.addPanel(document.querySelector("main"), "Chart");
+        const trace = { x: [1, 2, 3], y: values, tips: [name, "none", "third"], marker: { color: "var(--ink)" } };
+        const key = [{ text: name, ...page.mark(1) }];
+        const about = { title: `Of ${name}`, key, pick: (_, at) => (page.picked = at) };
+        page.plot(chart, [trace], { xaxis: { title: { text: page.label(name) }, range: [0, 4] } }, about);""")
+    data = {"name": NAME, "values": np.array([1, np.nan, 2, np.inf]), "count": np.int64(3)}
+    return written(template, title=NAME, name=NAME, data=data)
+
+
+def test_names_stay_text_and_the_keyboard_reads_what_hover_tells(charted, open_page):
+    page = open_page(charted, width=360)
+    assert page.title() == page.inner_text("main > p") == page.text_content(".xtitle") == NAME
+    assert page.evaluate("page.data") == {"name": NAME, "values": [1, None, 2, None], "count": 3}
     assert page.evaluate("getComputedStyle(document.querySelector('p')).color") == "rgb(1, 2, 3)"
+    page.locator(".point").first.hover(force=True)
+    assert page.locator("#tip:visible").inner_text() == NAME
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for key, expected in (("ArrowRight", NAME), ("ArrowRight", "third"), ("Enter", "third")):
+        page.press(".chart", key)
+        assert page.inner_text("#tip") == page.text_content("[role=status]") == expected
+    assert page.evaluate("page.picked") == 2
+
+
+def test_a_chart_follows_dark_mode_resets_and_saves_on_white(charted, open_page, tmp_path):
+    page = open_page(charted)
+    page.emulate_media(color_scheme="dark")
+    page.locator(".point[style*='fill: rgb(228, 232, 238)']").first.wait_for()
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 28)"
+
+    area = page.locator(".nsewdrag").bounding_box()
+    page.mouse.move(area["x"] + 100, area["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(area["x"] + 300, area["y"] + 200, steps=2)
+    page.mouse.up()
+    page.get_by_role("button", name="Reset zoom").click()
+    assert page.eval_on_selector(".chart", "chart => chart.layout.xaxis.range") == [0, 4]
+
+    for kind in "svg", "png":
+        with page.expect_download() as download:
+            page.get_by_role("button", name=f"Save {kind}").click()
+        assert download.value.suggested_filename == f"Of-script-b-R-amp-D-b-x-5-é.{kind}"
+        download.value.save_as(tmp_path / f"saved.{kind}")
+    texts = {part.get("class"): "".join(part.itertext()) for part in ElementTree.parse(tmp_path / "saved.svg").iter()}
+    assert texts["gtitle"] == f"Of {NAME}{NAME}"
+    assert texts["legendtext"] == texts["xtitle"] == NAME
+    with Image.open(tmp_path / "saved.png") as picture:
+        assert picture.width > 2400
+        assert picture.convert("RGB").getpixel((2, 2)) == (255, 255, 255)
 
 
 def test_the_policy_refuses_other_scripts_and_any_fetch(template, browser):

@@ -88,7 +88,7 @@ def worst_regions(found: "Heatmap") -> str:
 def study_summary(study: "Study") -> str:
     metrics = [info.metric for info in study.metrics]
     srcc = {(row.rule, row.metric): row.srcc_weighted for row in study.rules}
-    rows = [["SRCC within scenes", *metrics]]
+    rows = [["SROCC within scenes", *metrics]]
     for rule in dict.fromkeys(row.rule for row in study.rules):
         rows.append([rule, *(number(srcc.get((rule, metric))) for metric in metrics)])
     text = f"{study.verdict}\n\n{table(rows)}"

@@ -109,7 +109,8 @@ def pooling(
     check_outputs([output, json_path, *table_paths], [*sources.files(), *outputs.model_files(scoring["model"])])
     inputs = sources.load(**selection) if has_frames else _scored(sources, selection, scoring, running, reading)
     study = run_study(inputs, **analysis)
-    files = {output: partial(report.to_html, study), json_path: partial(outputs.json_line, study)}
+    data_set = report.data_set_name(tables["videos"], tables.get("only", ()))
+    files = {output: partial(report.to_html, study, inputs, data_set), json_path: partial(outputs.json_line, study)}
     files |= {str(path): partial(report.to_csv, path.name, study, inputs) for path in table_paths}
     outputs.write_results(study_summary(study), files, study.notes)
 

@@ -23,8 +23,8 @@ def render_page(template: Path, *, title: str, data: Any, charts: bool = True, *
     Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
     gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB.
     """
-    library = [resources.files("plotly") / "package_data" / "plotly.min.js"] if charts else []
-    script_files = *library, _SHARED / "page.js", *_own(template, ".js")
+    plotting = [resources.files("plotly") / "package_data" / "plotly.min.js", _SHARED / "charts.js"] if charts else []
+    script_files = _SHARED / "page.js", *plotting, *_own(template, ".js")
     scripts = [file.read_text(encoding="utf-8") for file in script_files]
     styles = [file.read_text(encoding="utf-8") for file in (_SHARED / "page.css", *_own(template, ".css"))]
     environment = jinja2.Environment(

@@ -1,22 +1,9 @@
 "use strict";
 
-// What every page's own script builds on.
+// What every page's own script builds on. charts.js adds the charts.
 const byId = (id) => document.getElementById(id);
 const page = {
   data: JSON.parse(byId("page-data").textContent),
-
-  // Okabe and Ito's colours, which colour-blind readers can tell apart, without their faint yellow.
-  colours: ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"],
-
-  // The look of one series among many: the colours, and then the colours again with the next shape.
-  mark(index) {
-    const shapes = [["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"]];
-    const [symbol, glyph] = shapes[Math.floor(index / page.colours.length) % shapes.length];
-    return { color: page.colours[index % page.colours.length], symbol, glyph };
-  },
-
-  // Every user's name that goes to Plotly goes through this: it reads tags, entities and %{fields} in its labels.
-  label: (text) => String(text).replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`),
 
   // A new element. Children that are strings stay text.
   element(tag, attributes = {}, ...children) {
@@ -26,27 +13,47 @@ const page = {
     return element;
   },
 
-  // Draws or redraws a chart in the shared look, and resolves to its element.
-  plot(element, traces, layout = {}, config = {}) {
-    const style = getComputedStyle(document.body);
-    const line = style.getPropertyValue("--line");
-    const axis = { automargin: true, gridcolor: line, linecolor: line, zeroline: false, title: { standoff: 8 } };
-    const look = {
-      font: { family: style.fontFamily, size: 12, color: style.color },
-      colorway: page.colours,
-      margin: { l: 10, r: 10, t: 28, b: 10 },
-      hovermode: "closest",
-      hoverlabel: { namelength: -1 },
-      xaxis: axis,
-      yaxis: axis,
-      // On a touch screen, a drag must scroll the page.
-      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+  button(text, act, attributes = {}) {
+    const button = page.element("button", { type: "button", ...attributes }, text);
+    button.addEventListener("click", act);
+    return button;
+  },
+
+  // Keeps the reader's choices in the address, so that Back, a reload and a link all restore them. `choices` has each
+  // one's allowed values, the default first. `show` gets the view, and a test of whether any named choice has changed.
+  // Returns the function that changes the view.
+  view(choices, show) {
+    let shown = {};
+    const follow = () => {
+      const written = new URLSearchParams(location.hash.slice(1));
+      const before = shown;
+      shown = {};
+      for (const [name, allowed] of Object.entries(choices)) {
+        shown[name] = allowed.includes(written.get(name)) ? written.get(name) : allowed[0];
+      }
+      show(shown, (...names) => names.some((name) => shown[name] !== before[name]));
     };
-    return Plotly.react(
-      element,
-      traces,
-      { template: { layout: look }, height: 360, ...layout },
-      { responsive: true, displaylogo: false, modeBarButtons: [["resetScale2d", "toImage"]], ...config },
-    );
+    addEventListener("popstate", follow);
+    follow();
+    return (change) => {
+      if (Object.entries(change).every(([name, value]) => shown[name] === value)) return;
+      const unusual = Object.entries({ ...shown, ...change }).filter(([name, value]) => value !== choices[name][0]);
+      history.pushState(null, "", `#${new URLSearchParams(unusual)}`);
+      follow();
+    };
+  },
+
+  goTo(element) {
+    if (element.tabIndex < 0) element.tabIndex = -1;
+    element.focus({ preventScroll: true });
+    element.scrollIntoView();
   },
 };
+
+// A link within the page must leave the view in the address.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    page.goTo(byId(link.hash.slice(1)));
+  });
+}

@@ -2,23 +2,31 @@
 
 import math
 from collections import Counter
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from deepvque.pages import render_page
 from deepvque.scoring.pooling import RULES, Setting
 from deepvque.scoring.pooling_formulas import frames_in
 from deepvque.stats.significance import SIGNIFICANCE
-from deepvque.study.inputs import Inputs, LeftOut
+from deepvque.study.inputs import FrameScores, Inputs, LeftOut
 from deepvque.study.screening import Participant
-from deepvque.study.study import AtDefault, CrossValidated, InScene, Rated, Study
+from deepvque.study.study import AtDefault, CrossValidated, InScene, OverScenes, Rated, Study
 from deepvque.study.tuning import Tuned
 from deepvque.tables import as_text_cell
 
 _SCREENING_TITLES = {"bt500": "BT.500", "correlation": "correlation", "p910": "P.910 soft rejection", "none": "none"}
+
+_CHALLENGERS = 5  # rules in each metric's chart of gains
+_OUTLINE_POINTS = 400_000  # of all traces together, which makes 2 MB of the page
+_FEWEST_POINTS, _MOST_POINTS = 20, 400  # of one trace
+_OUTLINE_STEPS = 2**16 - 1
+_PLAIN_NAMES = ("videos", "manifest", "mos")  # a table that is called so takes the name of its folder
 
 # By file name: the study's attribute and the type of its rows. None is called videos.csv, as the input usually is.
 _ROW_TABLES: dict[str, tuple[str, Any]] = {
@@ -35,14 +43,33 @@ TABLE_FILES = (*_ROW_TABLES, _VALUES_FILE)
 FRAMES_FILE = "frames.csv"
 
 
-def to_html(study: Study) -> str:
+def data_set_name(videos: Path, only: Sequence[str]) -> str:
+    """From the table of videos, and the conditions on its rows."""
+    name = Path(videos.name.removesuffix(".gz")).stem
+    if name.lower() in _PLAIN_NAMES:
+        name = videos.resolve().parent.name or name
+    return f"{name} ({', '.join(only)})" if only else name
+
+
+def to_html(study: Study, inputs: Inputs, data_set: str) -> str:
+    challengers = {info.metric: _challengers(study, info.metric) for info in study.metrics}
+    points = int(np.clip(_OUTLINE_POINTS // (len(inputs.videos) * len(inputs.metrics)), _FEWEST_POINTS, _MOST_POINTS))
+    outlines = {metric.name: [_outline(trace, points) for trace in metric.traces] for metric in inputs.metrics}
+    means = {row.metric: row for row in study.rules if row.rule == "mean"}
     rates = Counter(video.fps for video in study.videos)
     fps = rates.most_common(1)[0][0] or 1
     described = {str(setting): describe_setting(setting, fps) for rule in RULES.values() for setting in rule.grid()}
     return render_page(
         Path(__file__).with_suffix(".html"),
-        title="Temporal pooling study",
-        data={"study": study, "described": described, "level": SIGNIFICANCE},
+        title=f"Temporal pooling study of {data_set}",
+        data={
+            "study": study,
+            "described": described,
+            "level": SIGNIFICANCE,
+            "challengers": challengers,
+            "outlines": outlines,
+        },
+        findings={metric: _finding(means[metric], rows) for metric, rows in challengers.items()},
         study=study,
         described=described,
         level=SIGNIFICANCE,
@@ -52,6 +79,43 @@ def to_html(study: Study) -> str:
         screening=_SCREENING_TITLES.get(study.screening or ""),
         number=_number,
     )
+
+
+def _challengers(study: Study, metric: str) -> list[OverScenes]:
+    """In the verdict's order: rules that beat the mean first, then by gain. Copies of the mean are left out."""
+    rows: list[OverScenes] = [row for row in study.rules if "mean" not in (row.rule, row.identical_to)]
+    rows += (replace(row, rule=f"tuned {row.rule}") for row in study.leave_one_scene_out)
+    rows = [row for row in rows if row.metric == metric and not math.isnan(row.gain)]
+    return sorted(rows, key=lambda row: (_beats_the_mean(row), row.gain), reverse=True)[:_CHALLENGERS]
+
+
+def _beats_the_mean(row: OverScenes) -> bool:
+    return row.gain > 0 and row.p_adjusted <= SIGNIFICANCE
+
+
+def _finding(mean: OverScenes, challengers: list[OverScenes]) -> str:
+    if math.isnan(mean.srcc_weighted):
+        return "no scene has enough videos that differ to compare the rules."
+    start = (
+        f"the mean has an SROCC of {_number(mean.srcc_weighted)} [{_number(mean.srcc_low)}, {_number(mean.srcc_high)}]"
+    )
+    if not challengers or challengers[0].gain <= 0:
+        return f"{start}, and no rule is ahead of it."
+    best = challengers[0]
+    gain, low, high = (_number(value, "+.3f") for value in (best.gain, best.gain_low, best.gain_high))
+    outcome = "beats it" if _beats_the_mean(best) else "could be chance"
+    return f"{start}; {best.rule} gains {gain} [{low}, {high}], which {outcome} (adjusted p = {best.p_adjusted:.2g})."
+
+
+def _outline(trace: FrameScores, points: int) -> dict[str, Any]:
+    """The lowest score of each of equal stretches, and then the highest, so that no dip is lost."""
+    scores = trace.scores
+    count = min(points, len(scores))
+    starts = np.arange(count) * len(scores) // count
+    extremes = np.concatenate([np.minimum.reduceat(scores, starts), np.maximum.reduceat(scores, starts)])
+    least, most = float(scores.min()), float(scores.max())
+    steps = np.rint((extremes - least) / (most - least or 1) * _OUTLINE_STEPS).astype("<u2")
+    return {"range": (least, most), "frames": len(scores), "fps": trace.fps, "steps": steps.tobytes()}
 
 
 def describe_setting(setting: Setting, fps: float) -> str:

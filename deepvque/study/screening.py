@@ -60,10 +60,10 @@ class Opinions:
 
 @dataclass(frozen=True)
 class NoiseCeiling:
-    """The split-half SRCC of the participants, corrected to the whole panel."""
+    """The split-half SROCC of the participants, corrected to the whole panel."""
 
     srcc_pooled: float  # over all videos together
-    srcc_weighted: float  # within scenes, averaged as the rules' SRCC is
+    srcc_weighted: float  # within scenes, averaged as the rules' SROCC is
 
 
 def screen(ratings: Ratings, screening: str) -> Opinions:

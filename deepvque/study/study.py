@@ -20,7 +20,7 @@ _SAME_VALUE = 1e-9  # relative: two rules that differ by less differ only in the
 
 @dataclass(frozen=True)
 class OverScenes:
-    """The weighted average of the scenes' SRCC, and its gain over the mean's, with 95% intervals over scenes."""
+    """The weighted average of the scenes' SROCC, and its gain over the mean's, with 95% intervals over scenes."""
 
     metric: str
     rule: str
@@ -43,7 +43,7 @@ class AtDefault(OverScenes):
 
 @dataclass(frozen=True)
 class CrossValidated(OverScenes):
-    """Each scene's SRCC comes from the setting that was best on all the others."""
+    """Each scene's SROCC comes from the setting that was best on all the others."""
 
     setting: str  # the one chosen most often
     times_chosen: int
@@ -232,7 +232,7 @@ def _verdict(rows: Sequence[OverScenes], *, scenes: int, tries: int) -> str:
     winners = [row for row in ahead if row.p_adjusted <= SIGNIFICANCE]
     best = max(winners or ahead, key=lambda row: row.gain)
     rule = f"tuned {best.rule}" if isinstance(best, CrossValidated) else best.rule
-    lead = f"{rule} on {best.metric}, by {best.gain:.3f} in SRCC (adjusted p = {best.p_adjusted:.2g})"
+    lead = f"{rule} on {best.metric}, by {best.gain:.3f} in SROCC (adjusted p = {best.p_adjusted:.2g})"
     allowing = f"allowing for the {tries} combinations of rule, parameters and metric that were tried"
     if not winners:
         return f"No rule beats the mean within scenes, after {allowing}. The largest lead could be chance: {lead}."

@@ -74,7 +74,7 @@ def _without_rounding_noise(values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Tuned:
-    """A rule tuned on one scene. The last three SRCCs and the gains are of all the other videos together."""
+    """A rule tuned on one scene. The last three SROCCs and the gains are of all the other videos together."""
 
     metric: str
     rule: str
@@ -92,7 +92,7 @@ class Tuned:
 
 
 def best_setting(grid: RuleGrid, scene_weights: np.ndarray) -> int:
-    """By SRCC, then PLCC, then nearness to the default. A setting that cannot rank a scene scores 0 there."""
+    """By SROCC, then PLCC, then nearness to the default. A setting that cannot rank a scene scores 0 there."""
     if not scene_weights.any():
         return grid.default
     values = np.array([list(setting.values.values()) for setting in grid.settings])

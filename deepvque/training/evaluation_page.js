@@ -1,37 +1,46 @@
 "use strict";
 
 const { scale, metrics, curves, rows } = page.data;
-const videos = rows.map(([file, distortion, human, scores]) => ({ file, distortion, human, scores }));
+const videos = rows.map(([file, distortion, human, scores]) => ({ file, distortion: distortion || "unlabelled", human, scores }));
 const distortions = [...new Set(videos.map((video) => video.distortion))].sort();
+const ofType = (distortion) => videos.filter((video) => video.distortion === distortion);
+const types = distortions.map((distortion, index) => ({ text: `${distortion} (${ofType(distortion).length})`, ...page.mark(index) }));
+const LOGISTIC = { color: "var(--ink)", dash: "solid" };
+const MOST_TYPES_IN_AN_OPEN_KEY = 12;
 
-function dots(column, distortion, index) {
-  const chosen = videos.filter((video) => video.distortion === distortion);
+// Beside a chosen type, the others are a grey backdrop.
+function dots(column, index, isBackdrop) {
+  const own = ofType(distortions[index]);
+  const brief = (value) => +value.toPrecision(4);
+  const tip = (video) => `${video.file}\n${video.distortion}: ${brief(video.scores[column])}, rated ${brief(video.human)}`;
   return {
-    name: page.label(distortion || "unlabelled"),
     mode: "markers",
-    x: chosen.map((video) => video.scores[column]),
-    y: chosen.map((video) => video.human),
-    text: chosen.map((video) => page.label(video.file)),
-    hovertemplate: "%{text}<br>%{x:.4~g}, rated %{y:.4~g}<extra></extra>",
-    marker: { size: 6, opacity: 0.7, symbol: page.mark(index).symbol },
+    x: own.map((video) => video.scores[column]),
+    y: own.map((video) => video.human),
+    tips: isBackdrop ? undefined : own.map(tip),
+    marker: isBackdrop ? { size: 4, color: "var(--edge)" } : { size: 6, opacity: 0.8, ...page.mark(index) },
   };
 }
 
-const charts = metrics.map((metric) => {
-  const chart = page.element("div");
-  byId("scatter").append(page.element("section", {}, page.element("h3", {}, metric), chart));
-  return chart;
-});
-
-charts.forEach((chart, column) => {
-  const traces = distortions.map((distortion, index) => dots(column, distortion, index));
-  if (curves[column]) {
-    traces.push({ ...curves[column], mode: "lines", line: { color: "#333" }, showlegend: false, hoverinfo: "skip" });
-  }
-  page.plot(chart, traces, {
-    xaxis: { title: { text: page.label(metrics[column]) } },
-    yaxis: { title: { text: scale } },
-    showlegend: distortions.length > 1,
-    legend: { orientation: "h", y: 1, yanchor: "bottom" },
+function show({ distortion }) {
+  byId("distortion").value = distortion;
+  const isBackdrop = (index) => Boolean(distortion) && distortions[index] !== distortion;
+  const order = [...distortions.keys()].sort((a, b) => isBackdrop(b) - isBackdrop(a));
+  const key = types.filter((_, index) => types.length > 1 && !isBackdrop(index));
+  if (distortion) key.push({ text: "other types", color: "var(--edge)", symbol: "circle" });
+  page.showKey(byId("key"), key);
+  charts.forEach((chart, column) => {
+    const traces = order.map((index) => dots(column, index, isBackdrop(index)));
+    if (curves[column]) traces.push({ ...curves[column], mode: "lines", line: LOGISTIC });
+    const layout = { xaxis: { title: { text: page.label(metrics[column]) } }, yaxis: { title: { text: page.label(scale) } } };
+    const title = `${scale} against ${metrics[column]}${distortion && ` for ${distortion}`}`;
+    page.plot(chart, traces, layout, { title, key: curves[column] ? [...key, { text: "logistic", ...LOGISTIC }] : key });
   });
-});
+}
+
+const charts = metrics.map((metric) => page.addPanel(byId("scatter"), metric));
+byId("types").hidden = types.length < 2;
+byId("key").parentElement.open = types.length <= MOST_TYPES_IN_AN_OPEN_KEY;
+byId("distortion").append(new Option("All types", ""), ...types.map(({ text }, index) => new Option(text, distortions[index])));
+const choose = page.view({ distortion: ["", ...distortions] }, show);
+byId("distortion").addEventListener("change", (event) => choose({ distortion: event.target.value }));

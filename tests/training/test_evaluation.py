@@ -5,9 +5,10 @@ import pytest
 
 from deepvque import score
 from deepvque.scoring import measuring
+from deepvque.stats.significance import Difference
 from deepvque.training.datasets import load_dataset
-from deepvque.training.evaluation import evaluate
-from deepvque.training.evaluation_page import evaluation_page
+from deepvque.training.evaluation import MetricAgreement, evaluate
+from deepvque.training.evaluation_page import evaluation_page, verdict
 from deepvque.training.extraction import Extraction
 from deepvque.training.train import train
 
@@ -33,15 +34,39 @@ def test_models_beside_peers(command, rated_pictures, tmp_path, monkeypatch):
 def test_the_page_plots_every_video_and_keeps_names_as_text(rated_pictures, tmp_path, open_page):
     rated, name = load_dataset(rated_pictures), "</script><b>bold</b>"
     items = tuple(replace(item, distortion=name + item.distortion) for item in rated.items[:12])
+    items += tuple(replace(item, distortion="rare") for item in rated.items[12:14])
     report = evaluate(replace(rated, name=name, items=items), ["paper"], extraction=Extraction(threads=1))
     (tmp_path / "page.html").write_text(evaluation_page(report), encoding="utf-8")
     page = open_page(tmp_path / "page.html", width=400)
-    page.wait_for_selector("#scatter section:last-child .point")
-    assert page.locator("#scatter .point").count() == 12 * len(report.metrics)
+    page.wait_for_selector("#scatter > :last-child .point")
+    assert page.locator("#scatter .point").count() == 14 * len(report.metrics)
     assert name in page.inner_text("h1")
-    assert page.locator(".legendtext").first.text_content() == name + "noise"
+    assert page.locator("#key > span").first.text_content() == f"● {name}noise (6)"
+    assert page.inner_text("#verdict") == verdict(report.metrics)
+    page.select_option("#distortion", "rare")
+    page.locator("#scatter .chart").first.press("End")
+    assert page.inner_text("#tip").startswith(f"{items[-1].distorted.name}\nrare: ")
+    assert page.locator("#by-distortion tr", has_text="rare").inner_text().split() == [
+        "rare",
+        "2",
+        *"-" * len(report.metrics),
+    ]
     assert "too few contents" in page.inner_text("header")
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_the_verdict_says_who_leads_by_how_much_and_how_surely():
+    def metric(name, srocc, versus, seen=None):
+        return MetricAgreement(srocc, None, None, None, name, None, True, None, {}, versus, seen)
+
+    first = metric("a", 0.9, {"b": Difference(0.1, 0.05, 0.15, 0.001)}, seen="all of them")
+    second = metric("b", 0.8, {"c": Difference(0.01, -0.02, 0.04, 0.4)})
+    assert verdict([first, second, metric("c", 0.79, {})]) == (
+        "a leads with an SROCC of 0.900, 0.100 above b (95% interval 0.050 to 0.150), which is unlikely to be chance "
+        "(p = 0.001). But a was fitted on contents of this set. Of the metrics that were not, b leads with an SROCC "
+        "of 0.800, 0.010 above c (95% interval -0.020 to 0.040), which could be chance (p = 0.4)."
+    )
+    assert verdict([metric("a", None, {})]).startswith("No metric can be ranked")
 
 
 def test_models_are_seen_from_the_viewing_distance(command, rated_pictures):
