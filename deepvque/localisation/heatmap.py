@@ -20,6 +20,7 @@ from deepvque.files import check_outputs, staged
 from deepvque.localisation.grid import LocalDistance, WindowGrid
 from deepvque.localisation.regions import Region, RegionFinder, Snapshot
 from deepvque.model import Model, load_model
+from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Progress, measure
 from deepvque.scoring.result import Result
@@ -61,6 +62,11 @@ class Heatmap:
         regions = [asdict(region) for region in self.regions]
         return json.dumps(self.result.to_builtins() | own | {"regions": regions}, allow_nan=False)
 
+    def _repr_html_(self) -> str:
+        from deepvque.localisation.notebook import heatmap_html
+
+        return heatmap_html(self)
+
     def __repr__(self) -> str:
         return f"Heatmap(shape={self.distortion.shape}, regions={len(self.regions)}, score={self.result.score:.2f})"
 
@@ -75,6 +81,8 @@ def heatmap(
     overlap: int | None = None,
     side_by_side: bool = False,
     colour_limit: float | None = None,
+    pool: str | None = None,
+    metrics: str | Iterable[str] = (),
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     device: str = AUTO,
@@ -93,7 +101,8 @@ def heatmap(
     check_outputs(paths, files_behind(reference, distorted))
     model = load_model(model)
     distance = LocalDistance(model, viewing_distance, window, overlap)
-    to_result = scorer(model, None, viewing_distance)
+    peers = Peers.named(metrics)
+    to_result = scorer(model, pool, viewing_distance, peers)
     limit = colour_limit or distance.colour_limit()
     with ExitStack() as cleanup:
         drafts = [(path.suffix.lower(), cleanup.enter_context(staged(path))) for path in paths]
@@ -108,6 +117,7 @@ def heatmap(
             reference,
             distorted,
             model,
+            peers=peers,
             threads=threads,
             device=device,
             progress=progress,

@@ -8,9 +8,10 @@ from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self, Unpack
 
 import msgspec
@@ -21,6 +22,7 @@ from deepvque.features.extractor import Extractor, Measurement, Volume
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, batching_of, choose_device, device_used, extractor_of
+from deepvque.scoring.ignoring import as_busy_as_the_rest, undiluted
 from deepvque.scoring.pooling import frame_rate
 from deepvque.scoring.sdr_levels import pairs_on_sdr_levels
 from deepvque.scoring.volumes import NO_METER, Meter, Observer
@@ -36,6 +38,7 @@ from deepvque.video.weights import by_frame, first_pairs, weighted_mean
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if that is known
 
 ENCODES_AT_ONCE = 12  # each has a decoder and its frames in memory; more take another pass over the reference
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container sees all of its host's cores, and may use few
 _LEAST_MEASURING_THREADS = 2  # so that one can start on a volume while the other's is handed on
 _LEAST_FROZEN_SECONDS = 0.25  # a picture that stays for less is of a lower rate, which has no place in a heatmap
 
@@ -55,11 +58,18 @@ class Features:
     peers: dict[str, np.ndarray] = field(default_factory=dict)  # NaN where `Peers.every` skipped a pair
     unavailable: dict[str, str] = field(default_factory=dict)  # peers that cannot run on these pictures, and why
     worst_windows: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # see `WorstWindows.table`
+    bitrate: float | None = None  # of the distorted file; only the runner asks, so that a worker does it
 
     @property
     def fps(self) -> float:
         """The mean rate of the reference's frames."""
         return frame_rate(self.time[first_pairs(self.frame)], self.report.reference.fps)
+
+    def part(self, pairs: slice) -> "Features":
+        """What the model measured of these pairs. The report stays that of the whole video."""
+        rows = self.inputs, self.frame, self.time, self.distorted_frame, self.weight, self.showing
+        inputs, frame, time, distorted_frame, weight, showing = (column[pairs] for column in rows)
+        return Features(inputs, frame, time, distorted_frame, weight, showing, self.report, self.device)
 
     def peer_mean(self, name: str) -> float | None:
         """Over the time on screen. None if that peer is unavailable."""
@@ -98,7 +108,11 @@ def _from_plain(kind: type, plain: Any) -> np.ndarray | array:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # outside a container, or without a limit
+        quota, period = map(int, _CPU_QUOTA.read_bytes().split())
+        return min(cores, -(-quota // period))
+    return cores
 
 
 def thread_count(threads: int | None) -> int:
@@ -261,13 +275,16 @@ class _Pass:
     ) -> Features:
         if not self.model:
             return self._rows(videos, meter, progress, observers)
+        measure_batch = meter.measure
+        meter = replace(meter, measure=lambda volumes: measure_batch(as_busy_as_the_rest(volumes, videos.ignored)))
         windows = WorstWindows(self.model)
         features = self._rows(videos, meter, progress, [*observers, windows])
         report = features.report
         if self.model.description.architecture.sdr_levels:
             report = with_sdr_levels_noted(report, videos.colour)
+        inputs = undiluted(features.inputs, self.model, videos.scored_share)
         device = device_used(self.model, self.device)
-        return replace(features, report=report, worst_windows=windows.table(), device=device)
+        return replace(features, inputs=inputs, report=report, worst_windows=windows.table(), device=device)
 
     def _rows(
         self, videos: PairedVideos, meter: Meter, progress: Progress | None, observers: Sequence[Observer] = ()

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -26,6 +26,21 @@ class WorstFrame:
     frame: int
     time: float  # in seconds
     score: float
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One shot of the reference. Its score is pooled as the whole video's is."""
+
+    first_frame: int
+    last_frame: int
+    start_time: float  # of those two frames, in seconds since the reference's first
+    end_time: float
+    timecode: str  # of its first frame, counted from the reference's own start
+    score: float
+
+    def describe(self) -> str:
+        return f"{self.timecode}, {frames_text(self.first_frame, self.last_frame, self.start_time, self.end_time)}"
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,8 @@ class Result:
     `per_frame` has equal-length arrays: frame, time (seconds), distorted_frame, score, ms_ssim and feature_distance.
     `shown` has them for each picture that a viewer sees: distorted_frame, source_frame (or -1), time and duration.
     `damage` is the worst plainly damaged moment or region of a video that scores as excellent or good, if it has one.
+    `scenes` are the reference's shots, in order. They cover every frame.
+    `metrics` has the mean of each other metric that was asked for, and `per_frame` its values under the same name.
     """
 
     score: float
@@ -80,6 +97,12 @@ class Result:
     per_frame: dict[str, np.ndarray]
     shown: dict[str, np.ndarray]
     damage: Damage | None = None
+    scenes: tuple[Scene, ...] = ()
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    def worst_scenes(self) -> list[Scene]:
+        """All the scenes, the worst first."""
+        return sorted(self.scenes, key=lambda scene: scene.score, reverse=not self.scale.higher_is_better)
 
     def meaning(self) -> str:
         """The score in words."""
@@ -100,6 +123,17 @@ class Result:
     def to_csv(self) -> str:
         """A row for each frame."""
         return csv_text([tuple(self.per_frame), *self.frame_rows()])
+
+    def to_vmaf_log(self, layout: str = "json", *, frames_a_second: float = 0.0) -> str:
+        """As libvmaf's "json", "xml" or "csv", with the score under `deepvque`. A log's `fps` is the run's speed."""
+        from deepvque.scoring.vmaf_log import vmaf_log
+
+        return vmaf_log(self, layout, frames_a_second)
+
+    def _repr_html_(self) -> str:
+        from deepvque.scoring.notebook import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         return (

@@ -1,14 +1,16 @@
 """From a pair of videos to a `Result`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 
 from deepvque.errors import InputError, ModelError
 from deepvque.model import Model, Regressor, load_model
+from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.damage import with_damage
 from deepvque.scoring.devices import AUTO
 from deepvque.scoring.measuring import Features, Progress, measure
@@ -16,6 +18,7 @@ from deepvque.scoring.moments import pooled_moments, rule_of
 from deepvque.scoring.playback import Interruption, Played, charged
 from deepvque.scoring.pooling import Setting, parse_rule, pool_each, summarise
 from deepvque.scoring.result import ModelInfo, Result, WorstFrame
+from deepvque.scoring.scenes import scenes_of
 from deepvque.video import Source, VideoOptions
 from deepvque.video.picture import Showing
 from deepvque.video.weights import are_even, by_frame, evenly_timed, first_pairs, weighted_mean
@@ -30,6 +33,7 @@ def score(
     *,
     model: str | os.PathLike[str] | Model = "default",
     pool: str | None = None,
+    metrics: str | Iterable[str] = (),
     viewing_distance: float = STANDARD_DISTANCE,
     threads: int | None = None,
     device: str = AUTO,
@@ -38,31 +42,52 @@ def score(
 ) -> Result:
     """Score `distorted` against `reference`. Each is a path, a binary file object, or an array of frames.
 
-    `model` is "default", "paper", a model's folder or a loaded model. `threads` changes the speed, never the score.
+    `model` is "default", "paper", a model's folder or a loaded model. `threads` changes only the speed.
     `pool`, such as "percentile:p=10", makes the score a rule of `deepvque.pool` over the frames' scores.
+    `metrics` adds others on the same frames: "psnr_y", "ssim", "ssim_y", "ms_ssim", "vmaf" or "vmaf_v1".
     `viewing_distance` is in picture heights (widths, for portrait video).
     `device` is "auto", "cpu", "cuda" or "cuda:N".
     `progress(done, expected)` is called as frames finish. The other options say how to read and pair the videos.
     Raises `InputError` for a pair that cannot be scored as given, and `ModelError` for an unusable model.
     """
     model = load_model(model)
-    to_result = scorer(model, pool, viewing_distance)
-    return to_result(measure(reference, distorted, model, threads=threads, device=device, progress=progress, **options))
+    peers = Peers.named(metrics)
+    to_result = scorer(model, pool, viewing_distance, peers)
+    return to_result(
+        measure(reference, distorted, model, peers=peers, threads=threads, device=device, progress=progress, **options)
+    )
 
 
-def scorer(model: Model, pool: str | None, viewing_distance: float) -> Callable[[Features], Result]:
+def scorer(
+    model: Model, pool: str | None, viewing_distance: float, peers: Peers = NO_PEERS
+) -> Callable[[Features], Result]:
     """The step from features to a result. Asking for it refuses bad arguments before the long work."""
     setting = None if pool is None else parse_rule(pool)
     regressor = regressor_of(model)
-    viewing_gains(model, viewing_distance)
+    gains = viewing_gains(model, viewing_distance)
     rule_of(model)
 
     def to_result(features: Features) -> Result:
-        result = _result_of(features, model, regressor, viewing_distance)
-        result = _pooled(result, setting, features) if setting else result
-        return with_damage(result, features.worst_windows, regressor, viewing_gains(model, viewing_distance))
+        result = _with_metrics(_result_of(features, model, regressor, viewing_distance), features, peers.names)
+        if setting:
+            score_of = partial(_pooled_by_rule, result, setting, features)
+            result = replace(result, score=score_of(slice(None)), pool=str(setting))
+        else:
+            score_of = partial(_score_of_part, model, replace(features, inputs=features.inputs * gains))
+        result = replace(result, scenes=scenes_of(features, result.score, score_of))
+        return with_damage(result, features.worst_windows, regressor, gains)
 
     return to_result
+
+
+def _with_metrics(result: Result, features: Features, names: Sequence[str]) -> Result:
+    if reasons := [features.unavailable[name] for name in names if name in features.unavailable]:
+        raise InputError("; ".join(reasons))
+    per_frame = result.per_frame | {name: features.peer_by_frame(name) for name in names}
+    if "ms_ssim" in names:  # the standard one has taken the name
+        per_frame["deepvque_ms_ssim"] = result.per_frame["ms_ssim"]
+    means = {name: mean for name in names if (mean := features.peer_mean(name)) is not None}
+    return replace(result, per_frame=per_frame, metrics=means)
 
 
 def _frame_weights(features: Features) -> np.ndarray:
@@ -75,13 +100,24 @@ def as_shown(frame_scores: np.ndarray, features: Features) -> tuple[np.ndarray, 
     if are_even(weights):
         return frame_scores, features.fps
     scores = evenly_timed(frame_scores, weights)
-    return scores, len(scores) / float(np.sum(features.report.shown.duration))
+    return scores, len(scores) / float(np.sum(Showing(*features.showing.T).seconds))
 
 
-def _pooled(result: Result, setting: Setting, features: Features) -> Result:
-    scores, fps = as_shown(result.per_frame["score"], features)
-    (value,) = pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)
-    return replace(result, score=float(value), pool=str(setting))
+def _pooled_by_rule(result: Result, setting: Setting, features: Features, pairs: slice) -> float:
+    part = features.part(pairs)
+    first, last = np.searchsorted(result.per_frame["frame"], part.frame[[0, -1]])
+    scores, fps = as_shown(result.per_frame["score"][first : last + 1], part)
+    return float(pool_each(scores, [setting], fps=fps, lower_is_better=not result.scale.higher_is_better)[0])
+
+
+def _score_of_part(model: Model, as_viewed: Features, pairs: slice) -> float:
+    part = as_viewed.part(pairs)
+    picture_score = _picture_score(part, model, regressor_of(model))
+    playback = model.description.playback
+    if not playback:
+        return picture_score
+    factor = Played(part.showing, opens_the_video=pairs.start == 0).factor(playback)
+    return float(charged(picture_score, factor, playback.worst_score, model.description.scale.higher_is_better))
 
 
 def regressor_of(model: Model) -> Regressor:

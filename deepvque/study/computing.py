@@ -13,7 +13,7 @@ from deepvque.datasets.manifest import row_pair
 from deepvque.errors import InputError
 from deepvque.jobs.runner import Pair, Runner, Wanted
 from deepvque.model import load_model
-from deepvque.peers import Peers
+from deepvque.peers import PEER_NAMES, Peers
 from deepvque.scoring.devices import CPU
 from deepvque.scoring.measuring import Features
 from deepvque.scoring.score import STANDARD_DISTANCE, as_shown, scorer
@@ -23,7 +23,7 @@ from deepvque.video import VideoOptions
 from deepvque.video.options import parse_options
 
 _OWN = "deepvque"
-_METRICS = (_OWN, "vmaf", "vmaf_v1", "psnr_y", "cvvdp")
+_METRICS = (_OWN, *PEER_NAMES)
 _USUAL_METRICS = (_OWN, "vmaf", "psnr_y")
 _RATE_TOLERANCE = 0.01  # a table may say 30 for 29.97
 _TIMED_SUFFIXES = (".flv", ".ivf", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".mxf", ".ts", ".webm", ".y4m")

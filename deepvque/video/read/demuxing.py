@@ -20,6 +20,7 @@ from deepvque.video.read.containers import (
     shown_track,
 )
 from deepvque.video.read.raw import RawFormat, count_raw_frames
+from deepvque.video.timecode import tagged_timecode
 
 _SEGMENT_BOXES = (b"styp", b"sidx", b"moof", b"emsg", b"prft")  # what an .m4s file begins with
 _LONGEST_BROADCAST_GAP_SECONDS = 10.0  # as in the ffmpeg program
@@ -90,6 +91,9 @@ class Demuxer:
             header.fps = float(video.guessed_rate)
         if self.name in ("mpegts", "mpeg"):
             header.longest_gap_seconds = _LONGEST_BROADCAST_GAP_SECONDS
+        data_tags = (data.metadata for data in container.streams.data)
+        header.timecode = tagged_timecode([video.metadata, container.metadata, *data_tags])
+        header.codec = video.codec_context.codec.canonical_name if video.codec_context else None
         if self.track.note:
             header.note(self.track.note)
         if raw:
