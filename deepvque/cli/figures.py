@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from deepvque.encoding.comparison import BdRate, Comparison
-    from deepvque.encoding.ladder import Rung
+    from deepvque.encoding.comparison import Comparison
     from deepvque.localisation.heatmap import Heatmap
     from deepvque.scoring.result import Result
     from deepvque.stats.agreement import Agreement
@@ -38,8 +37,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def summary(result: "Result") -> str:
+    from deepvque.scoring.result import metric_text
+
     worst = result.worst
-    metrics = [f"{name} {_metric(name, mean)}" for name, mean in result.metrics.items()]
+    metrics = [f"{name} {metric_text(name, mean)}" for name, mean in result.metrics.items()]
     rows = [
         ("Score", f"{result.score:.2f}  {result.meaning()}"),
         *([("Pooled by", result.pool)] if result.pool else []),
@@ -63,62 +64,13 @@ def summary(result: "Result") -> str:
 
 def ladder_table(comparison: "Comparison") -> str:
     """A row for each encode, then how any of them had to be aligned, and then the BD-rates."""
-    cells_by_rung = [_ladder_cells(rung, comparison) for rung in comparison.rungs]
-    headings = max(cells_by_rung, key=len)
-    rows = [list(headings), *([cells.get(heading, "-") for heading in headings] for cells in cells_by_rung)]
-    notes = []
-    for rung in comparison.rungs:
-        if result := rung.result:
-            notes += [f"{rung.name}: {line}\n" for line in result.alignment.describe()]
-            if result.playback < 1:
-                notes.append(f"{rung.name}: pictures {result.picture_score:.2f}; playback {_played(result)}\n")
-    return table(rows) + "".join(notes) + _bd_rates(comparison.bd_rates)
+    from deepvque.encoding.wording import bd_rate_rows, ladder_notes, ladder_rows
 
-
-def _ladder_cells(rung: "Rung", comparison: "Comparison") -> dict[str, str]:
-    """By heading. A column that would say the same of every encode is left out."""
-    result = rung.result
-    if not result:
-        return {"Encode": rung.name, "Score": "failed", "Meaning": ""}
-    cells = {
-        "Encode": rung.name,
-        "Size": f"{result.distorted.width}x{result.distorted.height}",
-        "MB": f"{rung.size_bytes / 1e6:.2f}" if rung.size_bytes else "-",
-        "kb/s": f"{rung.bitrate / 1000:.0f}" if rung.bitrate else "-",
-        "Score": f"{result.score:.2f}",
-        **{name: _metric(name, mean) for name, mean in result.metrics.items()},
-    }
-    if len(comparison.groups) > 1:
-        are_codecs = all(other.codec == curve.group for curve in comparison.curves for other in curve.rungs)
-        cells["Codec" if are_codecs else "Group"] = comparison.group_of(rung) or "-"
-    if len(comparison.curves) > 1:
-        cells["Hull"] = "yes" if rung in comparison.hull else "no" if rung.bitrate else "-"
-    if any(other.result and len(other.result.scenes) > 1 for other in comparison.rungs):
-        scene = result.worst_scenes()[0]
-        cells["Worst scene"] = f"{scene.score:.2f} at {scene.timecode}"
-    return cells | {
-        "Worst frame": f"{result.worst.score:.2f} at {result.worst.time:.2f} s",
-        "Frames": str(result.frames),
-        "Meaning": result.meaning().removeprefix("of 100, "),
-    }
-
-
-def _bd_rates(bd_rates: Sequence["BdRate"]) -> str:
-    """Too few encodes are as few by every metric, so each refusal is given once."""
-    rows: dict[tuple[str, str | None], tuple[str, str, str]] = {}
-    for one in bd_rates:
-        if one.percent is None or one.lowest is None or one.highest is None:
-            rows.setdefault((one.group, one.refusal), (one.group, one.metric, f"none: {one.refusal}"))
-        else:
-            span = f"from {_metric(one.metric, one.lowest)} to {_metric(one.metric, one.highest)}"
-            rows[one.group, one.metric] = one.group, one.metric, f"{one.percent:+6.1f}%  {span}"
-    if not rows:
-        return ""
-    return f"\nBD-rate against {bd_rates[0].anchor}: the change in bits for the same quality\n{table([*rows.values()])}"
-
-
-def _metric(name: str, value: float) -> str:
-    return f"{value:.5f}" if "ssim" in name else f"{value:.2f}"
+    text = table(ladder_rows(comparison)) + "".join(f"{note}\n" for note in ladder_notes(comparison.rungs))
+    if bd_rates := comparison.bd_rates:
+        text += f"\nBD-rate against {bd_rates[0].anchor}: the change in bits for the same quality\n"
+        text += table(bd_rate_rows(bd_rates))
+    return text
 
 
 def _worst_scenes(result: "Result") -> list[tuple[str, str]]:
@@ -153,17 +105,11 @@ def study_summary(study: "Study") -> str:
 
 def _playback(result: "Result") -> list[tuple[str, str]]:
     """No rows for a video that plays as its source does."""
-    return [("Pictures", f"{result.picture_score:.2f}"), ("Playback", _played(result))] if result.playback < 1 else []
-
-
-def _played(result: "Result") -> str:
-    causes = []
-    for kind in "freeze", "stall":
-        seconds = [one.seconds for one in result.interruptions if one.kind == kind]
-        if seconds:
-            plural = "s" if len(seconds) > 1 else ""
-            causes.append(f"{len(seconds)} {kind}{plural} ({sum(seconds):.2f} s)")
-    return f"keeps {math.floor(1000 * result.playback) / 10:.1f}% of that: {', '.join(causes) or 'judder'}"
+    return (
+        [("Pictures", f"{result.picture_score:.2f}"), ("Playback", result.describe_playback())]
+        if result.playback < 1
+        else []
+    )
 
 
 def _spread(result: "Result") -> str:

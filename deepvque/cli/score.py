@@ -84,6 +84,7 @@ def score(
     inputs = [*files_behind(reference, *distorted), *outputs.model_files(model)]
     check_outputs([json_path, csv_path, plot, report, *logs], inputs)
     from deepvque.encoding.ladder import score_ladder
+    from deepvque.encoding.wording import problems
     from deepvque.model import load_model
 
     loaded = load_model(model)
@@ -100,7 +101,8 @@ def score(
             rungs = score_ladder(reference, distorted, **keywords)
     files |= _log_files(logs, rungs, time.perf_counter() - started)
     is_ladder = len(rungs) > 1
-    _report_problems(rungs, needs_bitrates=is_ladder and bool(plot or groups))
+    for problem in problems(rungs, needs_bitrates=is_ladder and bool(plot or groups)):
+        warn(problem)
     is_whole = not any(rung.error for rung in rungs)
     if is_ladder and any(rung.result for rung in rungs):
         is_whole &= _write_ladder(rungs, groups, json_path, csv_path, plot, files)
@@ -193,16 +195,3 @@ def _drawn(scored: "Result | Comparison", path: str | None) -> bytes:
 
     assert path
     return plot_bytes(scored, Path(path))
-
-
-def _report_problems(rungs: list["Rung"], *, needs_bitrates: bool) -> None:
-    lines: list[str] = []
-    for rung in rungs:
-        lines += rung.result.warnings if rung.result else []
-        if rung.error:
-            is_clear = rung.name in rung.error or all(other.error == rung.error for other in rungs)
-            lines.append(rung.error if is_clear else f"{rung.name}: {rung.error}")
-        if needs_bitrates and rung.result and not rung.bitrate:
-            lines.append(f"{rung.name} has no bitrate to plot or compare: only an encoded video file has one")
-    for line in dict.fromkeys(lines):  # what is wrong with the reference is said once
-        warn(line)

@@ -1,6 +1,5 @@
 """Two plots: one encode's score over time, and a ladder's scores against bitrate."""
 
-import base64
 import io
 import os
 import warnings
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deepvque.encoding.comparison import SCORE, Comparison, point_of
+from deepvque.encoding.wording import short_names
 from deepvque.errors import InputError
 from deepvque.files import as_utf8, check_outputs, staged
 from deepvque.scoring.result import Result
@@ -44,23 +44,22 @@ def check_plot_name(path: Path) -> None:
 
 def plot_bytes(scored: Result | Comparison, path: Path) -> bytes:
     """In the format that `path` names."""
-    from matplotlib import rc_context
-
     if not isinstance(scored, Result | Comparison):
         raise InputError(f"plot takes what deepvque.score or deepvque.compare returns, not a {type(scored).__name__}")
-    is_page = path.suffix.lower() == ".html"
+    if isinstance(scored, Comparison) and not scored.curves:
+        raise InputError("no encode has both a score and a bitrate to plot")
+    if path.suffix.lower() == ".html":
+        from deepvque.encoding.page import ladder_page, result_page
+
+        return (result_page(scored) if isinstance(scored, Result) else ladder_page(scored)).encode()
+    from matplotlib import rc_context
+
     picture = io.BytesIO()
     # File names are not formulas, and may have letters that the font lacks.
     with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
         figure = _over_time(scored) if isinstance(scored, Result) else _against_bitrate(scored)
-        figure.savefig(picture, format="svg" if is_page else path.suffix[1:].lower(), dpi=150)
-    if not is_page:
-        return picture.getvalue()
-    from deepvque.pages import render_page
-
-    title = "Score over time" if isinstance(scored, Result) else "Score against bitrate"
-    svg = base64.b64encode(picture.getvalue()).decode()
-    return render_page(Path(__file__).with_suffix(".html"), title=title, data=None, charts=False, svg=svg).encode()
+        figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
+    return picture.getvalue()
 
 
 def _over_time(result: Result) -> "Figure":
@@ -107,8 +106,6 @@ def _against_bitrate(comparison: Comparison) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-    if not comparison.curves:
-        raise InputError("no encode has both a score and a bitrate to plot")
     figure = Figure((9, 5.5), layout="constrained")
     axes = figure.subplots()
     _draw_curves(axes, comparison)
@@ -133,6 +130,7 @@ def _against_bitrate(comparison: Comparison) -> "Figure":
 def _draw_curves(axes: "Axes", comparison: Comparison) -> None:
     """Colours tell groups apart and lines their sizes; with one group, colours do that too."""
     groups = comparison.groups
+    names = short_names(comparison.rungs)
     shapes = list(dict.fromkeys(curve.shape for curve in comparison.curves))
     looks = dict(zip(shapes, zip(cycle(_MARKERS), cycle(_LINE_STYLES)), strict=False))
     for number, curve in enumerate(comparison.curves):
@@ -143,7 +141,9 @@ def _draw_curves(axes: "Axes", comparison: Comparison) -> None:
         axes.plot(rates / 1000, scores, color=f"C{colour}", marker=marker, linestyle=style, label=label)
         for rung, rate, score in zip(curve.rungs, rates, scores, strict=True):
             if len(comparison.rungs) <= _MOST_NAMED_ENCODES:
-                axes.annotate(_short(rung.name), (rate / 1000, score), (6, -12), textcoords="offset points", fontsize=8)
+                axes.annotate(
+                    as_utf8(names[rung.name]), (rate / 1000, score), (6, -12), textcoords="offset points", fontsize=8
+                )
     if len(comparison.curves) > 1:
         rates, scores = np.transpose([point_of(rung) for rung in comparison.hull])
         axes.plot(rates / 1000, scores, "o-", color="0.8", linewidth=6, markersize=13, zorder=1, label="Convex hull")

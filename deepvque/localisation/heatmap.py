@@ -18,7 +18,9 @@ from deepvque.errors import InputError
 from deepvque.features.extractor import Measurement, Volume
 from deepvque.files import check_outputs, staged
 from deepvque.localisation.grid import LocalDistance, WindowGrid
+from deepvque.localisation.moments import Moment, MomentKeeper
 from deepvque.localisation.regions import Region, RegionFinder, Snapshot
+from deepvque.localisation.shots import Shots
 from deepvque.model import Model, load_model
 from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO
@@ -112,7 +114,9 @@ def heatmap(
 
             videos.append(cleanup.enter_context(OverlayVideo(draft, limit, side_by_side, threads)))
         map_file = _MapFile(cleanup.enter_context(TemporaryFile()))
-        mapper = _Mapper(distance, map_file, videos)
+        shots = Shots()
+        keeper = MomentKeeper(model, viewing_distance, shots) if any(kind == ".html" for kind, _ in drafts) else None
+        mapper = _Mapper(distance, map_file, videos, shots, keeper)
         features = measure(
             reference,
             distorted,
@@ -127,7 +131,9 @@ def heatmap(
         for video in videos:
             video.finish()
         grid = mapper.grid
+        shots.settle(features.report.cuts)
         worst = mapper.finder.worst()
+        moments = keeper.worst_of_each_shot() if keeper else []
         found = Heatmap(
             distortion=map_file.array(),
             frame=np.array(mapper.frames),
@@ -141,7 +147,7 @@ def heatmap(
             result=to_result(features),
         )
         for kind, draft in drafts:
-            _write(kind, draft, found, map_file, grid, [snapshot for _, snapshot in worst])
+            _write(kind, draft, found, map_file, grid, [snapshot for _, snapshot in worst], moments)
     return found
 
 
@@ -156,7 +162,13 @@ def _check_request(paths: list[Path], side_by_side: bool, colour_limit: float | 
 
 
 def _write(
-    kind: str, path: Path, found: Heatmap, map_file: "_MapFile", grid: WindowGrid, snapshots: list[Snapshot]
+    kind: str,
+    path: Path,
+    found: Heatmap,
+    map_file: "_MapFile",
+    grid: WindowGrid,
+    snapshots: list[Snapshot],
+    moments: list[Moment],
 ) -> None:
     """Drawing is imported only where it is needed, so that an .npz costs little more than a score."""
     if kind == ".npz":
@@ -168,7 +180,7 @@ def _write(
     elif kind == ".html":
         from deepvque.localisation.page import heatmap_page
 
-        path.write_text(heatmap_page(found, grid, snapshots), encoding="utf-8")
+        path.write_text(heatmap_page(found, grid, snapshots, moments), encoding="utf-8")
 
 
 class _Mapper:
@@ -177,7 +189,16 @@ class _Mapper:
     grid: WindowGrid
     finder: RegionFinder
 
-    def __init__(self, distance: LocalDistance, map_file: "_MapFile", videos: list["OverlayVideo"]) -> None:
+    def __init__(
+        self,
+        distance: LocalDistance,
+        map_file: "_MapFile",
+        videos: list["OverlayVideo"],
+        shots: Shots,
+        keeper: MomentKeeper | None,
+    ) -> None:
+        self._shots = shots
+        self._keeper = keeper
         self._distance = distance
         self._map_file = map_file
         self._videos = videos
@@ -189,17 +210,24 @@ class _Mapper:
         if not self.frames:
             area = Crop(volume[0].reference.width, volume[0].reference.height, *volume[0].origin)
             self.grid = self._distance.lay_out(area, measurement.viewing_size)
-            self.finder = RegionFinder(self.grid)
+            self.finder = RegionFinder(self.grid, self._shots)
         cells = self._distance(measurement.errors)
+        pictures = []
         start = 0
         for end, pair in enumerate(volume, start=1):
+            self._shots.see(pair)
             if pair.frozen_until or end == len(volume):
                 self._add(volume[start:end], cells)
                 start = end
             if pair.frozen_until:
-                self._add_freeze(pair, pair.frozen_until)
+                self._shots.see(pair.frozen_until)
+                pictures.append((pair.frozen_until, self._add_freeze(pair, pair.frozen_until)))
+            else:
+                pictures.append((pair, cells))
+        if self._keeper:
+            self._keeper.add(volume, measurement, pictures)
 
-    def _add_freeze(self, held: FramePair, last: FramePair) -> None:
+    def _add_freeze(self, held: FramePair, last: FramePair) -> np.ndarray:
         """The held picture may be perfect, so this layer shows where the source moved on without it."""
         rows, columns = (axis.averaging(axis.size, 1) for axis in (self.grid.y, self.grid.x))
         missed = rows @ np.square(last.reference.y.levels() - held.reference.y.levels(), dtype=float) @ columns.T
@@ -208,6 +236,7 @@ class _Mapper:
         index = min(held.index + 1, last.index)
         first = replace(last, index=index, seconds=held.seconds + frame_seconds, stalled=held.stalled)
         self._add([first, last], cells.astype(np.float32))
+        return cells
 
     def _add(self, volume: Volume, cells: np.ndarray) -> None:
         self.frames.append(sum(pair.index for pair in volume) / len(volume))

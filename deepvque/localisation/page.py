@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,11 @@ from PIL import Image
 
 from deepvque.localisation import drawing
 from deepvque.localisation.grid import WindowGrid
-from deepvque.localisation.regions import LISTED, Snapshot
+from deepvque.localisation.moments import Moment
+from deepvque.localisation.regions import LISTED, Snapshot, snapshot_of
 from deepvque.pages import render_page
+from deepvque.scoring.result import Result
+from deepvque.scoring.timeline import timecode_of, timeline
 from deepvque.video.options import Crop
 
 if TYPE_CHECKING:
@@ -24,42 +28,95 @@ _WHOLE_BOUNDS = 1152, 720
 _DETAIL_SIZE = 576, 324
 _SHRINK_MARGIN = 0.95  # bytes do not quite follow area, and each try costs an encoding
 _MAP_BOUNDS = 320, 320  # the map is smooth, so the browser can enlarge it
-_CHART_STRETCHES = 1000  # about one for each pixel of the chart's width
+_SHOWN_SCENES = 3
+_FAINT = 0.4  # of the colour scale; with `default`, a picture that is all below it is still good or excellent
+_FAINT_OPACITY = 0.25
+_MOST_MEAN_COVER = 0.35  # the map starts so clear that it hides no more of the picture
 _View = dict[str, Any]
 
 
-def heatmap_page(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]) -> str:
+@dataclass(frozen=True)
+class _Entry:
+    """One button of the page's list."""
+
+    mark: str  # a letter for a moment, and a region's number
+    title: str
+    details: list[str]
+    frames: tuple[int, int]  # that it stands for
+    snapshot: Snapshot
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        return self.snapshot.pair.index, self.snapshot.row, self.snapshot.column
+
+
+def heatmap_page(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot], moments: list[Moment]) -> str:
     result = heatmap.result
-    frames = result.per_frame["frame"]
-    scores = result.per_frame["score"]
-    shown = _extremes(scores)
-    moments = [
-        {
-            "peak": region.peak,
-            "span": (region.start_time, region.end_time),
-            "score": scores[np.searchsorted(frames, region.peak.frame)],
-            **_views(snapshot, grid, heatmap.colour_limit),
-        }
-        for region, snapshot in zip(heatmap.regions, snapshots, strict=True)
-    ]
-    trace = {"frame": frames[shown], "time": result.per_frame["time"][shown].round(4), "score": scores[shown].round(4)}
+    has_time = result.frames > 1
+    entries = _moment_entries(result, grid, moments) if has_time and heatmap.regions else []
+    for rank, (region, snapshot) in enumerate(zip(heatmap.regions, snapshots, strict=True), 1):
+        details = [region.when(), region.where()] if has_time else [region.where()]
+        frames = region.first_frame, region.last_frame
+        entries.append(_Entry(str(rank), f"Distortion {region.peak.distortion:.3g}", details, frames, snapshot))
+    distinct = {entry.place: entry.snapshot for entry in entries}
+    budget = _PICTURE_CHARACTERS / max(len(distinct), LISTED)
+    pictures = [_views(snapshot, grid, heatmap.colour_limit, budget) for snapshot in distinct.values()]
+    listed = [_described(entry, heatmap) | {"pictures": list(distinct).index(entry.place)} for entry in entries]
+    over_time = timeline(result)
     return render_page(
         Path(__file__).with_suffix(".html"),
         title=f"Where {PurePath(result.distorted.name).name} is damaged",
-        data={"trace": trace, "moments": moments},
+        data={"timeline": over_time, "moments": listed, "pictures": pictures},
+        shared=["timeline.js"],
         heatmap=heatmap,
         result=result,
+        timeline=over_time,
+        moments=listed,
         colour_bar=_address(drawing.colour_bar(256, 1), "png"),
     )
 
 
-def _extremes(scores: np.ndarray) -> np.ndarray:
-    """Few enough frames to chart, with every dip and spike among them."""
-    stretches = np.array_split(np.arange(len(scores)), min(len(scores), _CHART_STRETCHES))
-    return np.unique([part[pick(scores[part])] for part in stretches for pick in (np.argmin, np.argmax)])
+def _moment_entries(result: Result, grid: WindowGrid, moments: list[Moment]) -> list[_Entry]:
+    """The worst frame, and then the worst of each of the worst scenes."""
+    has_worst = (moment for moment in moments if moment.first_frame <= result.worst.frame <= moment.last_frame)
+    worst = next(has_worst, None)
+    # Where a frame has several pictures, the worst of all need not be in the worst frame.
+    chosen = [(worst, "Worst frame") if worst else (max(moments, key=lambda moment: moment.harm), "Worst picture")]
+    scenes = result.worst_scenes()
+    for rank, scene in enumerate(scenes[:_SHOWN_SCENES] if len(scenes) > 1 else ()):
+        for moment in moments:
+            if scene.first_frame <= moment.pair.index <= scene.last_frame and moment is not chosen[0][0]:
+                chosen.append((moment, ("Worst scene", "Second worst scene", "Third worst scene")[rank]))
+    return [
+        _Entry(mark, title, [], (moment.first_frame, moment.last_frame), snapshot_of(moment.pair, moment.cells, grid))
+        for mark, (moment, title) in zip("ABCD", chosen, strict=False)
+    ]
 
 
-def _views(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, _View]:
+def _described(entry: _Entry, heatmap: "Heatmap") -> dict[str, Any]:
+    snapshot, result = entry.snapshot, heatmap.result
+    frames = result.per_frame["frame"]
+    row = min(int(np.searchsorted(frames, snapshot.pair.index)), len(frames) - 1)
+    time = float(result.per_frame["time"][row])
+    is_faint = snapshot.cells[snapshot.row, snapshot.column] < _FAINT * heatmap.colour_limit
+    cover = drawing.PALETTE[drawing.shades(snapshot.cells, heatmap.colour_limit), 3].mean() / 255
+    return {
+        "mark": entry.mark,
+        "title": entry.title,
+        "details": entry.details,
+        "frames": entry.frames,
+        "frame": snapshot.pair.index,
+        "time": time,
+        "timecode": timecode_of(result, time),
+        "score": result.per_frame["score"][row],
+        "x": int(heatmap.x[snapshot.column]),
+        "y": int(heatmap.y[snapshot.row]),
+        "is_faint": is_faint,
+        "opacity": _FAINT_OPACITY if is_faint else _MOST_MEAN_COVER / max(cover, _MOST_MEAN_COVER),
+    }
+
+
+def _views(snapshot: Snapshot, grid: WindowGrid, limit: float, budget: float) -> dict[str, _View]:
     def view(area: Crop, size: tuple[int, int], kind: str, **settings: int) -> _View:
         pair = snapshot.pair
         map_size = drawing.fitted(area, *_MAP_BOUNDS)
@@ -81,7 +138,6 @@ def _views(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, _Vie
         area = grid.around(snapshot.row, snapshot.column, *(round(side * shrink) for side in _DETAIL_SIZE))
         return view(area, (area.width, area.height), "png", compress_level=1)
 
-    budget = _PICTURE_CHARACTERS / LISTED
     return {"whole": _within(budget * _WHOLE_SHARE, whole), "detail": _within(budget * (1 - _WHOLE_SHARE), detail)}
 
 

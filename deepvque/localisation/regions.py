@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from deepvque.features.extractor import Volume
 from deepvque.localisation.grid import WindowGrid
+from deepvque.localisation.shots import Shots
 from deepvque.scoring.result import frames_text
 from deepvque.video import FramePair
 from deepvque.video.convert.primaries import to_rgb
@@ -22,6 +23,7 @@ _RIM = 1 / 3  # a patch ends this far up from the picture's median to its own pe
 _SAME_STRENGTH = 2.5  # a patch continues an event whose peak is within this factor of its own
 _LONGEST_GAP_FRAMES = 12  # about half a second, for which an event may fade and still go on
 _LEAST_COMPARED_SIDE = 64  # in pixels; enough to take in the damage that a small window is only part of
+_STANDS_OUT = 5  # times its picture's median: a defect of its own, and not more of what the whole shot has
 _Block = tuple[slice, slice]  # rows and columns of cells
 
 
@@ -78,15 +80,19 @@ class _Event:
     first: _FrameTime
     last: _FrameTime
     strength: float = 0.0
+    peak_frame: int = 0
+    stands_out: bool = False
     snapshot: Snapshot | None = None  # while it is among the worst
 
 
 class RegionFinder:
-    def __init__(self, grid: WindowGrid) -> None:
+    def __init__(self, grid: WindowGrid, shots: Shots) -> None:
         self._grid = grid
+        self._shots = shots
         self._going_on: list[_Event] = []
         self._worst: list[_Event] = []
         self._strongest_dropped = 0.0
+        self._strongest_dropped_repeat = 0.0
 
     def add(self, volume: Volume, cells: np.ndarray) -> None:
         first = _FrameTime(volume[0].index, volume[0].seconds)
@@ -103,14 +109,26 @@ class RegionFinder:
             event.last = last
             if strength > event.strength:
                 event.strength = strength
+                event.peak_frame = last.frame
+                event.stands_out = strength > _STANDS_OUT * float(np.median(cells))
                 if self._rank(event):
                     pair = self._most_changed(volume, row, column)
+                    event.peak_frame = pair.index
                     event.snapshot = Snapshot(pair, cells, self._grid.area(*block), row, column)
 
     def worst(self) -> list[tuple[Region, Snapshot]]:
-        """The worst comes first."""
-        certain = [event for event in self._worst[:LISTED] if event.strength >= self._strongest_dropped]
+        """The worst comes first. Where there are several shots, none is repeated."""
+        if self._shots.last_certain_start:
+            repeats, least = self._repeats(), self._strongest_dropped
+        else:
+            repeats, least = [], max(self._strongest_dropped, self._strongest_dropped_repeat)
+        certain = [event for event in self._worst if event not in repeats and event.strength >= least][:LISTED]
         return [(self._region(event, event.snapshot), event.snapshot) for event in certain if event.snapshot]
+
+    def _repeats(self) -> list[_Event]:
+        """Those that only show again how a shot looks, which a stronger one has shown."""
+        starts = [self._shots.start_of(event.peak_frame) for event in self._worst]
+        return [event for at, event in enumerate(self._worst) if starts[at] in starts[:at] and not event.stands_out]
 
     def _continued_event(self, block: _Block, strength: float) -> _Event | None:
         """If a patch continues several, the strongest takes in the others."""
@@ -140,9 +158,16 @@ class RegionFinder:
             self._worst.append(event)
         self._worst.sort(key=lambda event: -event.strength)
         if len(self._worst) > _KEPT:
-            dropped = self._worst.pop()
+            has_cuts = self._shots.start_of(event.last.frame) > 0
+            repeats = self._repeats() if has_cuts else []
+            is_repeat = bool(repeats) or self._worst[-1] in self._repeats()
+            dropped = (repeats or self._worst)[-1]
+            self._worst.remove(dropped)
             dropped.snapshot = None
-            self._strongest_dropped = max(self._strongest_dropped, dropped.strength)
+            if is_repeat:
+                self._strongest_dropped_repeat = max(self._strongest_dropped_repeat, dropped.strength)
+            else:
+                self._strongest_dropped = max(self._strongest_dropped, dropped.strength)
         return event in self._worst
 
     def _most_changed(self, volume: Volume, row: int, column: int) -> FramePair:
@@ -171,6 +196,13 @@ class RegionFinder:
             end_time=event.last.seconds,
             peak=Peak(event.strength, worst.pair.index, worst.pair.seconds, *place),
         )
+
+
+def snapshot_of(pair: FramePair, cells: np.ndarray, grid: WindowGrid) -> Snapshot:
+    """At the top of its map."""
+    everywhere = (slice(0, cells.shape[0]), slice(0, cells.shape[1])), cells.shape[0] // 2, cells.shape[1] // 2
+    block, row, column = next(_patches(cells), everywhere)
+    return Snapshot(pair, cells, grid.area(*block), row, column)
 
 
 def _patches(cells: np.ndarray) -> Iterator[tuple[_Block, int, int]]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,17 @@ from deepvque.files import as_utf8
 _SHARED = Path(__file__).parent
 
 
-def render_page(template: Path, *, title: str, data: Any, charts: bool = True, **context: Any) -> str:
+def render_page(
+    template: Path, *, title: str, data: Any, charts: bool = True, shared: Sequence[str] = (), **context: Any
+) -> str:
     """The page of `template`, which extends "base.html", with the .css and .js files of the same name beside it.
 
     Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
-    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB.
+    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB. `shared` names more
+    scripts of this folder.
     """
     plotting = [resources.files("plotly") / "package_data" / "plotly.min.js", _SHARED / "charts.js"] if charts else []
-    script_files = _SHARED / "page.js", *plotting, *_own(template, ".js")
+    script_files = _SHARED / "page.js", *plotting, *(_SHARED / name for name in shared), *_own(template, ".js")
     scripts = [file.read_text(encoding="utf-8") for file in script_files]
     styles = [file.read_text(encoding="utf-8") for file in (_SHARED / "page.css", *_own(template, ".css"))]
     environment = jinja2.Environment(

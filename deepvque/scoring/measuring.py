@@ -356,7 +356,10 @@ class _Rows:
 
 
 def _held_on(held: FramePair, pair: FramePair) -> FramePair:
-    showing = held.showing._replace(seconds=held.showing.seconds + pair.showing.seconds)
+    showing = held.showing._replace(
+        seconds=held.showing.seconds + pair.showing.seconds,
+        missed_motion=max(held.showing.missed_motion, pair.showing.missed_motion),
+    )
     is_frozen = pair.showing.missed_motion > 0 and showing.seconds > _LEAST_FROZEN_SECONDS
     return replace(held, weight=held.weight + pair.weight, showing=showing, frozen_until=pair if is_frozen else None)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -108,6 +109,16 @@ class Result:
         """The score in words."""
         return self.scale.meaning(self.score, exception=self.damage.describe() if self.damage else None)
 
+    def describe_playback(self) -> str:
+        """What it leaves of `picture_score`, and why."""
+        causes = []
+        for kind in "freeze", "stall":
+            seconds = [one.seconds for one in self.interruptions if one.kind == kind]
+            if seconds:
+                plural = "s" if len(seconds) > 1 else ""
+                causes.append(f"{len(seconds)} {kind}{plural} ({sum(seconds):.2f} s)")
+        return f"keeps {math.floor(1000 * self.playback) / 10:.1f}% of that: {', '.join(causes) or 'judder'}"
+
     def to_builtins(self) -> dict[str, Any]:
         """As dictionaries, lists and numbers, with the attributes' names."""
         return msgspec.to_builtins(self, enc_hook=np.ndarray.tolist)
@@ -140,6 +151,10 @@ class Result:
             f"Result(score={self.score:.2f}, ms_ssim={self.ms_ssim:.5f}, feature_distance={self.feature_distance:.5f}, "
             f"frames={self.frames}, model={self.model.name!r})"
         )
+
+
+def metric_text(name: str, value: float) -> str:
+    return f"{value:.5f}" if "ssim" in name else f"{value:.2f}"
 
 
 def frames_text(first: int, last: int, start_time: float, end_time: float) -> str:

@@ -7,14 +7,18 @@ import numpy as np
 
 from deepvque.scoring.measuring import Features
 from deepvque.scoring.result import Scene
+from deepvque.video import InputInfo
 from deepvque.video.read.inputs import DEFAULT_FPS
 from deepvque.video.timecode import timecode_at
+
+
+def timecode_in(reference: InputInfo, distorted: InputInfo, seconds: float) -> str:
+    return timecode_at(seconds, reference.fps or distorted.fps or DEFAULT_FPS, reference.timecode)
 
 
 def scenes_of(features: Features, whole_score: float, score_of: Callable[[slice], float]) -> tuple[Scene, ...]:
     """`score_of` scores a run of the pairs in `features`."""
     report = features.report
-    fps = report.reference.fps or report.distorted.fps or DEFAULT_FPS
     edges = [0, *np.searchsorted(features.frame, report.cuts).tolist(), len(features.frame)]
     scenes = []
     for first, end in pairwise(edges):
@@ -25,7 +29,7 @@ def scenes_of(features: Features, whole_score: float, score_of: Callable[[slice]
             last_frame=int(features.frame[last]),
             start_time=start_time,
             end_time=float(features.time[last]),
-            timecode=timecode_at(start_time, fps, report.reference.timecode),
+            timecode=timecode_in(report.reference, report.distorted, start_time),
             score=score_of(slice(first, end)) if report.cuts else whole_score,
         )
         scenes.append(scene)

@@ -9,7 +9,7 @@ const LOGISTIC = { color: "var(--ink)", dash: "solid" };
 const MOST_TYPES_IN_AN_OPEN_KEY = 12;
 
 // Beside a chosen type, the others are a grey backdrop.
-function dots(column, index, isBackdrop) {
+function dots(column, index, isBackdrop, size) {
   const own = ofType(distortions[index]);
   const brief = (value) => +value.toPrecision(4);
   const tip = (video) => `${video.file}\n${video.distortion}: ${brief(video.scores[column])}, rated ${brief(video.human)}`;
@@ -18,7 +18,7 @@ function dots(column, index, isBackdrop) {
     x: own.map((video) => video.scores[column]),
     y: own.map((video) => video.human),
     tips: isBackdrop ? undefined : own.map(tip),
-    marker: isBackdrop ? { size: 4, color: "var(--edge)" } : { size: 6, opacity: 0.8, ...page.mark(index) },
+    marker: isBackdrop ? { size: 4, color: "var(--edge)" } : { size, opacity: 0.8, ...page.mark(index) },
   };
 }
 
@@ -30,7 +30,7 @@ function show({ distortion }) {
   if (distortion) key.push({ text: "other types", color: "var(--edge)", symbol: "circle" });
   page.showKey(byId("key"), key);
   charts.forEach((chart, column) => {
-    const traces = order.map((index) => dots(column, index, isBackdrop(index)));
+    const traces = order.map((index) => dots(column, index, isBackdrop(index), distortion ? 9 : 6));
     if (curves[column]) traces.push({ ...curves[column], mode: "lines", line: LOGISTIC });
     const layout = { xaxis: { title: { text: page.label(metrics[column]) } }, yaxis: { title: { text: page.label(scale) } } };
     const title = `${scale} against ${metrics[column]}${distortion && ` for ${distortion}`}`;

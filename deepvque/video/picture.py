@@ -82,6 +82,14 @@ class Showing(NamedTuple):
     waited_seconds: float = 0.0  # before the first picture, in a lead-in that the offset leaves out
 
 
+class KnownCuts(NamedTuple):
+    """Frames of the reference, or 0 for none. A cut is suspected at once, but found only after what follows is seen."""
+
+    last_found: int = 0
+    last_suspected: int = 0
+    settled_until: int = 0
+
+
 class OwnSource(NamedTuple):
     """What takes the place of a pair's pictures where each is compared with the source frame that it is a copy of."""
 
@@ -110,4 +118,5 @@ class FramePair:
     origin: tuple[int, int] = (0, 0)  # the left and top of the scored area, in the upright reference
     showing: Showing = Showing()  # noqa: RUF009  # all but its seconds only if playback is followed
     own_source: OwnSource | None = None  # if playback is followed, and its pictures are held or not each other's
+    cuts: KnownCuts = KnownCuts()  # noqa: RUF009
     frozen_until: "FramePair | None" = None  # of a pair that stands for a freeze or a stall: the last that it replaces

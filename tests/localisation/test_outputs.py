@@ -11,6 +11,7 @@ from PIL import Image
 
 import deepvque
 from deepvque.localisation import page as page_module
+from deepvque.scoring.timeline import extremes
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 NAME = "<img src=x onerror=alert(1)> 'a': %d.mp4"
@@ -145,6 +146,8 @@ def test_the_page_by_mouse(folder, open_page):
     page = open_page(folder / "map.html")
     assert NAME in page.inner_text("h1")
     peaks = [region["peak"] for region in json.loads((folder / "map.json").read_text())["regions"]]
+    assert f"Frame {json.loads((folder / 'map.json').read_text())['worst']['frame']}," in page.inner_text("#caption")
+    page.keyboard.press("1")
     assert f"Frame {peaks[0]['frame']}," in page.inner_text("#caption")
     page.locator("#chart .textpoint", has_text="2").click(force=True)
     page.wait_for_selector(f"#caption:has-text('Frame {peaks[1]['frame']},')")
@@ -187,7 +190,7 @@ def test_the_page_is_bounded_for_noise_and_for_length(tmp_path):
     assert frame + (size - frame) / len(found.regions) * page_module.LISTED < 14.8e6
     scores = np.full(500_000, 90.0)
     scores[123_456] = 10
-    charted = page_module._extremes(scores)
+    charted = extremes(scores)
     assert len(charted) <= 2000 and 123_456 in charted
 
 

@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 
 from deepvque.video.align.time.timeline import TimedFrame
+from deepvque.video.picture import KnownCuts
 
 _FLASH_SECONDS = 0.25  # the longest; a shot is longer
 _LEAST_FLASH_FRAMES, _MOST_FLASH_FRAMES = 2, 36
@@ -96,6 +97,7 @@ class Cuts:
         self._steps: deque[_Step] = deque(maxlen=2 * self._reach + 1)
         self._last: _Seen | None = None
         self._found: list[int] = []
+        self.known = KnownCuts()
 
     def see(self, frame: TimedFrame) -> None:
         last = self._last
@@ -107,6 +109,12 @@ class Cuts:
         position = len(self._steps) - 1 - self._reach
         if position >= 0 and self._is_cut(position):
             self._found.append(self._steps[position].end.index)
+        is_suspect = last and self._steps[-1].unlikeness > _LEAST_UNLIKENESS
+        self.known = KnownCuts(
+            last_found=self._found[-1] if self._found else 0,
+            last_suspected=frame.index if is_suspect else self.known.last_suspected,
+            settled_until=self._steps[position].end.index if position >= 0 else 0,
+        )
 
     def so_far(self) -> tuple[int, ...]:
         """The first frame of each shot but the first, if the video ended here."""

@@ -113,6 +113,7 @@ class FramePairs:
             origin=(crop.left, crop.top) if crop else (0, 0),
             showing=copy.showing if copy else Showing(match.duration),
             own_source=own_source,
+            cuts=self.cuts.known,
         )
 
     def _note(self, match: Match) -> None:
