@@ -5,6 +5,7 @@ Nothing is read twice, so they are chosen as they stream by, from scores that th
 
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from deepvque.scoring.score import regressor_of, viewing_gains
 from deepvque.video import FramePair
 
 _KEPT_SHOTS = 6  # twice those that are shown, because their final scores are pooled in another way
-_KEPT_UNSETTLED = 8  # in fast motion every frame is a suspected cut
+_KEPT_UNSETTLED = 16  # in fast motion every frame is a suspected cut
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,16 @@ class MomentKeeper:
         shots = self._joined()
         ended = [shot for shot in shots if shot.worst.pair.index < self._shots.last_certain_start]
         going_on = shots[len(ended) :]
+        # Wherever a cut is found among these, the worst on each side of it is the worst so far from that end.
+        unsettled = dict.fromkeys([*_worst_so_far(going_on), *_worst_so_far(going_on[::-1])])
         wanted = {
             max(shots, key=lambda shot: shot.worst.harm),
             *nlargest(_KEPT_SHOTS, ended, key=lambda shot: shot.total_harm / (shot.weight or 1)),
             *going_on[:1],
-            *nlargest(_KEPT_UNSETTLED, going_on, key=lambda shot: shot.worst.harm),
+            *nlargest(_KEPT_UNSETTLED, unsettled, key=lambda shot: shot.worst.harm),
         }
         self._kept = [shot for shot in shots if shot in wanted]
+
+
+def _worst_so_far(shots: list[_Shot]) -> list[_Shot]:
+    return list(accumulate(shots, lambda worst, shot: shot if shot.worst.harm > worst.worst.harm else worst))

@@ -8,7 +8,7 @@ const zooms = zoomButtons.map((button) => Number(button.value)); // screen pixel
 const state = { moment: 0, zoom: 0, map: true };
 
 const MARK_ROOM = 28; // in pixels, as is the reach of a click
-const CLICK_REACH = 8;
+const CLICK_REACH = 12;
 
 function drawChart() {
   const { traces, layout, key, title } = page.timeline(timeline);
@@ -42,13 +42,18 @@ function drawChart() {
   page.plot(chart, traces, layout, { title, key, keepsZoom: true, pick: chosen && chooseOnChart });
 }
 
-// The worst moment within reach, or else the strongest region that lasts through this frame, but never another scene.
+// In this scene: the worst moment within reach, or else the strongest region that lasts through this frame, or the nearest.
 function momentAt(frame, time) {
   const scene = timeline.scenes.findLast((one) => one.first_frame <= frame);
   const [first, last] = chart.layout.xaxis.range;
   const reach = ((last - first) * CLICK_REACH) / chart.clientWidth;
   const own = moments.filter((moment) => scene.first_frame <= moment.frame && moment.frame <= scene.last_frame);
-  return own.find((moment) => Math.abs(moment.time - time) <= reach) ?? own.find(({ frames }) => frames[0] <= frame && frame <= frames[1]);
+  const gap = (moment) => Math.abs(moment.time - time);
+  return (
+    own.find((moment) => gap(moment) <= reach) ??
+    own.find(({ frames }) => frames[0] <= frame && frame <= frames[1]) ??
+    own.sort((a, b) => gap(a) - gap(b))[0]
+  );
 }
 
 function chooseOnChart(trace, at) {

@@ -83,7 +83,8 @@ def _moment_entries(result: Result, grid: WindowGrid, moments: list[Moment]) -> 
     # Where a frame has several pictures, the worst of all need not be in the worst frame.
     chosen = [(worst, "Worst frame") if worst else (max(moments, key=lambda moment: moment.harm), "Worst picture")]
     scenes = result.worst_scenes()
-    for rank, scene in enumerate(scenes[:_SHOWN_SCENES] if len(scenes) > 1 else ()):
+    worse_than_the_best = [scene for scene in scenes[:_SHOWN_SCENES] if scene.score != scenes[-1].score]
+    for rank, scene in enumerate(worse_than_the_best):
         for moment in moments:
             if scene.first_frame <= moment.pair.index <= scene.last_frame and moment is not chosen[0][0]:
                 chosen.append((moment, ("Worst scene", "Second worst scene", "Third worst scene")[rank]))

@@ -72,6 +72,7 @@
   function draw(element, keepsZoom = false) {
     const { figure, tools } = charts.get(element);
     hideTip();
+    element.style.height = `${figure.layout.height}px`; // or a redrawn chart would take no room
     if (!keepsZoom) tools.firstChild.hidden = true;
     const config = { responsive: true, displayModeBar: false, doubleClick: false, showTips: false };
     return Plotly.react(element, { ...themed(keepsZoom ? asZoomed(element) : figure, document.body), config });

@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import deepvque
@@ -30,6 +30,7 @@ def folder(tmp_path_factory):
 
 
 @settings(max_examples=4)
+@example(seed=438)  # a bad shot in fast motion, just before a worse one
 @given(seed=st.integers(0, 1000))
 def test_the_worst_frame_of_each_of_the_worst_scenes_is_kept(folder, seed):
     random = np.random.default_rng(seed)
@@ -76,6 +77,7 @@ def test_a_click_shows_that_moment_or_says_that_it_has_no_pictures(damaged_page,
     for frame, notice in ((9, "#notice:empty"), (27, "#notice:has-text('no pictures of frame 27')")):
         time, score = (result.per_frame[name][frame] for name in ("time", "score"))
         x = area["x"] + area["width"] * (time - start) / (end - start)
+        page.wait_for_timeout(400)  # or two clicks would be a double click
         page.mouse.click(x, area["y"] + area["height"] * (high - score) / (high - low))
         page.wait_for_selector(notice, state="attached")
         assert page.inner_text("#caption").startswith("Frame 9, at 00:00:00:09,")
