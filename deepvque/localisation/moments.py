@@ -5,7 +5,6 @@ Nothing is read twice, so they are chosen as they stream by, from scores that th
 
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import accumulate
 
 import numpy as np
 
@@ -94,4 +93,8 @@ class MomentKeeper:
 
 
 def _worst_so_far(shots: list[_Shot]) -> list[_Shot]:
-    return list(accumulate(shots, lambda worst, shot: shot if shot.worst.harm > worst.worst.harm else worst))
+    found = shots[:1]
+    for shot in shots:
+        if shot.worst.harm > found[-1].worst.harm:
+            found.append(shot)
+    return found

@@ -13,12 +13,13 @@ const CLICK_REACH = 12;
 function drawChart() {
   const { traces, layout, key, title } = page.timeline(timeline);
   const orange = page.colours[1];
+  const greyOf = (moment) => (moment.is_faint ? "var(--line)" : "#586474");
   const chosen = moments[state.moment];
-  // Where marks would cover each other, the earlier in the list is drawn.
+  // Where marks would cover each other, the earlier in the list is drawn, and a faint one last.
   const room = ((timeline.trace.time.at(-1) - timeline.trace.time[0]) * MARK_ROOM) / chart.clientWidth;
   const marked = [];
-  for (const moment of moments) {
-    if (!moment.is_faint && marked.every((other) => Math.abs(other.time - moment.time) > room)) marked.push(moment);
+  for (const moment of moments.toSorted((a, b) => a.is_faint - b.is_faint)) {
+    if (marked.every((other) => Math.abs(other.time - moment.time) > room)) marked.push(moment);
   }
   traces.push({
     x: marked.map((moment) => moment.time),
@@ -29,8 +30,8 @@ function drawChart() {
     tips: marked.map((moment) => `${moment.mark}. ${moment.title}\n${moment.score.toFixed(1)} at ${moment.timecode}`),
     mode: "markers+text",
     cliponaxis: false,
-    textfont: { color: "white" },
-    marker: { size: 18, color: marked.map((moment) => (moment === chosen ? orange : "#586474")), opacity: 1 },
+    textfont: { color: marked.map((moment) => (moment.is_faint && moment !== chosen ? "var(--muted)" : "white")) },
+    marker: { size: 18, color: marked.map((moment) => (moment === chosen ? orange : greyOf(moment))), opacity: 1 },
   });
   if (chosen) {
     const line = { color: orange, dash: "dot", width: 1.5 };
@@ -38,7 +39,7 @@ function drawChart() {
     key.push({ text: "the frame shown", ...line });
     page.showKey(byId("key"), key);
   }
-  key.push(...marked.map((moment) => ({ text: `${moment.mark}. ${moment.title}, ${moment.timecode}`, color: "#586474", symbol: "circle" })));
+  key.push(...marked.map((moment) => ({ text: `${moment.mark}. ${moment.title}, ${moment.timecode}`, color: greyOf(moment), symbol: "circle" })));
   page.plot(chart, traces, layout, { title, key, keepsZoom: true, pick: chosen && chooseOnChart });
 }
 

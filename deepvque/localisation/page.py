@@ -29,7 +29,7 @@ _DETAIL_SIZE = 576, 324
 _SHRINK_MARGIN = 0.95  # bytes do not quite follow area, and each try costs an encoding
 _MAP_BOUNDS = 320, 320  # the map is smooth, so the browser can enlarge it
 _SHOWN_SCENES = 3
-_FAINT = 0.4  # of the colour scale; with `default`, a picture that is all below it is still good or excellent
+_FAINT = 0.4  # of the colour scale; with `default`, about where a picture that is all like that stops being excellent
 _FAINT_OPACITY = 0.25
 _MOST_MEAN_COVER = 0.35  # the map starts so clear that it hides no more of the picture
 _View = dict[str, Any]
@@ -99,7 +99,9 @@ def _described(entry: _Entry, heatmap: "Heatmap") -> dict[str, Any]:
     frames = result.per_frame["frame"]
     row = min(int(np.searchsorted(frames, snapshot.pair.index)), len(frames) - 1)
     time = float(result.per_frame["time"][row])
-    is_faint = snapshot.cells[snapshot.row, snapshot.column] < _FAINT * heatmap.colour_limit
+    score = float(result.per_frame["score"][row])
+    is_good = not result.scale.all_bands or score >= result.scale.floor("good")
+    is_faint = is_good and snapshot.cells[snapshot.row, snapshot.column] < _FAINT * heatmap.colour_limit
     cover = drawing.PALETTE[drawing.shades(snapshot.cells, heatmap.colour_limit), 3].mean() / 255
     return {
         "mark": entry.mark,
@@ -109,7 +111,7 @@ def _described(entry: _Entry, heatmap: "Heatmap") -> dict[str, Any]:
         "frame": snapshot.pair.index,
         "time": time,
         "timecode": timecode_of(result, time),
-        "score": result.per_frame["score"][row],
+        "score": score,
         "x": int(heatmap.x[snapshot.column]),
         "y": int(heatmap.y[snapshot.row]),
         "is_faint": is_faint,
