@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from deepvque.encoding.curves import Point, hull, measured_bd_rate
+from deepvque.encoding.curves import LEAST_POINTS, Point, hull, measured_bd_rate, with_gaps_filled
 from deepvque.encoding.ladder import Rung
 from deepvque.errors import InputError
 
@@ -147,9 +147,11 @@ def _bd_rate(anchor: str, group: str, metric: str, curves: Mapping[str, list[Cur
     points = {}
     for name in anchor, group:
         rungs = [rung for curve in curves[name] for rung in curve.rungs]
-        is_hull = len(curves[name]) > 1
-        chosen = _on_hull(rungs, metric) if is_hull else rungs
-        points[f"the hull of {name}" if is_hull else name] = [point_of(rung, metric) for rung in chosen]
+        if len(curves[name]) > 1:
+            corners = [point_of(rung, metric) for rung in _on_hull(rungs, metric)]
+            points[f"the hull of {name}"] = with_gaps_filled(corners) if len(corners) >= LEAST_POINTS else corners
+        else:
+            points[name] = [point_of(rung, metric) for rung in rungs]
     try:
         return BdRate(group, anchor, metric, *measured_bd_rate(points))
     except InputError as error:

@@ -1,5 +1,6 @@
 """Curves of score against bitrate: their convex hull, and the Bjøntegaard delta rate between two."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from deepvque.errors import InputError
 Point = tuple[float, float]  # a bitrate and a score
 
 LEAST_POINTS = 3  # fewer have no curvature
+_WIDE_RATIO, _FILLED_RATIO = 3, 1.5  # of two bitrates; a ladder's steps are smaller than the first
 _LEAST_OVERLAP = 0.25  # of the scores that either curve reaches; the shared ones must be this much of them
 
 
@@ -24,6 +26,16 @@ def hull(points: Sequence[Point]) -> list[int]:
             kept.pop()
         kept.append(number)
     return kept
+
+
+def with_gaps_filled(corners: Sequence[Point]) -> list[Point]:
+    """A hull is straight between its corners. Over a wide gap, a cubic in the logarithm would promise far more."""
+    points = list(corners[:1])
+    for (low, low_score), (high, high_score) in pairwise(corners):
+        steps = math.ceil(math.log(high / low, _FILLED_RATIO)) if high > _WIDE_RATIO * low else 1
+        rates = np.geomspace(low, high, steps + 1)[1:]
+        points += zip(rates.tolist(), np.interp(rates, (low, high), (low_score, high_score)).tolist(), strict=True)
+    return points
 
 
 def _gain(cheaper: Point, dearer: Point) -> float:

@@ -45,8 +45,8 @@ def _shots(clips: Sequence[Path], work: Path, random: np.random.Generator) -> It
         for number in random.permutation(len(clips)):
             frames = _frames(clips[number], work)
             there_and_back = frames + frames[-2:0:-1]
-            left = random.integers((_CLIP_WIDTH - WIDTH) // 2 + 1)
-            top = random.integers((_CLIP_HEIGHT - HEIGHT) // 2 + 1)
+            left = int(random.integers((_CLIP_WIDTH - WIDTH) // 2 + 1))
+            top = int(random.integers((_CLIP_HEIGHT - HEIGHT) // 2 + 1))
             for index in range(round(FPS * _USUAL_SHOT_SECONDS * random.lognormal(0, _SHOT_SPREAD))):
                 yield _window(there_and_back[index % len(there_and_back)], left, top)
 

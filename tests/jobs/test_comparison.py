@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deepvque
-from deepvque.encoding.curves import hull
+from deepvque.encoding.curves import hull, with_gaps_filled
 from tests.clips import ffmpeg, moving_frames, write_clip
 
 CURVE = [(100, 50), (200, 70), (400, 82), (800, 90)]
@@ -96,6 +96,14 @@ def test_codecs_are_compared_with_the_first(ladder, command, tmp_path):
     assert {"h264 192x128", "mpeg4 192x128", "Convex hull"} <= labels
 
 
+def test_a_hull_with_a_wide_gap_does_not_beat_one_that_lies_above_it():
+    below = [(42, 4.1), (557, 59.6), (1168, 79.7)]
+    above = [(50, 5.9), (137, 17.4), (607, 70.0), (1223, 83.6)]
+    assert deepvque.bd_rate(below, above) > 0
+    assert -25 < deepvque.bd_rate(with_gaps_filled(below), with_gaps_filled(above)) < -10
+    assert with_gaps_filled(CURVE) == CURVE
+
+
 def test_a_group_with_several_sizes_is_its_hull(ladder, tmp_path):
     source, encodes, small = ladder
     rungs = deepvque.score_ladder(source, [*encodes, *small, tmp_path / "gone.mp4"], metrics="psnr_y")
@@ -106,7 +114,7 @@ def test_a_group_with_several_sizes_is_its_hull(ladder, tmp_path):
     new = points[:4] + points[8:]
     found = comparison.bd_rates[1]
     assert (found.anchor, found.metric) == ("old", "psnr_y")
-    assert found.percent == pytest.approx(by_bjontegaard(points[4:8], [new[number] for number in hull(new)]))
+    assert found.percent == pytest.approx(by_bjontegaard(points[4:8], with_gaps_filled([new[at] for at in hull(new)])))
     assert json.loads(comparison.to_json().splitlines()[-1])["group"] is None
     deepvque.plot(comparison, tmp_path / "a.png")
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
