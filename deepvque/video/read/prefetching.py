@@ -7,9 +7,9 @@ from contextlib import closing
 
 from deepvque.video.frame import Frame
 
-# A queue of decoded frames evens out slow ones. It holds about four of 1080p, and always two.
+# A queue of decoded frames evens out slow ones. It holds about seven of 1080p, and always two.
 _MOST_QUEUED_FRAMES = 16
-_MOST_QUEUED_BYTES = 11 << 20
+_MOST_QUEUED_BYTES = 22 << 20
 _THREADS_A_QUEUE = 4  # each so many threads add those bytes again, since frames then come and go in bursts
 # A thread that waits on a stalled pipe cannot be interrupted. It is a daemon, and is left behind.
 _STOP_SECONDS = 0.5
