@@ -27,6 +27,8 @@ def test_a_plain_pair_reports_nothing(clip, encode):
         "fps": 25,
         "pix_fmt": "yuv420p",
         "damaged_frames": 0,
+        "timecode": None,
+        "codec": "h264",
     }
 
 
