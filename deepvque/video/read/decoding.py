@@ -32,7 +32,7 @@ _INDEPENDENT_SLICES = {"ffv1", "prores", "dnxhd", "magicyuv"}
 # These write every pixel of every frame. Others leave a damaged area as the recycled buffer had it, which depends
 # on how long we hold frames, so their frames are copied and the buffers go back at once.
 _NEVER_STALE = {"h264", "vp9", "libdav1d", "rawvideo", "png"}
-_LARGE_PIXELS = 2560 * 1440  # a larger reference takes over half of the work, and so gains even from two cores
+_LARGE_PIXELS = 1600 * 900  # a larger reference takes over half of the work, and so gains even from two cores
 _REORDER_DEPTH = 8  # in frames; twice the B-frames in a row that x265 writes by default
 _PACKETS_REMEMBERED = 256  # far more than a decoder holds back
 _LONGEST_STEP_FRAMES = 1.5  # between timestamps; halfway to the step that one lost frame leaves
