@@ -247,7 +247,8 @@ def parsed_values(options: Mapping[str, Any]) -> VideoOptions:
             values[name] = option.kind.parse(value)
         except (TypeError, ValueError, ArithmeticError):
             spelt = flag_of(name) if option.help else name
-            raise InputError(f"{spelt} must be {option.kind.expected}, not {value!r}") from None
+            given = value[0] if isinstance(value, list) and len(value) == 1 else value  # of a repeatable flag
+            raise InputError(f"{spelt} must be {option.kind.expected}, not {given!r}") from None
     return cast(VideoOptions, values)
 
 
