@@ -20,7 +20,7 @@ from deepvque.training.datasets import load_dataset
 from deepvque.training.extraction import Extraction
 from deepvque.training.train import train
 from deepvque.video.picture import Showing
-from tests.clips import add_noise, moving_frames, write_clip
+from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
 
 PLAYBACK = Playback(Judder(1.83, 0.564, 8.0), Waiting(4.19, 4.28, 120.0))
 POOLING = Pooling(0.5, "minkowski:p=1.5")
@@ -363,3 +363,24 @@ def test_skipping_a_frame_that_the_source_all_but_repeats_is_no_judder(score, fr
     distorted = stalled(add_noise(frames[:40], 10), (20, 1))
     source[21] = add_noise(source[21], 0.7)
     assert score(source, distorted).playback == 1
+
+
+def test_a_picture_that_mends_while_the_source_rests_is_judged_anew(model, frames, tmp_path):
+    steady = stalled(frames[:20], (9, 50))
+    damaged = steady.copy()
+    damaged[15:30], damaged[30:60] = add_noise(frames[9], 12), add_noise(frames[9], 4)
+    source = write_clip(tmp_path / "steady.mkv", frames[:20], codec="ffv1", fps=25)
+    resting = ffmpeg(
+        "-i",
+        source,
+        "-vf",
+        "setpts=(N+50*gte(N\\,10))/25/TB",
+        "-fps_mode",
+        "vfr",
+        "-c:v",
+        "ffv1",
+        tmp_path / "rests.mkv",
+    )
+    encode = write_clip(tmp_path / "encode.mkv", damaged, codec="ffv1", fps=25)
+    features = measure(resting, encode, model)
+    assert features.weight[features.inputs[:, 0] == features.inputs[:, 0].max()].sum() == pytest.approx(15)

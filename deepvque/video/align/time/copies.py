@@ -160,6 +160,8 @@ class Copies:
         if frame.picture_key == before.frame.picture_key:
             return True
         error = distance(before.frame, before.source.frame)
+        if distance(frame, before.source.frame) < _CLEARLY_NEARER * error:  # mending it is a change of just that size
+            return False
         rows = slice(frame.number % _COMPARED_ROWS, None, _COMPARED_ROWS)
         planes = zip(self._distorted.picture(frame).planes, before.picture.planes, strict=True)
         return error > 0 and all(_differ_by_noise(one, other, rows, error) for one, other in planes)
