@@ -77,8 +77,6 @@ def files(tmp_path_factory, rated_pictures):
     (folder / "catalogue.csv").write_text("reference,distorted\nsource.mp4,crf23.mp4\n")
     for name in ("study", "other", "DATASET", "data/live_images"):
         shutil.copytree(rated_pictures, folder / name)
-    in_dmos = (rated_pictures / "manifest.csv").read_text()
-    (folder / "study/manifest.csv").write_text(re.sub(r",(?=[\d.]+,scene)", ",-", in_dmos).replace("dmos", "mos"))
     (folder / "data/konvid").mkdir()
     for name in ("crf23.mp4", "crf30.mp4"):
         shutil.copy(folder / name, folder / "data/konvid")

@@ -6,6 +6,7 @@ import click
 
 from deepvque.cli import options
 from deepvque.cli.outputs import progress_bar, warn
+from deepvque.errors import counted
 
 
 @click.command(cls=options.VideoCommand, short_help="Score every pair of a table, on all cores or a cluster.")
@@ -30,6 +31,6 @@ def batch(manifest: str, output: str, dry_run: bool, running: dict[str, Any], **
         keywords = running | options.given(**chosen)
         report = score_batch(manifest, output, dry_run=dry_run, progress=progress, warn=warn, **keywords)
     new = f"{report.rows - report.reused - report.failed} {'to score' if dry_run else 'scored'}"
-    warn(f"{report.rows} row(s): {new}, {report.reused} kept from earlier runs, {report.failed} failed")
+    warn(f"{counted(report.rows, 'row')}: {new}, {report.reused} kept from earlier runs, {report.failed} failed")
     if report.failed:
         raise click.exceptions.Exit(1)

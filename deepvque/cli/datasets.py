@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from deepvque.cli import figures, options, rated
-from deepvque.errors import InputError
+from deepvque.errors import InputError, counted
 
 if TYPE_CHECKING:
     from deepvque.datasets.catalogue import Entry
@@ -81,10 +81,11 @@ def _check(
     try:
         if has_references:
             items = load_dataset(name, root=root, catalogue=catalogue, score_range=score_range).items
-            found = f"{len(items)} rated pairs of {len({item.content for item in items})} source content(s)"
+            contents = len({item.content for item in items})
+            found = f"{counted(len(items), 'rated pair')} of {counted(contents, 'source content')}"
         else:
             found = f"{len(list_videos(name, root=root, catalogue=catalogue))} videos"
     except BadRowsError as error:
         click.echo("\n".join(problem.text for problem in error.problems))
-        raise InputError(f"{name} is not ready: {len(error.problems)} problem(s)") from error
+        raise InputError(f"{name} is not ready: {counted(len(error.problems), 'problem')}") from error
     click.echo(f"{name} is complete: {found}")

@@ -22,19 +22,26 @@ _tables = options.group(
         "--videos",
         required=True,
         type=options.EXISTING_FILE,
-        help="A table of video, scene and fps, and optionally shot, mos and ci; "
+        help="A table of video, scene and fps, and optionally shot, mos or dmos, and ci; "
         "or reference and distorted, to score them.",
     ),
     click.option(
         "--frames",
         type=click.Path(exists=True, path_type=Path),
-        help="A table of video, frame and a column for each metric; or a folder of libvmaf, ffmpeg or deepvque logs.",
+        help="A table of video, frame and a column for each metric; "
+        "or a folder of the logs of libvmaf, ffmpeg, ffmpeg-quality-metrics or deepvque.",
     ),
     click.option(
-        "--ratings", type=options.EXISTING_FILE, help="Raw ratings, long or wide, in place of the mos column."
+        "--ratings",
+        type=options.EXISTING_FILE,
+        help="Raw ratings, in place of the mos column: a long or wide table, a matrix, or sureal's JSON.",
     ),
     rated.score_range,
-    click.option("--scene-column", default="scene", metavar="NAME", help="The column that groups the videos."),
+    click.option(
+        "--scene-column",
+        metavar="NAME",
+        help="The column that groups the videos.  [default: scene, else content, else reference]",
+    ),
     click.option("--only", multiple=True, metavar="COLUMN=VALUE", help="Study only these videos. Repeatable."),
     options.root,
 )

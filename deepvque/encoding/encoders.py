@@ -113,10 +113,14 @@ ENCODERS = {
 }
 
 
+_BY_CODEC = {"h264": "x264", "h265": "x265", "hevc": "x265"}  # as a ladder's table and people call them
+_OTHER_NAMES = _BY_CODEC | {encoder.library: name for name, encoder in ENCODERS.items()}
+
+
 def encoder_named(name: str) -> Encoder:
-    if name not in ENCODERS:
+    encoder = ENCODERS.get(_OTHER_NAMES.get(name, name))
+    if encoder is None:
         raise InputError(f"no codec is called {name!r}; choose from {', '.join(ENCODERS)}")
-    encoder = ENCODERS[name]
     if encoder.library not in av.codecs_available:
         raise InputError(f"this PyAV was built without {encoder.library}; the one from PyPI has it")
     return encoder

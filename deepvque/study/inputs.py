@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,8 +16,8 @@ from deepvque.stats.correlation import MIN_VIDEOS
 from deepvque.study.ratings import read_ratings
 from deepvque.study.screening import Opinions, screen
 from deepvque.study.traces import Series, Traces, log_files, read_logs, read_long_table
-from deepvque.study.videos import NameMatcher, Video, choose_videos, rows_by_name
-from deepvque.tables import column_key, read_table
+from deepvque.study.videos import NameMatcher, Video, choose_videos, has_dmos, rows_by_name, usual_scene_column
+from deepvque.tables import Table, column_key, read_table
 from deepvque.tables.human_scores import ScoreRange, refuse_stray_scores
 
 if TYPE_CHECKING:
@@ -54,6 +55,16 @@ class Inputs:
     notes: list[str]
 
 
+def _table_of_videos(path: Path, scene_column: str | None, *, has_frames: bool) -> Table:
+    named = [scene_column] if scene_column else []
+    if has_frames:
+        return read_table(path, required=["video", *named, "fps"])
+    with suppress(InputError):
+        return read_table(path, required=["reference", "distorted", *named])
+    read_table(path, required=named)  # which says why, if the file cannot be read or lacks that column
+    raise InputError(f"give --frames, or the columns reference and distorted in {path.name}")
+
+
 class Sources:
     """The files of a study. Opening them checks the table of videos; `load` does the long work."""
 
@@ -64,7 +75,7 @@ class Sources:
         frames: Path | None = None,
         ratings: Path | None = None,
         root: Path | None = None,
-        scene_column: str = "scene",
+        scene_column: str | None = None,
         only: Sequence[str] = (),
         score_range: ScoreRange | None = None,
     ) -> None:
@@ -73,20 +84,20 @@ class Sources:
         self._ratings = ratings
         self._folder = root or videos.parent
         self._score_range = score_range
-        table = read_table(videos, required=["video", scene_column, "fps"] if frames else [scene_column])
-        if not frames and not table.columns.keys() >= {"reference", "distorted"}:
-            raise InputError(f"give --frames, or the columns reference and distorted in {videos.name}")
-        if not ratings and "mos" not in table.columns:
-            raise InputError(f"give --ratings, or the column mos in {videos.name}")
+        table = _table_of_videos(videos, scene_column, has_frames=frames is not None)
+        self._is_dmos = has_dmos(table) and not ratings
+        if not (ratings or self._is_dmos or "mos" in table.columns):
+            raise InputError(f"give --ratings, or the column mos or dmos in {videos.name}")
         self._rows = rows_by_name(table)
         self._matcher = NameMatcher(self._rows, videos)
-        self.videos = choose_videos(table, self._rows.values(), scene_column, only)
+        self.videos = choose_videos(table, self._rows.values(), scene_column or usual_scene_column(table), only)
         for video in self.videos:
             if frames and video.fps is None:
                 raise video.row.error("fps is empty")
         if not ratings:
             scored = [(video.row.origin, video.mos) for video in self.videos if video.mos is not None]
-            refuse_stray_scores([mos for _, mos in scored], lambda at: f"{scored[at][0]}: mos", score_range)
+            column = "dmos" if self._is_dmos else "mos"
+            refuse_stray_scores([mos for _, mos in scored], lambda at: f"{scored[at][0]}: {column}", score_range)
         self._tables = [videos, *([ratings] if ratings else [])]
 
     def files(self) -> list[Path]:
@@ -115,6 +126,9 @@ class Sources:
             videos = [replace(video, mos=mos[row_of[video.name]], ci=ci[row_of[video.name]]) for video in videos]
         scored = {video.name for video in videos if video.mos is not None and not math.isnan(video.mos)}
         videos = self._having(videos, scored, "without MOS")
+        if self._is_dmos:
+            videos = [replace(video, mos=-video.mos) for video in videos if video.mos is not None]
+            self._notes.append("MOS here is the table's dmos with its sign turned, so that higher is better.")
         wanted = list(dict.fromkeys(map(column_key, metrics)))
         flagged = set(map(column_key, lower_is_better))
         if self._frames is None:

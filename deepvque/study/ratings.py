@@ -69,6 +69,8 @@ class Ratings:
 def read_ratings(path: Path, videos: Sequence[str], score_range: ScoreRange | None = None) -> Ratings:
     """`videos` are those of the test. They name the rows of a bare matrix."""
     notes: list[str] = []
+    if path.suffix.lower() == ".py":
+        raise InputError(f'{path.name} is a program, and is not run: save its ratings as JSON, {{"dis_videos": [...]}}')
     if path.suffix.lower() == ".json":
         given, kind = _of_sureal(path), "participant"
     else:
@@ -186,7 +188,8 @@ def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterat
         notes.append(f"{table.path.name} has no names, so its rows are taken in the order of the table of videos.")
     else:
         raise InputError(
-            f"{table.path.name} has no names, so it needs {len(videos)} rows, one a video, not {len(rows)}"
+            f"{table.path.name} has no names, so it needs {len(videos)} rows, one a video, not {len(rows)}; "
+            "put an empty row before each block of repeats"
         )
     others = [
         column
@@ -203,7 +206,7 @@ def _wide_cells(table: Table, videos: Sequence[str], notes: list[str]) -> Iterat
 def _in_blocks(rows: list[Row], length: int) -> list[Row]:
     """A matrix's rows, if they are blocks of that length. Sureal parts repeats by an empty row, or by one of -1."""
     if len(rows) != length:
-        rows = [row for row in rows if not all(re.fullmatch(r"-1(\.0*)?", cell) for cell in row.values)]
+        rows = [row for row in rows if not all(re.fullmatch(r"-1(\.0*)?", cell) for cell in row.values if cell)]
     steps = [later.line - earlier.line for earlier, later in pairwise(rows)]
     return rows if length and len(rows) % length == 0 and 1 not in steps[length - 1 :: length] else []
 

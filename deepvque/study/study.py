@@ -119,6 +119,8 @@ def run_study(inputs: Inputs, *, tune_on: str | None = None, resamples: int = 20
     weights = np.where(mean_cannot_rank, 0, scenes.weights)
     rules, cross_validated = _compared(by_metric, scenes, weights, resamples, random)
     notes += _undefined_notes(grids, scenes)
+    if all(len(trace.scores) == 1 for metric in inputs.metrics for trace in metric.traces):
+        notes.append("Every video is a single picture, so there is nothing to pool, and all rules are alike.")
     notes += (
         f"The mean of {row.metric} falls as MOS rises; check --lower-is-better, and that the scores are not DMOS."
         for row in rules

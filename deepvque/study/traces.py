@@ -21,7 +21,7 @@ _NOT_A_METRIC = re.compile(
     r"|input_file_(dist|ref)"
 )
 
-_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".ssim")
+_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".log", ".txt", ".stats", ".psnr", ".xpsnr", ".ssim")
 _LIBVMAF_NAMES = {"psnr": "psnr_y", "float_ssim": "ssim", "float_ms_ssim": "ms_ssim"}  # old and current logs mix
 _FFMPEG_STARTS = ("n:", "psnr_log_version:")
 _START_CHARACTERS = 4096  # enough to tell the kind of a file, after any empty lines

@@ -11,7 +11,7 @@ from deepvque.tables import MISSING, FirstSpelling, Row, Table, column_key, fold
 
 _ENDING = re.compile(
     r"\.(mp4|mkv|mov|webm|avi|ts|m4v|ivf|yuv|y4m|h?26[456]|hevc|jsonl?|xml|csv|log|txt)$"
-    r"|[._-](vmaf|psnr|ssim|deepvque|stats)$"
+    r"|[._-](vmaf|x?psnr|(ms[_-]?)?ssim|deepvque|stats|metrics)$"
 )
 _MAX_FPS = 10_000  # beyond any display, so the column holds something else
 _RATIO = re.compile(r"(\d{1,9}) */ *([1-9]\d{0,8})")
@@ -46,6 +46,18 @@ def rows_by_name(table: Table) -> dict[str, Row]:
     if not rows:
         raise InputError(f"{table.path.name} has no rows")
     return rows
+
+
+def has_dmos(table: Table) -> bool:
+    return "dmos" in table.columns and "mos" not in table.columns
+
+
+def usual_scene_column(table: Table) -> str:
+    """A manifest for `train` has `content`, or else each reference is one."""
+    for column in "scene", "content", "reference":
+        if column in table.columns:
+            return column
+    raise InputError(f"{table.path.name} has no scene column: add one, or name another with --scene-column")
 
 
 def choose_videos(table: Table, rows: Iterable[Row], scene_column: str, only: Sequence[str]) -> list[Video]:
@@ -88,7 +100,8 @@ def _video(row: Row, scene: str, shot: str) -> Video:
         raise row.error(f"fps {row.get('fps')!r} is not a frame rate")
     if ci is not None and ci < 0:
         raise row.error(f"ci {ci:g} is negative; it is half the width of the interval")
-    return Video(_name(row), scene, shot, fps, _optional(row, "mos"), ci, row)
+    mos = _optional(row, "dmos" if has_dmos(row.table) else "mos")
+    return Video(_name(row), scene, shot, fps, mos, ci, row)
 
 
 def _optional(row: Row, column: str) -> float | None:

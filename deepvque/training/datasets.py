@@ -41,6 +41,8 @@ def load_dataset(
     ends = None if score_range is None else parse_score_range(score_range)
     if name_or_manifest not in entries:
         manifest = _manifest_at(Path(name_or_manifest))
+        if not manifest.exists() and manifest.suffix:
+            raise InputError(f"{manifest} does not exist")
         if not manifest.exists():
             raise InputError(f"{manifest} is neither a manifest nor one of the datasets {', '.join(entries)}")
         return read_manifest(manifest, root=root, score_range=ends, options=options)

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.fft import dctn
 
 from deepvque.datasets.items import RAW_ONLY_OPTIONS, Dataset
-from deepvque.errors import ModelError
+from deepvque.errors import ModelError, joined
 from deepvque.jobs.runner import Pair
 from deepvque.jobs.store import Cache, key_of
 from deepvque.model import Model
@@ -48,7 +48,7 @@ class Overlap:
 
     def __str__(self) -> str:
         doubt = f" ({len(self.by_name_only)} matched by name only)" if self.by_name_only else ""
-        return f"{len(self.contents)} of these contents{doubt}, in {' and '.join(self.datasets)}"
+        return f"{len(self.contents)} of these contents{doubt}, in {joined(self.datasets)}"
 
 
 def fitted_on(dataset: Dataset, cache: Cache | None = None) -> Record:

@@ -11,7 +11,7 @@ import pytest
 import deepvque
 from deepvque.cli.search import UNREACHABLE
 from deepvque.encoding import sampling
-from deepvque.encoding.encoders import ENCODERS
+from deepvque.encoding.encoders import ENCODERS, encoder_named
 from deepvque.video.read.sources import bitrate
 from tests.clips import moving_frames, write_clip, write_picture
 from tests.processes import ENVIRONMENT
@@ -194,3 +194,8 @@ def test_an_interruption_leaves_nothing_behind(film, tmp_path, number):
     assert (process.returncode, errors) == (130, b"deepvque: interrupted\n")
     assert list(tmp_path.iterdir()) == [output]
     assert output.read_text() == "an older encode"
+
+
+@pytest.mark.parametrize(("typed", "name"), [("h264", "x264"), ("hevc", "x265"), ("libsvtav1", "av1")])
+def test_a_codec_goes_by_its_usual_names(typed, name):
+    assert encoder_named(typed).name == name

@@ -39,6 +39,13 @@ def test_frames_are_put_in_order_and_rows_are_chosen_by_value(load):
     assert len(load(only=["scene=s", "scene=t"]).videos) == 4
 
 
+@pytest.mark.parametrize("column", ["content", "reference"])
+def test_a_manifest_for_training_serves_with_its_dmos(load, column):
+    inputs = load(VIDEOS.replace("scene", column).replace("mos", "dmos"))
+    assert [(video.scene, video.mos) for video in inputs.videos] == [("s", -1), ("s", -2), ("s", -3), ("t", -4)]
+    assert "sign turned" in inputs.notes[0]
+
+
 def test_videos_that_do_not_match_are_named(load):
     inputs = load(VIDEOS + "e,t,25,5,2\nf,t,25,,2\n", FRAMES + "g,0,1\n")
     reasons = {"f": "without MOS", "g": "with frames, but not in v.csv", "e": "without frames"}
@@ -75,7 +82,8 @@ def test_an_identical_frame_has_one_psnr_whichever_tool_logged_it(load):
     [
         ({"videos": VIDEOS + "a,s,25,1,1\n"}, "line 6: the video 'a' is also on line 2"),
         ({"videos": VIDEOS + "e,s,0,1,1\n"}, "line 6: fps '0' is not a frame rate"),
-        ({"videos": VIDEOS.replace("mos", "dmos")}, "give --ratings, or the column mos"),
+        ({"videos": VIDEOS.replace("mos", "vote")}, "give --ratings, or the column mos or dmos"),
+        ({"videos": VIDEOS.replace("scene", "source")}, "no scene column: add one, or name another"),
         ({"frames": FRAMES + "a,1,7\n"}, "a has frame 1 twice"),
         ({"frames": FRAMES + "a,2,\n"}, "a has no finite q at frame 2"),
         ({"frames": FRAMES + "a,2,high\n"}, "line 10: q 'high' is not a number"),
@@ -96,6 +104,7 @@ def test_names_match_without_case_folders_and_endings_unless_that_is_ambiguous()
     matcher = NameMatcher(["Clip 1.mp4", "x264/b", "x265/b", "c", "c_vmaf", "x264/d"], Path("v.csv"))
     written = ["logs/clip 1_psnr.log", "Clip 1", "x265/b.json", "c.mp4.json", "c_vmaf.xml", "x265/d.json", "e"]
     assert list(map(matcher.find, written)) == ["Clip 1.mp4", "Clip 1.mp4", "x265/b", "c", "c_vmaf", None, None]
+    assert {matcher.find(name) for name in ("c.xpsnr", "c_xpsnr.log", "c_ms_ssim.csv", "c-metrics.json")} == {"c"}
     with pytest.raises(InputError, match="could be any of x264/b, x265/b"):
         matcher.find("b.json")
 
@@ -200,7 +209,7 @@ def test_old_and_current_libvmaf_logs_and_several_logs_of_a_video_merge(tmp_path
 
 def test_xpsnr_and_ffmpeg_quality_metrics_logs_are_read(clips, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    ffmpeg("-i", clips / "source.mp4", "-i", clips / "a.mp4", "-lavfi", "xpsnr=stats_file=a.log", "-f", "null", "-")
+    ffmpeg("-i", clips / "source.mp4", "-i", clips / "a.mp4", "-lavfi", "xpsnr=stats_file=a.xpsnr", "-f", "null", "-")
     lists = {
         "psnr": [{"n": n, "mse_y": 9, "psnr_y": 30 + n} for n in (1, 2, 3)],
         "vmaf": [{"vmaf": 60 + n, "integer_adm2": 0.9, "n": n} for n in (1, 3)],
@@ -210,8 +219,8 @@ def test_xpsnr_and_ffmpeg_quality_metrics_logs_are_read(clips, tmp_path, monkeyp
         "n,mse_y,psnr_y,vmaf,input_file_dist,input_file_ref\n1,9,31,61,1,2\n2,9,32,,1,2\n3,9,33,63,1,2"
     )
     logs = read_logs(tmp_path, []).series
-    lines = [line.split() for line in Path("a.log").read_text().splitlines() if line.startswith("n:")]
-    assert (list(logs["a.log"]), logs["a.log"]["xpsnr_y"].scores.tolist()) == (
+    lines = [line.split() for line in Path("a.xpsnr").read_text().splitlines() if line.startswith("n:")]
+    assert (list(logs["a.xpsnr"]), logs["a.xpsnr"]["xpsnr_y"].scores.tolist()) == (
         ["xpsnr_y"],
         [float(at[4]) for at in lines],
     )

@@ -33,6 +33,7 @@ def panel(videos=60, participants=24, noise=0.5, seed=0):
         "1\t2,5\n4\tnan\n",
         "1,2\n3,nan\n,\n1,3\n5,nan\n",
         "1,2\n3,nan\n-1.0,-1.0\n1,3\n5,nan\n",
+        "1,2,\n3,nan,\n-1,-1,\n1,3,\n5,nan,\n",
     ],
 )
 def test_long_wide_and_bare_ratings_read_alike(tmp_path, text):
@@ -70,6 +71,8 @@ def test_sureals_dataset_reads_alike(tmp_path, first, second):
         path.write_text(text)
         with pytest.raises(InputError, match="not a sureal dataset"):
             read_ratings(path, ["a", "b"])
+    with pytest.raises(InputError, match="save its ratings as JSON"):
+        read_ratings(path.with_suffix(".py"), ["a", "b"])
 
 
 def rejected(opinions):

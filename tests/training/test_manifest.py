@@ -135,6 +135,8 @@ def test_raw_files_of_an_odd_size_from_ffmpeg_have_the_expected_length(study, pi
 def test_an_unknown_name_gets_the_known_ones():
     with pytest.raises(InputError, match="live is neither a manifest nor one of the datasets live_vqa, live_mobile"):
         load_dataset("live")
+    with pytest.raises(InputError, match=r"^live\.csv does not exist"):
+        load_dataset("live.csv")
 
 
 def test_the_real_inrs_manifest(shared_data):
