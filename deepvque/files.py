@@ -167,6 +167,16 @@ def files_below(folder: Path) -> list[Path]:
     return sorted(files)
 
 
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """Each one's file name, with as many of its folders as it takes to tell all apart."""
+    parts = {path: Path(path).parts for path in paths}
+    for depth in range(1, 1 + max(map(len, parts.values()))):
+        names = {path: str(Path(*own[-depth:])) for path, own in parts.items()}
+        if len(set(names.values())) == len(names):
+            return names
+    return {path: path for path in parts}
+
+
 def as_utf8(text: str) -> str:
     """With "?" for each byte of a file's name that is not UTF-8, which no JSON, page or table could hold."""
     return text.encode(errors="replace").decode()

@@ -104,22 +104,23 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """`open_page(path, width=...)` gives a Playwright page. A console error or a request fails the test."""
-    context = browser.new_context(offline=True)
-    context.set_default_timeout(60_000)
-    problems = []
+    pages, problems = [], []
 
-    def open_file(path, *, width=1280, height=900):
+    def open_file(path, *, width=1280, height=900, phone=False, view=""):
         address = Path(path).resolve().as_uri()
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": height})
+        device = {"has_touch": True, "is_mobile": True, "device_scale_factor": 2} if phone else {}
+        page = browser.new_page(offline=True, viewport={"width": width, "height": height}, **device)
+        page.set_default_timeout(60_000)
+        pages.append(page)
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("request", lambda sent: sent.url.startswith((address, "data:", "blob:")) or problems.append(sent.url))
-        page.goto(address)
+        page.goto(address + view)
         return page
 
     yield open_file
-    context.close()
+    for page in pages:
+        page.close()
     assert problems == []
 
 

@@ -60,6 +60,9 @@ def test_a_chart_follows_dark_mode_resets_and_saves_on_white(charted, open_page,
     page.mouse.down()
     page.mouse.move(area["x"] + 300, area["y"] + 200, steps=2)
     page.mouse.up()
+    page.get_by_role("button", name="Reset zoom").wait_for()
+    page.press(".chart", "End")
+    assert page.is_hidden("#tip")  # no point is in view
     page.get_by_role("button", name="Reset zoom").click()
     assert page.eval_on_selector(".chart", "chart => chart.layout.xaxis.range") == [0, 4]
 
@@ -74,6 +77,29 @@ def test_a_chart_follows_dark_mode_resets_and_saves_on_white(charted, open_page,
     with Image.open(tmp_path / "saved.png") as picture:
         assert picture.width > 2400
         assert picture.convert("RGB").getpixel((2, 2)) == (255, 255, 255)
+
+
+def test_a_tap_reads_a_point_and_another_puts_it_away(charted, open_page):
+    page = open_page(charted, width=360, phone=True)
+    page.locator(".point").first.tap(force=True)
+    tip, point = page.locator("#tip:visible").bounding_box(), page.locator(".point").first.bounding_box()
+    assert tip["y"] + tip["height"] < point["y"]
+    page.tap("h1")
+    assert page.is_hidden("#tip")
+    page.keyboard.press("Tab")
+    assert "arrow keys" in page.evaluate("getComputedStyle(document.querySelector('.tools'), '::before').content")
+
+
+def test_a_long_name_breaks_between_its_words(charted, open_page):
+    page = open_page(charted)
+    key = ["8. encodes/park_2160p_profile-high_level-4.1_keyint-50_crf22.mp4", "x" * 45]
+    figure = "{ traces: [], layout: { height: 99 }, title: '', key: key.map((text) => ({ text })) }"
+    page.evaluate(f"(key) => document.body.prepend(page.saveButtons(() => ({figure})))", key)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save SVG").first.click()
+    entries = [part for part in ElementTree.parse(download.value.path()).iter() if part.get("class") == "legendtext"]
+    lines = [list(entry.itertext()) for entry in entries]
+    assert lines == [["8. encodes/park_2160p_profile-high_", "level-4.1_keyint-50_crf22.mp4"], ["x" * 40, "x" * 5]]
 
 
 def test_the_policy_refuses_other_scripts_and_any_fetch(template, browser):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from deepvque.stats.agreement import Agreement, agreement, fit_logistic
+from deepvque.stats.agreement import Agreement, agreement, agreement_by_group, fit_logistic
 from deepvque.stats.correlation import ranks
 from deepvque.stats.significance import bootstrap_srocc
 
@@ -113,3 +113,9 @@ def test_equal_rankings_do_not_differ_and_a_constant_metric_is_undefined():
     result = bootstrap_srocc({"x": x, "cubed": x**3, "flat": 0 * x}, human, list("abcdef") * 10, seed=0)
     assert (result.differences["x", "cubed"].value, result.differences["x", "cubed"].p_value) == (0, 1)
     assert result.srocc["flat"] is result.differences["x", "flat"] is None
+
+
+def test_a_group_of_two_has_no_correlation():
+    values = np.arange(5.0)
+    found = agreement_by_group(values, values, {"two": np.arange(2), "three": np.arange(2, 5)})
+    assert (found["two"].srocc, found["three"].srocc) == (None, pytest.approx(1))

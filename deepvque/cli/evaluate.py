@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deepvque.cli import figures, options, outputs, rated
+from deepvque.errors import counted
 from deepvque.files import check_outputs
 
 if TYPE_CHECKING:
@@ -51,12 +52,21 @@ def evaluate(
 
 
 def _summary(report: "Evaluation") -> str:
+    from deepvque.training.verdict import FEWEST_TO_RANK, verdict
+
+    text = f"{report.dataset}: {counted(report.videos, 'pair')} of {counted(report.contents, 'content')}\n"
+    if report.videos >= FEWEST_TO_RANK:
+        text += _ranking(report)
+    return f"{text}\n{verdict(report.metrics, report.videos)}\n"
+
+
+def _ranking(report: "Evaluation") -> str:
     rows = [["", "SROCC (95% interval)", "KROCC", "PLCC", "RMSE", "significantly above"]]
     for metric in report.metrics:
         srocc, *others = figures.cells(metric)
         name = metric.name + ("*" if metric.seen else "")
         rows.append([name, srocc + figures.interval(metric.srocc_interval), *others, ", ".join(metric.beats())])
     rows += [[name, *["-"] * 4, reason] for name, reason in report.unavailable.items()]
-    text = f"{report.dataset}: {report.videos} pairs of {report.contents} content(s)\n{figures.table(rows)}"
+    text = figures.table(rows)
     text += f"Paired bootstrap over {report.resampled}, {report.resamples} resamples, p < 0.05 for each pair alone.\n"
     return text + ("* fitted on contents of this set\n" if any(metric.seen for metric in report.metrics) else "")

@@ -1,11 +1,12 @@
 "use strict";
 
-const { source, metrics, higher_is_better, encodes, curves, hull, bd_rates } = page.data;
+const { source, metrics, higher_is_better, encodes, curves, hull, names, savings } = page.data;
 const chart = byId("chart");
 const HEIGHT = 440;
 const NUMBER_ROOM = 18; // in pixels
 const SYMBOLS = ["circle", "square", "triangle-up", "diamond"];
 const DASHES = ["solid", "dash", "dot", "dashdot"];
+const ONLY_IN_THE_TABLE = ["MB", "Hull", "Worst frame", "Frames", "Meaning"]; // a longer tip would cover the chart
 const HULL = { color: "var(--line)", dash: "solid", width: 12 };
 const [groups, shapes] = ["group", "shape"].map((name) => [...new Set(curves.map((curve) => curve[name]))]);
 
@@ -22,11 +23,11 @@ function pointsOf(numbers, metric) {
 }
 
 function tipOf(number) {
-  const { name, cells } = encodes[number];
-  return [`${number + 1}. ${name}`, ...Object.entries(cells).map(([heading, cell]) => `${heading}: ${cell}`)].join("\n");
+  const told = Object.entries(encodes[number].cells).filter(([heading]) => !ONLY_IN_THE_TABLE.includes(heading));
+  return [names[number], ...told.map(([heading, cell]) => `${heading}: ${cell}`)].join("\n");
 }
 
-// Each point's row in the table. Points that lie together share one label.
+// Each point's row in the table. Points that lie together share one label, from left to right.
 function numberLabels(numbers, metric) {
   const { x, y } = pointsOf(numbers, metric);
   const inPixels = (values, length) => values.map((value) => (length * value) / (Math.max(...values) - Math.min(...values) || 1));
@@ -53,7 +54,7 @@ function bitrateTicks(rates) {
 }
 
 function show({ metric }) {
-  byId("metric").value = metric;
+  page.fillSelect(byId("metric"), metrics, metric);
   const key = curves.map(lookOf);
   const traces = curves.map((curve, number) => {
     const { color, symbol, dash } = key[number];
@@ -64,12 +65,9 @@ function show({ metric }) {
     traces.unshift({ ...pointsOf(hull, metric), mode: "lines", line: HULL });
     key.push({ text: "convex hull", ...HULL, color: "var(--edge)" });
   }
-  page.showKey(byId("key"), key);
-  const plotted = [...encodes.keys()].filter((number) => encodes[number].points);
-  const savings = bd_rates
-    .filter((one) => one.metric === metric && one.percent !== null)
-    .map((one) => `BD-rate of ${one.group} against ${one.anchor}: ${one.percent > 0 ? "+" : ""}${one.percent.toFixed(1)}%`);
-  const names = encodes.map(({ name, points }, number) => `${number + 1}. ${name}${points ? "" : " (not plotted)"}`);
+  page.showKey(byId("key"), [...key, { text: "Numbers are rows of the table below." }]);
+  const bitrateOf = (number) => encodes[number].points?.score[0];
+  const plotted = [...encodes.keys()].filter(bitrateOf).sort((a, b) => bitrateOf(a) - bitrateOf(b));
   const layout = {
     height: HEIGHT,
     xaxis: { title: { text: "Video bitrate (kb/s)" }, type: "log", ...bitrateTicks(pointsOf(plotted, metric).x) },
@@ -77,10 +75,9 @@ function show({ metric }) {
   };
   page.plot(chart, [...traces, numberLabels(plotted, metric)], layout, {
     title: `${metric === "score" ? "Score" : metric} against bitrate for ${source}`,
-    key: [...key, ...[...savings, ...names].map((text) => ({ text, color: "var(--ground)", symbol: "circle" }))],
+    key: [...key, ...[...savings[metric], ...names].map((text) => ({ text }))],
   });
 }
 
-byId("metric").append(...metrics.map((metric) => new Option(metric)));
 const choose = page.view({ metric: metrics }, show);
 byId("metric").addEventListener("change", (event) => choose({ metric: event.target.value }));

@@ -3,7 +3,8 @@
 from pathlib import Path, PurePath
 
 from deepvque.encoding.comparison import SCORE, Comparison, point_of
-from deepvque.encoding.wording import bd_rate_rows, ladder_notes, ladder_rows, problems, short_names
+from deepvque.encoding.wording import bd_rate_rows, charted_names, ladder_notes, ladder_rows, problems, savings
+from deepvque.files import short_names
 from deepvque.pages import render_page
 from deepvque.scoring.result import Result
 from deepvque.scoring.timeline import timeline
@@ -17,7 +18,7 @@ def result_page(result: Result) -> str:
         Path(__file__).with_name("over_time.html"),
         title=f"{PurePath(result.distorted.name).name} against {PurePath(result.reference.name).name}",
         data=over_time,
-        shared=["timeline.js"],
+        scripts=["timeline.js"],
         result=result,
         timeline=over_time,
     )
@@ -28,7 +29,7 @@ def ladder_page(comparison: Comparison) -> str:
     result = comparison.hull[0].result
     assert result
     metrics = [SCORE, *result.metrics]
-    names = short_names(comparison.rungs)
+    names = short_names(rung.name for rung in comparison.rungs)
     headings, *rows = ladder_rows(comparison)
     encodes = [
         {
@@ -54,11 +55,12 @@ def ladder_page(comparison: Comparison) -> str:
             "encodes": encodes,
             "curves": curves,
             "hull": [place[id(rung)] for rung in comparison.hull],
-            "bd_rates": comparison.bd_rates,
+            "names": [f"{number}. {name}" for number, name in enumerate(charted_names(comparison), 1)],
+            "savings": {metric: savings(comparison.bd_rates, metric) for metric in metrics},
         },
         result=result,
         encodes=encodes,
-        headings=headings[1:],
+        headings=headings,
         wordy=_WORDY_COLUMNS,
         failures=sum(1 for rung in comparison.rungs if rung.error),
         problems=problems(comparison.rungs, needs_bitrates=True),

@@ -1,10 +1,10 @@
 """A ladder in words and rounded figures, which the terminal and the page both show."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from deepvque.encoding.comparison import BdRate, Comparison
 from deepvque.encoding.ladder import Rung
+from deepvque.files import short_names
 from deepvque.scoring.result import metric_text
 
 
@@ -79,11 +79,17 @@ def bd_rate_rows(bd_rates: Sequence[BdRate]) -> list[tuple[str, str, str]]:
     return list(rows.values())
 
 
-def short_names(rungs: Sequence[Rung]) -> dict[str, str]:
-    """Each encode's file name, with as many of its folders as it takes to tell all apart."""
-    parts = {rung.name: PurePath(rung.name).parts for rung in rungs}
-    for depth in range(1, 1 + max(map(len, parts.values()))):
-        names = {name: str(PurePath(*own[-depth:])) for name, own in parts.items()}
-        if len(set(names.values())) == len(names):
-            return names
-    return {name: name for name in parts}
+def charted_names(comparison: Comparison) -> list[str]:
+    """For the key of a chart: each short name, and why it is not on the chart if it is not."""
+    names = short_names(rung.name for rung in comparison.rungs)
+    lines = []
+    for rung in comparison.rungs:
+        reason = "failed" if rung.error else "no bitrate"
+        lines.append(names[rung.name] if comparison.group_of(rung) else f"{names[rung.name]} ({reason})")
+    return lines
+
+
+def savings(bd_rates: Sequence[BdRate], metric: str) -> list[str]:
+    """For a chart of that metric."""
+    found = (one for one in bd_rates if one.metric == metric and one.percent is not None)
+    return [f"BD-rate of {one.group} against {one.anchor}: {one.percent:+.1f}%" for one in found]

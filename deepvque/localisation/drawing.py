@@ -24,6 +24,8 @@ _INK = 236, 239, 244
 _MUTED = 160, 168, 180
 _MARK = 80, 225, 255
 _MOST_COVER = 0.85  # the picture always shows through a little
+_MOST_MEAN_COVER = 0.35  # of a still picture
+_MOST_OPACITY = 0.7  # so that what is damaged in it shows through too
 _CLEAR_UP_TO, _COVERED_FROM = 0.05, 0.45  # of the scale
 
 # The sheet's layout, in pixels.
@@ -51,6 +53,12 @@ PALETTE = _palette()
 def shades(distortion: np.ndarray, limit: float) -> np.ndarray:
     """Rows of `PALETTE`."""
     return (distortion * np.float32(255 / limit) + np.float32(0.5)).clip(0, 255).astype(np.uint8)
+
+
+def opacity(cells: np.ndarray, limit: float) -> float:
+    """Of a map's tint: lower where it would hide most of the picture."""
+    cover = float(PALETTE[shades(cells, limit), 3].mean()) / 255
+    return min(_MOST_MEAN_COVER / max(cover, _MOST_MEAN_COVER), _MOST_OPACITY)
 
 
 def photo(picture: Picture, area: Crop, size: tuple[int, int]) -> Image.Image:
@@ -136,7 +144,8 @@ def _panels(snapshot: Snapshot, grid: WindowGrid, limit: float) -> dict[str, Ima
     pair = snapshot.pair
     size = fitted(grid.whole, _PANEL_WIDTH, _PANEL_HEIGHT)
     colours = tint(snapshot.cells, grid, grid.whole, size, limit)
-    whole = overlaid(photo(pair.distorted, grid.whole, size), colours)
+    grey = photo(pair.distorted, grid.whole, size).convert("L").convert("RGB")
+    whole = Image.blend(grey, overlaid(grey, colours), opacity(snapshot.cells, limit))
     left, top, width, height = box_within(snapshot.patch, grid.whole)
     corners = left * size[0], top * size[1], (left + width) * size[0], (top + height) * size[1]
     ImageDraw.Draw(whole).rectangle(corners, outline=_MARK, width=2)

@@ -19,7 +19,7 @@ _KEPT_SHOTS = 6  # twice those that are shown, because their final scores are po
 _KEPT_UNSETTLED = 16  # in fast motion every frame is a suspected cut
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Moment:
     """A picture that is on screen from `first_frame` to `last_frame`, with its map."""
 

@@ -4,48 +4,38 @@ const { timeline, moments, pictures } = page.data; // moments come before region
 const [chart, stage, viewport, wipe] = ["chart", "stage", "viewport", "wipe"].map(byId);
 const momentButtons = [...document.querySelectorAll("#moments button")];
 const zoomButtons = [...document.querySelectorAll("#zoom button")];
-const zooms = zoomButtons.map((button) => Number(button.value)); // screen pixels for each of the video; 0 fits it all
+const zooms = zoomButtons.map((button) => Number(button.value)); // 0 fits it all
 const state = { moment: 0, zoom: 0, map: true };
 
 const MARK_ROOM = 28; // in pixels, as is the reach of a click
 const CLICK_REACH = 12;
+// A pixel of the video is one of the screen's. A phone's are too fine to see, so there it is a whole number of them.
+const PIXEL = (page.isTouched ? Math.ceil(devicePixelRatio) : 1) / devicePixelRatio;
+const { sceneOf, interruptionAt } = page.timeline(timeline);
 
 function drawChart() {
   const { traces, layout, key, title } = page.timeline(timeline);
-  const orange = page.colours[1];
-  const greyOf = (moment) => (moment.is_faint ? "var(--line)" : "#586474");
   const chosen = moments[state.moment];
-  // Where marks would cover each other, the earlier in the list is drawn, and a faint one last.
+  // Where marks would cover each other, the chosen one is drawn, or else the earlier in the list, and a faint one last.
   const room = ((timeline.trace.time.at(-1) - timeline.trace.time[0]) * MARK_ROOM) / chart.clientWidth;
   const marked = [];
-  for (const moment of moments.toSorted((a, b) => a.is_faint - b.is_faint)) {
+  for (const moment of moments.toSorted((a, b) => (b === chosen) - (a === chosen) || a.is_faint - b.is_faint)) {
     if (marked.every((other) => Math.abs(other.time - moment.time) > room)) marked.push(moment);
   }
-  traces.push({
-    x: marked.map((moment) => moment.time),
-    y: marked.map((moment) => moment.score),
-    frames: marked.map((moment) => moment.frame),
-    marked: marked.map((moment) => moments.indexOf(moment)),
-    text: marked.map((moment) => moment.mark),
-    tips: marked.map((moment) => `${moment.mark}. ${moment.title}\n${moment.score.toFixed(1)} at ${moment.timecode}`),
-    mode: "markers+text",
-    cliponaxis: false,
-    textfont: { color: marked.map((moment) => (moment.is_faint && moment !== chosen ? "var(--muted)" : "white")) },
-    marker: { size: 18, color: marked.map((moment) => (moment === chosen ? orange : greyOf(moment))), opacity: 1 },
-  });
-  if (chosen) {
-    const line = { color: orange, dash: "dot", width: 1.5 };
-    layout.shapes.push({ type: "line", yref: "paper", x0: chosen.time, x1: chosen.time, y0: 0, y1: 1, line, layer: "below" });
-    key.push({ text: "the frame shown", ...line });
-    page.showKey(byId("key"), key);
+  page.showKey(byId("key"), chosen ? [...key, { text: "pictures below: click to see one", color: "var(--muted)", symbol: "circle" }] : key);
+  for (const moment of moments.filter((one) => marked.includes(one))) {
+    const colours = moment === chosen ? [page.colours[1]] : moment.is_faint ? ["var(--line)", "var(--muted)"] : [];
+    const name = `${moment.mark}. ${moment.title}`;
+    const tips = [`${name}\n${moment.score.toFixed(1)} at ${moment.timecode}`];
+    traces.push({ ...page.badge(moment.time, moment.score, moment.mark, ...colours), tips, frames: [moment.frame], moment: moments.indexOf(moment) });
+    key.push({ text: `${name}, ${moment.timecode}` });
   }
-  key.push(...marked.map((moment) => ({ text: `${moment.mark}. ${moment.title}, ${moment.timecode}`, color: greyOf(moment), symbol: "circle" })));
   page.plot(chart, traces, layout, { title, key, keepsZoom: true, pick: chosen && chooseOnChart });
 }
 
 // In this scene: the worst moment within reach, or else the strongest region that lasts through this frame, or the nearest.
 function momentAt(frame, time) {
-  const scene = timeline.scenes.findLast((one) => one.first_frame <= frame);
+  const scene = sceneOf(frame);
   const [first, last] = chart.layout.xaxis.range;
   const reach = ((last - first) * CLICK_REACH) / chart.clientWidth;
   const own = moments.filter((moment) => scene.first_frame <= moment.frame && moment.frame <= scene.last_frame);
@@ -59,9 +49,12 @@ function momentAt(frame, time) {
 
 function chooseOnChart(trace, at) {
   const [frame, time] = [trace.frames[at], trace.x[at]];
-  const moment = trace.marked ? moments[trace.marked[at]] : momentAt(frame, time);
+  const moment = moments[trace.moment] ?? momentAt(frame, time);
   if (moment) show({ moment: moments.indexOf(moment) });
-  if (moment?.frame !== frame) {
+  const { top, height } = viewport.getBoundingClientRect();
+  if (top + height / 2 > innerHeight) chart.scrollIntoView(); // or the click would seem to do nothing
+  const isHeld = moment && interruptionAt(frame, time) && interruptionAt(frame, time) === interruptionAt(moment.frame, moment.time);
+  if (moment?.frame !== frame && !isHeld) {
     const shown = moments[state.moment];
     const gap = `${Math.abs(shown.time - time).toFixed(2)} s ${shown.time < time ? "earlier" : "later"}`;
     const instead = moment ? `Below is frame ${shown.frame} of that scene, ${gap}.` : `Below is still frame ${shown.frame}.`;
@@ -81,13 +74,15 @@ function show(change) {
   stage.classList.toggle("mapped", state.map && !moment.is_faint);
   stage.classList.toggle("zoomed", state.zoom > 0);
   stage.style.aspectRatio = `${width} / ${height}`;
-  stage.style.width = state.zoom ? `${(width * state.zoom) / devicePixelRatio}px` : `min(100%, ${(80 * width) / height}vh)`;
+  stage.style.width = state.zoom ? `${width * state.zoom * PIXEL}px` : `min(100%, ${(80 * width) / height}vh)`;
   momentButtons.forEach((button, index) => button.setAttribute("aria-pressed", index === state.moment));
   zoomButtons.forEach((button, index) => button.setAttribute("aria-pressed", zooms[index] === state.zoom));
   byId("toggle").setAttribute("aria-pressed", state.map);
   const shown = state.zoom ? `${width}x${height} pixels from x ${view.origin[0]}, y ${view.origin[1]}, lossless` : "a compressed preview: zoom in to judge it";
   const when = chart ? `Frame ${moment.frame}, at ${moment.timecode}, is worst` : "It is worst";
-  byId("caption").textContent = `${when} at x ${moment.x}, y ${moment.y}. This is ${shown}.`;
+  const held = interruptionAt(moment.frame, moment.time);
+  const missed = held ? ` For the picture that this ${held.kind} holds, the map shows the motion that is missed.` : "";
+  byId("caption").textContent = `${when} at x ${moment.x}, y ${moment.y}. This is ${shown}.${missed}`;
   if ("zoom" in change || "moment" in change) {
     const [across, down] = state.zoom ? [(moment.x - view.origin[0]) / width, (moment.y - view.origin[1]) / height] : [0, 0.5];
     viewport.scrollTo(across * stage.offsetWidth - viewport.clientWidth / 2, down * stage.offsetHeight - viewport.clientHeight / 2);

@@ -2,8 +2,10 @@
 
 import base64
 import io
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from heapq import nlargest
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -28,10 +30,11 @@ _WHOLE_BOUNDS = 1152, 720
 _DETAIL_SIZE = 576, 324
 _SHRINK_MARGIN = 0.95  # bytes do not quite follow area, and each try costs an encoding
 _MAP_BOUNDS = 320, 320  # the map is smooth, so the browser can enlarge it
-_SHOWN_SCENES = 3
+_SCENE_NAMES = "worst scene", "second worst scene", "third worst scene"
+_SHOWN_INTERRUPTIONS = 2
+_MARKS = "ABCDEF"
 _FAINT = 0.4  # of the colour scale; with `default`, about where a picture that is all like that stops being excellent
 _FAINT_OPACITY = 0.25
-_MOST_MEAN_COVER = 0.35  # the map starts so clear that it hides no more of the picture
 _View = dict[str, Any]
 
 
@@ -63,35 +66,48 @@ def heatmap_page(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]
     pictures = [_views(snapshot, grid, heatmap.colour_limit, budget) for snapshot in distinct.values()]
     listed = [_described(entry, heatmap) | {"pictures": list(distinct).index(entry.place)} for entry in entries]
     over_time = timeline(result)
+    is_damaged = not all(entry["is_faint"] for entry in listed)
     return render_page(
         Path(__file__).with_suffix(".html"),
-        title=f"Where {PurePath(result.distorted.name).name} is damaged",
+        title=f"Where {PurePath(result.distorted.name).name} {'is damaged' if is_damaged else 'differs'}",
         data={"timeline": over_time, "moments": listed, "pictures": pictures},
-        shared=["timeline.js"],
+        scripts=["timeline.js"],
         heatmap=heatmap,
         result=result,
         timeline=over_time,
         moments=listed,
+        is_damaged=is_damaged,
         colour_bar=_address(drawing.colour_bar(256, 1), "png"),
     )
 
 
 def _moment_entries(result: Result, grid: WindowGrid, moments: list[Moment]) -> list[_Entry]:
-    """The worst frame, and then the worst of each of the worst scenes."""
-    has_worst = (moment for moment in moments if moment.first_frame <= result.worst.frame <= moment.last_frame)
-    worst = next(has_worst, None)
+    """The worst frame, the worst of each of the worst scenes, and the longest freezes and stalls that were kept."""
+
+    def within(first_frame: int, last_frame: int) -> list[Moment]:
+        return [moment for moment in moments if moment.first_frame <= last_frame and first_frame <= moment.last_frame]
+
     # Where a frame has several pictures, the worst of all need not be in the worst frame.
-    chosen = [(worst, "Worst frame") if worst else (max(moments, key=lambda moment: moment.harm), "Worst picture")]
+    in_worst_frame = within(result.worst.frame, result.worst.frame)
+    worst = in_worst_frame[0] if in_worst_frame else max(moments, key=lambda moment: moment.harm)
+    titles = {worst: "Worst frame" if in_worst_frame else "Worst picture"}
+    details: dict[Moment, list[str]] = defaultdict(list)
     scenes = result.worst_scenes()
-    worse_than_the_best = [scene for scene in scenes[:_SHOWN_SCENES] if scene.score != scenes[-1].score]
-    for rank, scene in enumerate(worse_than_the_best):
+    for name, scene in zip(_SCENE_NAMES, scenes, strict=False):
         for moment in moments:
-            if scene.first_frame <= moment.pair.index <= scene.last_frame and moment is not chosen[0][0]:
-                chosen.append((moment, ("Worst scene", "Second worst scene", "Third worst scene")[rank]))
-    return [
-        _Entry(mark, title, [], (moment.first_frame, moment.last_frame), snapshot_of(moment.pair, moment.cells, grid))
-        for mark, (moment, title) in zip("ABCD", chosen, strict=False)
-    ]
+            if scene.first_frame <= moment.pair.index <= scene.last_frame and scene.score != scenes[-1].score:
+                titles.setdefault(moment, name.capitalize())
+                details[moment].append(f"{'the ' + name if moment is worst else 'the scene'} scores {scene.score:.1f}")
+    for one in nlargest(_SHOWN_INTERRUPTIONS, result.interruptions, key=lambda one: one.seconds):
+        hidden = result.per_frame["frame"][result.per_frame["time"] < one.time + one.seconds]
+        for moment in within(one.frame, int(hidden[-1]) if one.kind == "freeze" else one.frame):
+            titles.setdefault(moment, one.kind.capitalize())
+            details[moment].append(f"a {one.kind} of {one.seconds:.2f} s")
+    entries = []
+    for mark, (moment, title) in zip(_MARKS, titles.items(), strict=False):
+        frames = moment.first_frame, moment.last_frame
+        entries.append(_Entry(mark, title, details[moment], frames, snapshot_of(moment.pair, moment.cells, grid)))
+    return entries
 
 
 def _described(entry: _Entry, heatmap: "Heatmap") -> dict[str, Any]:
@@ -102,7 +118,6 @@ def _described(entry: _Entry, heatmap: "Heatmap") -> dict[str, Any]:
     score = float(result.per_frame["score"][row])
     is_good = not result.scale.all_bands or score >= result.scale.floor("good")
     is_faint = is_good and snapshot.cells[snapshot.row, snapshot.column] < _FAINT * heatmap.colour_limit
-    cover = drawing.PALETTE[drawing.shades(snapshot.cells, heatmap.colour_limit), 3].mean() / 255
     return {
         "mark": entry.mark,
         "title": entry.title,
@@ -115,7 +130,7 @@ def _described(entry: _Entry, heatmap: "Heatmap") -> dict[str, Any]:
         "x": int(heatmap.x[snapshot.column]),
         "y": int(heatmap.y[snapshot.row]),
         "is_faint": is_faint,
-        "opacity": _FAINT_OPACITY if is_faint else _MOST_MEAN_COVER / max(cover, _MOST_MEAN_COVER),
+        "opacity": _FAINT_OPACITY if is_faint else drawing.opacity(snapshot.cells, heatmap.colour_limit),
     }
 
 

@@ -1,6 +1,6 @@
 """The worst regions, found as the map streams by. Only their frames are kept, so length costs no memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from deepvque.video.geometry import crop_picture
 from deepvque.video.options import Crop
 
 LISTED = 6
-_KEPT = LISTED + 2  # some may yet merge
+_KEPT = LISTED + 4  # some may yet merge, or turn out to be of one shot
 _PATCHES_IN_A_VOLUME = 4  # each costs a pass over the map, and weaker ones seldom make the list
 _RIM = 1 / 3  # a patch ends this far up from the picture's median to its own peak
 _SAME_STRENGTH = 2.5  # a patch continues an event whose peak is within this factor of its own
@@ -97,7 +97,7 @@ class RegionFinder:
     def add(self, volume: Volume, cells: np.ndarray) -> None:
         first = _FrameTime(volume[0].index, volume[0].seconds)
         last = _FrameTime(volume[-1].index, volume[-1].seconds)
-        self._going_on = [event for event in self._going_on if first.frame - event.last.frame <= _LONGEST_GAP_FRAMES]
+        self._going_on = [event for event in self._going_on if self._reaches(event, first.frame)]
         for block, row, column in _patches(cells):
             strength = float(cells[row, column])
             event = self._continued_event(block, strength)
@@ -119,15 +119,20 @@ class RegionFinder:
     def worst(self) -> list[tuple[Region, Snapshot]]:
         """The worst comes first. Where there are several shots, none is repeated."""
         if self._shots.last_certain_start:
-            repeats, least = self._repeats(), self._strongest_dropped
+            repeats, least = self._repeats(self._shots.start_of), self._strongest_dropped
         else:
             repeats, least = [], max(self._strongest_dropped, self._strongest_dropped_repeat)
         certain = [event for event in self._worst if event not in repeats and event.strength >= least][:LISTED]
         return [(self._region(event, event.snapshot), event.snapshot) for event in certain if event.snapshot]
 
-    def _repeats(self) -> list[_Event]:
+    def _reaches(self, event: _Event, frame: int) -> bool:
+        """How a shot looks ends with it, or one event would take in the worst of every shot. A defect may go on."""
+        is_same_shot = self._shots.start_of(frame) <= event.first.frame
+        return frame - event.last.frame <= _LONGEST_GAP_FRAMES and (is_same_shot or event.stands_out)
+
+    def _repeats(self, start_of: Callable[[int], int]) -> list[_Event]:
         """Those that only show again how a shot looks, which a stronger one has shown."""
-        starts = [self._shots.start_of(event.peak_frame) for event in self._worst]
+        starts = [start_of(event.peak_frame) for event in self._worst]
         return [event for at, event in enumerate(self._worst) if starts[at] in starts[:at] and not event.stands_out]
 
     def _continued_event(self, block: _Block, strength: float) -> _Event | None:
@@ -159,8 +164,8 @@ class RegionFinder:
         self._worst.sort(key=lambda event: -event.strength)
         if len(self._worst) > _KEPT:
             has_cuts = self._shots.start_of(event.last.frame) > 0
-            repeats = self._repeats() if has_cuts else []
-            is_repeat = bool(repeats) or self._worst[-1] in self._repeats()
+            repeats = self._repeats(self._shots.start_of) if has_cuts else []
+            is_repeat = bool(repeats) or self._worst[-1] in self._repeats(self._shots.certain_start_of)
             dropped = (repeats or self._worst)[-1]
             self._worst.remove(dropped)
             dropped.snapshot = None

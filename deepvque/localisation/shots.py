@@ -26,6 +26,8 @@ class Shots:
         self._starts = [0, *cuts]
         self._suspected = []
 
+    def certain_start_of(self, frame: int) -> int:
+        return self._starts[bisect_right(self._starts, frame) - 1]
+
     def start_of(self, frame: int) -> int:
-        certain = self._starts[bisect_right(self._starts, frame) - 1]
-        return max([certain, *(cut for cut in self._suspected if cut <= frame)])
+        return max([self.certain_start_of(frame), *(cut for cut in self._suspected if cut <= frame)])

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -13,23 +14,25 @@ import msgspec
 from markupsafe import Markup
 
 from deepvque import __version__
+from deepvque.errors import counted
 from deepvque.files import as_utf8
 
 _SHARED = Path(__file__).parent
 
 
 def render_page(
-    template: Path, *, title: str, data: Any, charts: bool = True, shared: Sequence[str] = (), **context: Any
+    template: Path, *, title: str, data: Any, charts: bool = True, scripts: Sequence[str] = (), **context: Any
 ) -> str:
     """The page of `template`, which extends "base.html", with the .css and .js files of the same name beside it.
 
     Scripts find `data` as `page.data`, with arrays as lists, dataclasses as objects, and NaN as null. The template
-    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB. `shared` names more
-    scripts of this folder.
+    gets `title` and `context`. `charts=False` leaves out plotly.js, which is nearly 5 MB. `scripts` names more
+    scripts, beside the template or in this folder, which run before its own.
     """
     plotting = [resources.files("plotly") / "package_data" / "plotly.min.js", _SHARED / "charts.js"] if charts else []
-    script_files = _SHARED / "page.js", *plotting, *(_SHARED / name for name in shared), *_own(template, ".js")
-    scripts = [file.read_text(encoding="utf-8") for file in script_files]
+    more = [template.parent / name if (template.parent / name).exists() else _SHARED / name for name in scripts]
+    script_files = _SHARED / "page.js", *plotting, *more, *_own(template, ".js")
+    sources = [file.read_text(encoding="utf-8") for file in script_files]
     styles = [file.read_text(encoding="utf-8") for file in (_SHARED / "page.css", *_own(template, ".css"))]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, _SHARED]),
@@ -38,16 +41,24 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(number=number, counted=counted)
     page = environment.get_template(template.name).render(
         title=title,
         version=__version__,
-        policy=_policy(scripts),
+        policy=_policy(sources),
         styles=map(Markup, styles),
-        scripts=map(Markup, scripts),
+        scripts=map(Markup, sources),
         data_json=_embedded(data),
         **context,
     )
     return as_utf8(page)
+
+
+def number(value: float | None, style: str = "z.3f") -> str:
+    """With a true minus sign, and a dash for none."""
+    if value is None or math.isnan(value):
+        return "\N{EN DASH}"
+    return format(value, style).replace("-", "\N{MINUS SIGN}")
 
 
 def _own(template: Path, suffix: str) -> list[Path]:

@@ -5,6 +5,12 @@ const byId = (id) => document.getElementById(id);
 const page = {
   data: JSON.parse(byId("page-data").textContent),
 
+  isTouched: matchMedia("(pointer: coarse)").matches,
+
+  // A name in the pieces between which a line may break.
+  piecesOf: (name) => String(name).match(/[^\s_/-]*[\s_/-]+|.+/gsu) ?? [],
+  breakable: (name) => page.piecesOf(name).flatMap((piece) => [piece, page.element("wbr")]),
+
   // A new element. Children that are strings stay text.
   element(tag, attributes = {}, ...children) {
     const element = document.createElement(tag);
@@ -14,7 +20,7 @@ const page = {
   },
 
   button(text, act, attributes = {}) {
-    const button = page.element("button", { type: "button", ...attributes }, text);
+    const button = page.element("button", { type: "button", ...attributes }, ...page.breakable(text));
     button.addEventListener("click", act);
     return button;
   },
@@ -43,12 +49,20 @@ const page = {
     };
   },
 
+  // A select shows `chosen` among its options, each a value or [value, text].
+  fillSelect(select, options, chosen) {
+    const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
+    select.replaceChildren(...pairs.map(([value, text]) => new Option(text, value, false, value === chosen)));
+  },
+
   goTo(element) {
     if (element.tabIndex < 0) element.tabIndex = -1;
     element.focus({ preventScroll: true });
     element.scrollIntoView();
   },
 };
+
+for (const name of document.querySelectorAll(".name")) name.replaceChildren(...page.breakable(name.textContent));
 
 // A link within the page must leave the view in the address.
 for (const link of document.querySelectorAll("nav a")) {

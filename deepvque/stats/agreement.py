@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
-from deepvque.stats.correlation import paired, spearman
+from deepvque.stats.correlation import MIN_VIDEOS, paired, spearman
 
 MIN_LOGISTIC_POINTS = 5  # four parameters pass through any four points
 
@@ -34,6 +34,9 @@ class Agreement:
     rmse: float | None
 
 
+_UNDEFINED = Agreement(None, None, None, None)
+
+
 @dataclass(frozen=True)
 class Logistic:
     """The mapping of predictions to the human scale: start + rise / (1 + exp((centre - x) / width))."""
@@ -51,7 +54,7 @@ def agreement(predicted: ArrayLike, human: ArrayLike) -> Agreement:
     """Compare two arrays that point the same way: a metric that ranks backwards gets negative correlations."""
     x, y = paired(predicted, human)
     if not (_varies(x) and _varies(y)):
-        return Agreement(None, None, None, None)
+        return _UNDEFINED
     srocc = _defined(spearman(x, y, min_points=2).item())
     krocc = _defined(stats.kendalltau(x, y).statistic)
     logistic = fit_logistic(x, y)
@@ -66,8 +69,11 @@ def agreement(predicted: ArrayLike, human: ArrayLike) -> Agreement:
 def agreement_by_group(
     predicted: np.ndarray, human: np.ndarray, groups: Mapping[str, np.ndarray]
 ) -> dict[str, Agreement]:
-    """`groups` has the rows of each, such as those of a distortion type."""
-    return {label: agreement(predicted[rows], human[rows]) for label, rows in groups.items()}
+    """`groups` has the rows of each, such as those of a distortion type. Two videos always correlate, so get none."""
+    return {
+        label: agreement(predicted[rows], human[rows]) if len(human[rows]) >= MIN_VIDEOS else _UNDEFINED
+        for label, rows in groups.items()
+    }
 
 
 def fit_logistic(predicted: ArrayLike, human: ArrayLike) -> Logistic | None:

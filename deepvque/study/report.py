@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deepvque.pages import render_page
+from deepvque.pages import number, render_page
 from deepvque.scoring.pooling import RULES, Setting
 from deepvque.scoring.pooling_formulas import frames_in
 from deepvque.stats.significance import SIGNIFICANCE
@@ -23,6 +23,7 @@ from deepvque.tables import as_text_cell
 _SCREENING_TITLES = {"bt500": "BT.500", "correlation": "correlation", "p910": "P.910 soft rejection", "none": "none"}
 
 _CHALLENGERS = 5  # rules in each metric's chart of gains
+_LEAST_PRINTED_GAIN = 0.0005
 _OUTLINE_POINTS = 400_000  # of all traces together, which makes 2 MB of the page
 _FEWEST_POINTS, _MOST_POINTS = 20, 400  # of one trace
 _OUTLINE_STEPS = 2**16 - 1
@@ -69,15 +70,16 @@ def to_html(study: Study, inputs: Inputs, data_set: str) -> str:
             "challengers": challengers,
             "outlines": outlines,
         },
+        scripts=[f"report_scripts/{part}.js" for part in ("pieces", "rules", "scenes", "videos")],
         findings={metric: _finding(means[metric], rows) for metric, rows in challengers.items()},
         study=study,
         described=described,
         level=SIGNIFICANCE,
         fps=fps,
         rates_differ=len(rates) > 1,
+        with_interval=_with_interval,
         tunable=[rule for rule in RULES.values() if rule.parameters],
         screening=_SCREENING_TITLES.get(study.screening or ""),
-        number=_number,
     )
 
 
@@ -86,6 +88,7 @@ def _challengers(study: Study, metric: str) -> list[OverScenes]:
     rows: list[OverScenes] = [row for row in study.rules if "mean" not in (row.rule, row.identical_to)]
     rows += (replace(row, rule=f"tuned {row.rule}") for row in study.leave_one_scene_out)
     rows = [row for row in rows if row.metric == metric and not math.isnan(row.gain)]
+    rows = [row for row in rows if not row.gain == row.gain_low == row.gain_high == 0]
     return sorted(rows, key=lambda row: (_beats_the_mean(row), row.gain), reverse=True)[:_CHALLENGERS]
 
 
@@ -96,15 +99,21 @@ def _beats_the_mean(row: OverScenes) -> bool:
 def _finding(mean: OverScenes, challengers: list[OverScenes]) -> str:
     if math.isnan(mean.srcc_weighted):
         return "no scene has enough videos that differ to compare the rules."
-    start = (
-        f"the mean has an SROCC of {_number(mean.srcc_weighted)} [{_number(mean.srcc_low)}, {_number(mean.srcc_high)}]"
-    )
+    start = f"the mean has an SROCC of {_with_interval(mean.srcc_weighted, mean.srcc_low, mean.srcc_high, 'z.3f')}"
     if not challengers or challengers[0].gain <= 0:
         return f"{start}, and no rule is ahead of it."
     best = challengers[0]
-    gain, low, high = (_number(value, "+.3f") for value in (best.gain, best.gain_low, best.gain_high))
+    if best.gain < _LEAST_PRINTED_GAIN and not _beats_the_mean(best):
+        return f"{start}, and no rule gains as much as 0.001."
+    gain = _with_interval(best.gain, best.gain_low, best.gain_high, "+.3f")
     outcome = "beats it" if _beats_the_mean(best) else "could be chance"
-    return f"{start}; {best.rule} gains {gain} [{low}, {high}], which {outcome} (adjusted p = {best.p_adjusted:.2g})."
+    return f"{start}; {best.rule} gains {gain}, which {outcome} (adjusted p = {best.p_adjusted:.2g})."
+
+
+def _with_interval(value: float, low: float, high: float, style: str) -> str:
+    """A single scene gives no interval."""
+    interval = "" if math.isnan(low) else f" [{number(low, style)}, {number(high, style)}]"
+    return number(value, style) + interval
 
 
 def _outline(trace: FrameScores, points: int) -> dict[str, Any]:
@@ -128,10 +137,6 @@ def describe_setting(setting: Setting, fps: float) -> str:
         else:
             parts.append(f"{value:g} segments" if name == "segments" else f"{name} = {value:g}")
     return ", ".join(parts)
-
-
-def _number(value: float, style: str = ".3f") -> str:
-    return "\N{EN DASH}" if math.isnan(value) else format(value, style).replace("-", "\N{MINUS SIGN}")
 
 
 def to_csv(file_name: str, study: Study, inputs: Inputs) -> str:

@@ -1,4 +1,5 @@
 import re
+from xml.etree import ElementTree
 
 import deepvque
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
@@ -33,6 +34,21 @@ def test_the_ladders_page_says_all_that_the_terminal_does(tmp_path, command, ope
     assert page.text_content(".ytitle") == "psnr_y"
     page.press("#chart", "Home")
     assert page.inner_text("#tip").startswith(f"3. {NAME}36/out.mp4\nSize: 192x128")
+
+
+def test_long_and_equal_names_stand_beside_a_ladders_picture(tmp_path):
+    frames = moving_frames(4, 96, 64)
+    paths = [tmp_path / f"{'very_long_' * 15}{crf}" / "out.mp4" for crf in (20, 30)]
+    for path, crf in zip(paths, (20, 30), strict=True):
+        path.parent.mkdir()
+        write_clip(path, frames, crf=crf)
+    rungs = deepvque.score_ladder(write_clip(tmp_path / "source.mp4", frames), [*paths, tmp_path / "gone.mp4"])
+    deepvque.plot(deepvque.compare(rungs), tmp_path / "ladder.svg")
+    picture = ElementTree.parse(tmp_path / "ladder.svg").getroot()
+    text = "".join("".join(picture.itertext()).split())
+    assert all(f"{path.parent.name}/out.mp4" in text for path in paths)
+    assert "gone.mp4(failed)" in text
+    assert float(picture.find(".//{*}clipPath/{*}rect").get("width")) > 400  # the plot, in points
 
 
 def test_one_results_page_charts_each_metric_over_time(tmp_path, open_page):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import deepvque
 from tests.clips import add_noise, moving_frames
@@ -54,6 +55,13 @@ def test_regions_repeat_a_shot_only_for_a_defect_of_its_own():
     assert len(set(peaks[2:])) == len(peaks[2:]) and 1 not in peaks[2:]
 
 
+def test_each_shot_of_a_hard_encode_has_a_region_at_its_own_peak():
+    clean = shots(3, 192, 128)
+    found = deepvque.heatmap(clean, with_noise(clean, np.repeat([20, 14, 17], SHOT_FRAMES)))
+    assert [region.peak.frame // SHOT_FRAMES for region in found.regions] == [0, 2, 1]
+    assert all(region.last_frame - region.first_frame < SHOT_FRAMES + 4 for region in found.regions)
+
+
 @pytest.fixture(scope="module")
 def damaged_page(folder):
     """A dip at the left edge in the first shot, a clean second shot, and a freeze in the third."""
@@ -66,26 +74,46 @@ def damaged_page(folder):
 
 def test_a_click_shows_that_moment_or_says_that_it_has_no_pictures(damaged_page, open_page):
     path, result = damaged_page
-    page = open_page(path)
+    page = open_page(path, height=600)
     assert page.inner_text("#moments button").startswith("A. Worst frame")
+    assert f"scene scores {result.worst_scenes()[0].score:.1f}" in page.inner_text("#moments")
     assert page.locator("#scenes tbody th").all_inner_texts() == [scene.timecode for scene in result.worst_scenes()]
     assert page.inner_text("#interruptions tbody").split()[:2] == ["00:00:01:15", "freeze"]
-    area = page.locator("#chart .nsewdrag").bounding_box()
     (start, end), (low, high) = page.eval_on_selector(
         "#chart", "({layout}) => [layout.xaxis.range, layout.yaxis.range]"
     )
-    for frame, notice in ((9, "#notice:empty"), (27, "#notice:has-text('no pictures of frame 27')")):
+    clicks = (
+        (43, "#notice:empty", "the motion that is missed"),
+        (9, "#notice:empty", "Frame 9, at 00:00:00:09,"),
+        (27, "#notice:has-text('no pictures of frame 27')", "Frame 9, at 00:00:00:09,"),
+    )
+    for frame, notice, caption in clicks:
+        area = page.locator("#chart .nsewdrag").bounding_box()
         time, score = (result.per_frame[name][frame] for name in ("time", "score"))
         x = area["x"] + area["width"] * (time - start) / (end - start)
         page.wait_for_timeout(400)  # or two clicks would be a double click
         page.mouse.click(x, area["y"] + area["height"] * (high - score) / (high - low))
         page.wait_for_selector(notice, state="attached")
-        assert page.inner_text("#caption").startswith("Frame 9, at 00:00:00:09,")
+        page.wait_for_selector(f"#caption:has-text('{caption}')")
+        assert page.locator("#viewport").bounding_box()["y"] < 600
+    page.press("#chart", "Home")
+    assert f"its scene scores {result.scenes[0].score:.1f}" in page.inner_text("#tip")
+
+
+def test_a_freeze_has_pictures_although_its_scene_is_not_among_the_worst(folder):
+    clean = shots(5)
+    clip = with_noise(clean, [40] * 3 * SHOT_FRAMES + [0] * 2 * SHOT_FRAMES)
+    clip[58:68] = clip[57]
+    deepvque.heatmap(clean, clip, output=folder / "freeze.html", fps=25)
+    (freeze,) = (moment for moment in listed(folder / "freeze.html") if moment["title"] == "Freeze")
+    assert 58 <= freeze["frame"] < 68
 
 
 def test_on_a_phone_zoom_shows_the_damage_and_a_finger_wipes_only_on_the_divider(damaged_page, open_page):
-    page = open_page(damaged_page[0], width=360, height=700)
+    page = open_page(damaged_page[0], width=360, height=700, phone=True)
     page.locator("#moments button", has_text="00:00:00:09").first.click()
+    page.get_by_role("button", name="Real pixels").click()
+    assert page.locator("#stage").bounding_box()["width"] == 320  # and not half that, in the phone's own pixels
     page.get_by_role("button", name="3\N{MULTIPLICATION SIGN}").click()
     start = float(page.input_value("#wipe"))
     assert 0 < start < 100 * 40 / 320
@@ -107,10 +135,13 @@ def test_a_nearly_clean_picture_has_no_time_axis_and_no_outline(folder, open_pag
     deepvque.heatmap(clean, add_noise(clean, 0.4), output=folder / "picture.html")
     page = open_page(folder / "picture.html")
     assert page.locator("#chart").count() == 0
+    assert page.title().endswith("differs")
     assert page.is_visible("#all-faint") and page.is_hidden("#box")
 
 
 def test_the_map_of_a_ruined_picture_starts_half_clear(folder):
     clean = moving_frames(1, 96, 64)
-    deepvque.heatmap(clean, add_noise(clean, 50), output=folder / "ruined.html")
+    deepvque.heatmap(clean, add_noise(clean, 50), output=[folder / "ruined.html", folder / "ruined.png"])
     assert listed(folder / "ruined.html")[0]["opacity"] < 0.5
+    with Image.open(folder / "ruined.png") as sheet:
+        assert np.asarray(sheet)[170:390, 100:450, 0].std() > 15  # the picture's contrast, under a map of one colour

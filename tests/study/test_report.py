@@ -37,7 +37,8 @@ def test_every_interaction(report, open_page):
 
     assert page.title() == f"Temporal pooling study of {path.parent.name}"
 
-    # Part 1: the best rule of each metric, with its interval
+    # Right under the verdict: the best rule of each metric, with its interval
+    assert page.locator("#verdict + #findings li").count() == 2
     rivals = [row for row in study["rules"] + study["leave_one_scene_out"] if row["metric"] == "damage"]
     best = max(rivals, key=lambda row: row["gain"])
     gain = f"{best['rule']} gains {best['gain']:+.3f} [{best['gain_low']:+.3f}, {best['gain_high']:+.3f}]"
@@ -50,8 +51,9 @@ def test_every_interaction(report, open_page):
     assert plotted(page, "#tuning .chart", "data[2].x", 1) == of(
         study["leave_one_scene_out"], "damage", "srcc_weighted"
     )
-    captions = page.locator("#tuning caption:visible")
-    assert captions.all_inner_texts() == ["Parameters chosen most often", "Tuned rules on <i>q</i>"]
+    page.locator("#tuning summary:visible").click()
+    captions = page.locator("#tuning caption:visible").all_inner_texts()
+    assert captions == ["Parameters chosen most often", "Tuned rules on <i>q</i>", "Tuned rules on damage"]
 
     # Part 2: sorted rows on a shared axis, where a click on a label opens that rule in part 5
     ranges = [plotted(page, "#ranking .chart", "layout.xaxis.range", index) for index in (0, 1)]
@@ -63,8 +65,8 @@ def test_every_interaction(report, open_page):
     assert (page.input_value("#metric"), page.input_value("#rule")) == ("damage", "hysteresis")
     assert page.locator("#videos h2").bounding_box()["y"] < 900
     assert plotted(page, "#videos .chart", "data[0].x") == study["values"]["damage"]["hysteresis"][:8:2]
-    page.get_by_text("The numbers").click()
-    assert page.locator("#ranking caption:visible").all_inner_texts() == ["Default rules on damage"]
+    page.click("#ranking summary")
+    assert page.locator("#ranking caption:visible").last.inner_text() == "Default rules on damage"
 
     # Part 4: one scene alone and back, and the table's two shadings
     for visible in ([False, True, False], [True] * 3):
@@ -112,7 +114,8 @@ def test_a_scene_opens_alone_and_back_restores_the_view_on_a_phone(report, open_
     last = page.locator("#one-scene tbody button").last
     last.click()
     page.reload()
-    assert page.locator("#trace-charts h3").first.inner_text() == last.inner_text()
+    assert page.locator("#trace-charts h3").first.inner_text() == f"1. {last.inner_text()}"
+    assert sorted(page.locator("#video-charts .textpoint").all_text_contents()) == list("123456")
     page.eval_on_selector("#scene-table", "table => table.parentElement.scrollTo(400, 0)")
     assert page.locator("#scene-table tbody th").first.bounding_box()["x"] >= 0
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -120,6 +123,16 @@ def test_a_scene_opens_alone_and_back_restores_the_view_on_a_phone(report, open_
     page.locator("#one-scene").wait_for(state="hidden")
     assert (page.input_value("#metric"), page.input_value("#scene")) == ("<i>q</i>", "")
     assert page.locator("#video-charts .xtitle").all_text_contents() == ["<i>q</i>"] * 3
+
+
+def test_a_scenes_dot_and_its_address_both_lead_to_its_videos(report, open_page):
+    page = open_page(report[0], view="#scene=c")
+    assert 0 < page.locator("#videos h2").bounding_box()["y"] < 200
+    page.select_option("#scene", "")
+    page.press("#scene-dots", "Home")
+    rule = page.inner_text("#tip").split("\n")[1].partition(":")[0]
+    page.keyboard.press("Enter")
+    assert (page.input_value("#scene"), page.input_value("#rule")) == (NAME, rule)
 
 
 def test_a_data_set_is_named_after_its_table_or_else_its_folder():

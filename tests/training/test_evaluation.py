@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -8,9 +9,10 @@ from deepvque.scoring import measuring
 from deepvque.stats.significance import Difference
 from deepvque.training.datasets import load_dataset
 from deepvque.training.evaluation import MetricAgreement, evaluate
-from deepvque.training.evaluation_page import evaluation_page, verdict
+from deepvque.training.evaluation_page import evaluation_page
 from deepvque.training.extraction import Extraction
 from deepvque.training.train import train
+from deepvque.training.verdict import verdict
 
 
 def test_models_beside_peers(command, rated_pictures, tmp_path, monkeypatch):
@@ -42,14 +44,16 @@ def test_the_page_plots_every_video_and_keeps_names_as_text(rated_pictures, tmp_
     assert page.locator("#scatter .point").count() == 14 * len(report.metrics)
     assert name in page.inner_text("h1")
     assert page.locator("#key > span").first.text_content() == f"● {name}noise (6)"
-    assert page.inner_text("#verdict") == verdict(report.metrics)
+    assert page.inner_text("#verdict") == verdict(report.metrics, 14)
+    assert page.inner_text("#scatter .note") == f"SROCC {report.metrics[0].srocc:.3f}"
     page.select_option("#distortion", "rare")
+    assert page.inner_text("#scatter .note") == "no SROCC for rare"
     page.locator("#scatter .chart").first.press("End")
     assert page.inner_text("#tip").startswith(f"{items[-1].distorted.name}\nrare: ")
     assert page.locator("#by-distortion tr", has_text="rare").inner_text().split() == [
         "rare",
         "2",
-        *"-" * len(report.metrics),
+        *"\N{EN DASH}" * len(report.metrics),
     ]
     assert "too few contents" in page.inner_text("header")
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
@@ -61,12 +65,29 @@ def test_the_verdict_says_who_leads_by_how_much_and_how_surely():
 
     first = metric("a", 0.9, {"b": Difference(0.1, 0.05, 0.15, 0.001)}, seen="all of them")
     second = metric("b", 0.8, {"c": Difference(0.01, -0.02, 0.04, 0.4)})
-    assert verdict([first, second, metric("c", 0.79, {})]) == (
+    assert verdict([first, second, metric("c", 0.79, {})], 9) == (
         "a leads with an SROCC of 0.900, 0.100 above b (95% interval 0.050 to 0.150), which is unlikely to be chance "
         "(p = 0.001). But a was fitted on contents of this set. Of the metrics that were not, b leads with an SROCC "
         "of 0.800, 0.010 above c (95% interval -0.020 to 0.040), which could be chance (p = 0.4)."
     )
-    assert verdict([metric("a", None, {})]).startswith("No metric can be ranked")
+    assert verdict([metric("a", None, {})], 9).startswith("No metric can be ranked")
+    assert verdict([metric(name, 0.5, {}) for name in "abc"], 9).startswith("a, b and c share the lead")
+
+
+def test_two_videos_rank_no_metric_and_equal_names_keep_their_folders(rated_pictures, tmp_path, command, open_page):
+    rows = ["reference,distorted,dmos"]
+    for level in (1, 2):
+        (tmp_path / f"q{level}").mkdir()
+        shutil.copy(rated_pictures / f"0_noise{level}.png", tmp_path / f"q{level}/out.png")
+        rows.append(f"{rated_pictures}/0.png,q{level}/out.png,{20 * level}")
+    (tmp_path / "manifest.csv").write_text("\n".join(rows))
+    _, output, _ = command("evaluate", tmp_path, "--threads", 1, "-o", tmp_path / "page.html")
+    page = open_page(tmp_path / "page.html")
+    assert output.splitlines()[-1] == page.inner_text("#verdict")
+    assert "on 2 videos" in output
+    assert "1.000" not in output + "".join(page.locator("td, .note").all_inner_texts())
+    page.locator(".chart").first.press("End")
+    assert page.inner_text("#tip").startswith("q2/out.png")
 
 
 def test_models_are_seen_from_the_viewing_distance(command, rated_pictures):
