@@ -86,12 +86,12 @@ def _from_index(
     stream: av.VideoStream, video: Input, tick_seconds: float, is_far_enough: IsFarEnough
 ) -> FrameTable | None:
     """An MP4's index has the times of decoding. If those are even, so are the times of display."""
-    index = stream.index_entries
-    times = np.array([entry.timestamp for entry in index])
+    entries = np.fromiter(((entry.timestamp, entry.is_discard) for entry in stream.index_entries), (np.int64, 2))
+    times, is_discarded = entries.T
     steps = np.diff(times)
     if len(steps) < MOST_LEADING_FRAMES or np.ptp(steps) > (steps.min() >= _FEWEST_TICKS_A_ROUNDED_STEP):
         return None
-    length = len(times) - sum(entry.is_discard for entry in index)
+    length = len(times) - int(is_discarded.sum())
     ticks = times[:length] - times[0] + round((video.first_timestamps[0] or 0) / tick_seconds)
     if not is_far_enough(length - 1, (times[length - 1] - times[0]) * tick_seconds):  # fragments may be unlisted
         return None
