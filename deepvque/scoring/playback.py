@@ -99,7 +99,7 @@ class Played:
         jerky_seconds = self._late_seconds + self._seconds[self._holds.starts]
         lost_to_judder = min((1 - self._hold_factors(playback.judder)) @ jerky_seconds / video_seconds, 1)
         opening = as_a_pause(self._lead_in_seconds + self._stall_seconds @ self._is_opening)
-        pauses = np.hstack([opening, self._freeze_seconds, self._stall_seconds * ~self._is_opening])
+        pauses = np.hstack([opening, *self._pause_seconds()])
         seen = np.hstack([OPENING_SHARE, _seen(self._hold_motion), _seen(self._stall_motion)])
         return float((1 - lost_to_judder) * waiting_factor(playback.waiting, pauses, video_seconds, seen))
 
@@ -127,6 +127,17 @@ class Played:
             found.append(Interruption("stall", int(frames[row]), float(times[row]), float(self._stall_seconds[stall])))
         return tuple(sorted(found, key=lambda interruption: interruption.frame))
 
+    def _pause_seconds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the freezes and of the stalls. A player that waits and then skips a part of that time pauses only once."""
+        freezes, stalls = self._freeze_seconds.copy(), self._stall_seconds * ~self._is_opening
+        seen_of_freezes, seen_of_stalls = _seen(self._hold_motion), _seen(self._stall_motion)
+        for stall in np.flatnonzero(stalls):
+            hold = self._holds.run_of_row[self._stretches.starts[stall]]
+            if seen_of_stalls[stall] >= seen_of_freezes[hold]:
+                stalls[stall] += freezes[hold] * seen_of_freezes[hold]
+                freezes[hold] = 0
+        return freezes, stalls
+
     def _hold_factors(self, judder: Judder) -> np.ndarray:
         return judder_factor(judder, self._due_seconds, self._due_seconds + self._late_seconds, self._hold_motion)
 
@@ -137,7 +148,7 @@ class _Runs:
     def __init__(self, begins: np.ndarray) -> None:
         self.begins = np.concatenate([[True], begins[1:]])
         self.starts = np.flatnonzero(self.begins)
-        self._run_of_row = np.cumsum(self.begins) - 1
+        self.run_of_row = np.cumsum(self.begins) - 1
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts)
@@ -150,7 +161,7 @@ class _Runs:
         return np.maximum.reduceat(values, self.starts)
 
     def spread(self, of_runs: np.ndarray) -> np.ndarray:
-        return of_runs[self._run_of_row]
+        return of_runs[self.run_of_row]
 
 
 def _seen(motion: np.ndarray) -> np.ndarray:

@@ -3,11 +3,13 @@
 A `Match` follows the reference's clock, so a picture that stays meets source frames that it does not depict.
 """
 
+import math
 from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
+from deepvque.video.align.time.covers import Uncovered
 from deepvque.video.align.time.evidence import STILL
 from deepvque.video.align.time.motion import TOUCHED_UP, is_grain
 from deepvque.video.align.time.screen import Copy, Match
@@ -49,6 +51,8 @@ class Copies:
         self._source: _Source | None = None  # of the picture on screen, unless that is a copy of none
         self._compared: _Compared | None = None  # the latest that was not held
         self._error = 0.0  # of that picture, when it first appeared
+        self._uncovered: tuple[Uncovered, _Source] | None = None
+        self._is_covered = False
         self._last_frame: TimedFrame | None = None
         self._has_stayed = False  # whether the picture on screen has missed any motion
         self._frames_since_repeat = 0  # or since the start
@@ -58,6 +62,8 @@ class Copies:
             self._recent.append(self._read(match.reference))
         if match.is_stalled:
             copy = self._stalled(match)
+        elif covered := self._covered(match):
+            copy = covered
         elif self._source and self._repeats(match, self._source.frame):
             copy = self._repeated(match, self._source)
         else:
@@ -80,6 +86,22 @@ class Copies:
         ):  # a stall that was placed late, so these may be the frames that it held back
             source = self._nearest(match.distorted, source)
         return self._copy(match, source, Showing(match.duration, is_repeat=True, is_stalled=True, missed_motion=missed))
+
+    def _covered(self, match: Match) -> Copy | None:
+        """If an earlier picture stays, behind a spinner or the like."""
+        was_covered, self._is_covered = self._is_covered, False
+        frame, last = match.distorted, self._last_frame
+        if not self._uncovered or not last or (frame is last and not was_covered):
+            return None
+        uncovered, source = self._uncovered
+        if not uncovered.stays_under(frame, match.compared):
+            return None
+        missed = self._missed(source.frame, match.compared)
+        if not was_covered and missed <= max(_VISIBLE_SHARE * uncovered.error, STILL):
+            return None
+        self._is_covered = self._has_stayed = True
+        self._source, self._error, self._frames_since_repeat = source, uncovered.error, 0
+        return self._copy(match, source, Showing(match.duration, is_repeat=True, missed_motion=missed))
 
     def _repeats(self, match: Match, source: TimedFrame) -> bool:
         frame, due, last = match.distorted, match.compared, self._last_frame
@@ -116,12 +138,16 @@ class Copies:
         self._has_stayed = False
         if match.source is None:
             self._source = self._compared = None
+            if self._uncovered and self._uncovered[0].is_replaced_by(match.distorted, math.inf):
+                self._uncovered = None
             return Copy(Showing(match.duration))
         source = self._read(match.compared)
         if may_be_off_time:
             source = self._nearest(match.distorted, source)
         self._source = source
         self._error = distance(match.distorted, source.frame)
+        if not self._uncovered or self._uncovered[0].is_replaced_by(match.distorted, self._error):
+            self._uncovered = Uncovered(match.distorted, source.frame, self._error), source
         showing = Showing(match.duration, missed_motion=self._missed(source.frame, match.compared))
         return self._compare(match, source, showing)
 

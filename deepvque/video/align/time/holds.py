@@ -13,7 +13,7 @@ from deepvque.video.align.time.evidence import REACH_SECONDS, STILL, misfit, squ
 from deepvque.video.align.time.motion import FEW_CHANGES, is_grain, share_followed
 from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, are_unlike, nearest, read_until
 
-_SHORTEST_SECONDS = 0.2  # a shorter hold may be a low rate, and a search by votes sees both its sides
+SHORTEST_STALL_SECONDS = 0.2  # a shorter hold may be a low rate, and a search by votes sees both its sides
 _GLANCE_FRAMES = 3  # over which a hold is first noticed
 _FIRST_LOOK_SECONDS = 2.5  # doubled until the path ends in clear motion
 _LONGEST_LOOK_SECONDS = 10.0  # whose pictures wait on disk; a longer stall is left to `StallFinder`
@@ -57,7 +57,7 @@ class HoldFinder:
         path = None if began_long_ago else self._path_past(held, upcoming)
         if not path:
             return []
-        stalls, obstacle = path.stalls(max(self._frames_in(_SHORTEST_SECONDS), _GLANCE_FRAMES))
+        stalls, obstacle = path.stalls(max(self._frames_in(SHORTEST_STALL_SECONDS), _GLANCE_FRAMES))
         if obstacle:
             self._obstacle_number = obstacle.number
         elif path.shown[-1] is self._distorted.frames[-1] and self._distorted.ended:
@@ -68,7 +68,7 @@ class HoldFinder:
 
     def _path_past(self, held: TimedFrame, upcoming: TimedFrame) -> "_Path | None":
         reference, distorted = self._reference, self._distorted
-        latest = min(held.time + _LONGEST_LOOK_SECONDS, upcoming.time + _MOST_FRAMES * self._intervals.reference)
+        latest = upcoming.time + _MOST_FRAMES * self._intervals.reference
         seconds = _FIRST_LOOK_SECONDS
         while True:
             end = min(held.time + seconds, latest)
@@ -83,7 +83,9 @@ class HoldFinder:
             have_ended = is_whole and reference.ended and sources[-1] is reference.frames[-1]
             path = _Path(shown, sources, have_ended=have_ended)
             can_go_on = not is_whole and len(shown) == len(ahead) and (distorted.ended or distorted.has_room())
-            if not can_go_on or end == latest or path.is_settled(self._frames_in(REACH_SECONDS)):
+            # A stall that fills the whole look has not shown its end yet.
+            has_seen_enough = seconds >= _LONGEST_LOOK_SECONDS and not path.waits_in(self._frames_in(seconds / 4))
+            if not can_go_on or end == latest or has_seen_enough or path.is_settled(self._frames_in(REACH_SECONDS)):
                 return path
             seconds *= 2
 
@@ -97,7 +99,7 @@ class HoldFinder:
         start = self._distorted.span(frame.index - _GLANCE_FRAMES, frame.index)[0]
         if not self._stays(start, frame):
             return False
-        end = start.time + _SHORTEST_SECONDS
+        end = start.time + SHORTEST_STALL_SECONDS
         read_until(self._reference, self._distorted, end, end)
         hold = self._distorted.until(start.index, end)
         sources = self._reference.between(start.time, end)
@@ -148,6 +150,9 @@ class _Path:
         rows = np.flatnonzero(self._steps == _PLAYS)
         rows = rows[rows >= len(self._steps) - frames]
         return len(rows) == frames and self._playing[rows, self._columns[rows]].sum() > _CLEAR_POINTS
+
+    def waits_in(self, last_frames: int) -> bool:
+        return _WAITS in self._steps[-last_frames:]
 
     def stalls(self, fewest_frames: int) -> tuple[list[HeldStall], TimedFrame | None]:
         """Up to the first move that is not clearly one, and the frame on which that move ends."""

@@ -10,6 +10,7 @@ import numpy as np
 from deepvque.errors import InputError
 from deepvque.video.align.time.ending import waiting_frames
 from deepvque.video.align.time.evidence import STILL
+from deepvque.video.align.time.holds import SHORTEST_STALL_SECONDS
 from deepvque.video.align.time.judge import order_fits_better
 from deepvque.video.align.time.screen import Match, Screen
 from deepvque.video.align.time.shifts import Shifts
@@ -282,6 +283,12 @@ class Pairing:
             if longer and self._intervals.are_close:
                 self._notes.warn(f"{longer.source.name} has one more frame than the other input; its last is left out")
             return
+        if longer is self._reference and self._was_cut_to_length(allowed):
+            self._notes.warn(
+                f"{self._distorted.source.name} lasts as long as the reference though it stalls, so it never shows "
+                f"the last {reference_latest - latest:.2f} s; those are left out"
+            )
+            return
         counts = [line.frames[-1].number + 1 for line in lines]
         lengths = [
             f"{line.source.name} has {frames(count)} ({line.frames[-1].seconds + line.own_interval:.2f} s)"
@@ -295,6 +302,13 @@ class Pairing:
         if self._shifts.suspicion:
             remedies.insert(0, self._shifts.suspicion)
         raise InputError(f"the lengths differ{moved}: {' and '.join(lengths)}; {'; '.join(remedies)}")
+
+    def _was_cut_to_length(self, allowed_seconds: float) -> bool:
+        """Whether it waited, and was recorded only for as long as the reference lasts."""
+        has_stalled = any(slip.shift * self._intervals.reference > SHORTEST_STALL_SECONDS for slip in self._shifts.slips)
+        has_waited = has_stalled or self._distorted.waited_seconds > SHORTEST_STALL_SECONDS
+        reference, distorted = (line.played_at(line.frames[-1]) + line.interval for line in self.timelines)
+        return has_waited and abs(reference - distorted) <= allowed_seconds
 
     def _assumed_rate(self) -> Iterator[str]:
         """A likely cause of a pair that does not line up."""
