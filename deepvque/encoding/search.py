@@ -18,7 +18,7 @@ from deepvque.encoding.homing import Homing, best
 from deepvque.encoding.master import Master
 from deepvque.encoding.recipe import Recipe
 from deepvque.encoding.sampling import plan_samples
-from deepvque.encoding.trials import Bench, Trial, Whole
+from deepvque.encoding.trials import Trial, TrialRunner, Whole
 from deepvque.errors import DeepvqueError, InputError
 from deepvque.files import as_utf8, check_outputs, staged
 from deepvque.model import Model, load_model
@@ -131,8 +131,10 @@ def search(
         audio=audio,
     )
     with ExitStack() as files:
-        bench = Bench(recipe, model, files, progress, viewing_distance=viewing_distance, threads=threads, device=device)
-        searching = _Searching(bench, float(target), None if scene_target is None else float(scene_target), on_trial)
+        runner = TrialRunner(
+            recipe, model, files, progress, viewing_distance=viewing_distance, threads=threads, device=device
+        )
+        searching = _Searching(runner, float(target), None if scene_target is None else float(scene_target), on_trial)
         return searching.finish(searching.run(), path)
 
 
@@ -140,24 +142,26 @@ class _Searching:
     """A few samples come near the target, many measure there, and the same few carry that over to the target."""
 
     def __init__(
-        self, bench: Bench, target: float, scene_target: float | None, on_trial: Callable[[Trial], None] | None
+        self, runner: TrialRunner, target: float, scene_target: float | None, on_trial: Callable[[Trial], None] | None
     ) -> None:
-        self._bench = bench
-        self._recipe = bench.recipe
+        self._runner = runner
+        self._recipe = runner.recipe
         self._target = target
         self._scene_target = scene_target
         self._on_trial = on_trial
         self._trials: list[Trial] = []
         self._kept: Whole | None = None  # the highest CRF of a whole encode that passed
         for wanted in target, scene_target:
-            if wanted is not None and bench.loss(wanted) < 0:
-                raise UnreachableError(f"no encode can score {wanted:g}: the source itself scores {bench.best_score:g}")
+            if wanted is not None and runner.loss(wanted) < 0:
+                raise UnreachableError(
+                    f"no encode can score {wanted:g}: the source itself scores {runner.best_score:g}"
+                )
         master, encoder = self._recipe.master, self._recipe.encoder
         self._plan = plan_samples(master.frame_count, float(master.rate))
         if scene_target is not None:  # the worst scene may lie between any samples
             self._plan = replace(self._plan, many=())
         self._is_exact = scene_target is not None or not self._plan.few
-        allowed = bench.loss(target) + _LEAST_LOSS
+        allowed = runner.loss(target) + _LEAST_LOSS
         self._margin = _points(_MARGIN if self._plan.many else _SMALL_MARGIN, allowed)
         tolerance = _points(_TOLERANCE if self._is_exact else _SAMPLED_TOLERANCE, allowed) / allowed
         slope = math.log(2) / encoder.doubling_crfs
@@ -165,10 +169,10 @@ class _Searching:
 
     def run(self) -> Trial:
         crf = self._first_guess()
-        self._bench.check(crf)
+        self._runner.check(crf)
         rough = self._come_near(crf) if self._plan.few else None
         if rough and self._plan.many:
-            anchor = self._bench.sampled(rough.crf, self._plan.many)
+            anchor = self._runner.sampled(rough.crf, self._plan.many)
         else:
             anchor = self._whole(rough.crf if rough else crf)
         tried = {anchor.crf: self._noted(anchor)}
@@ -186,9 +190,9 @@ class _Searching:
 
     def _first_guess(self) -> float:
         encoder = self._recipe.encoder
-        scale = self._bench.best_score / 100 if self._bench.worse < 0 else 1  # such as a model's from 1 to 5
+        scale = self._runner.best_score / 100 if self._runner.worse < 0 else 1  # such as a model's from 1 to 5
         wanted = [self._target] if self._scene_target is None else [self._target, self._scene_target]
-        loss = min(map(self._bench.loss, wanted)) + _LEAST_LOSS
+        loss = min(map(self._runner.loss, wanted)) + _LEAST_LOSS
         doublings = math.log2(loss / (_USUAL_LOSS * scale)) if scale > 0 else 0
         form = self._recipe.master.format
         doublings -= _DOUBLINGS_A_HALVING * math.log2(max(_USUAL_LINES / min(form.width, form.height), 1))
@@ -198,7 +202,7 @@ class _Searching:
         """The last trial is not yet noted, since more samples will join it."""
         excesses = {}
         while True:
-            trial = self._bench.sampled(crf, self._plan.few)
+            trial = self._runner.sampled(crf, self._plan.few)
             excesses[crf] = self._excess(trial)
             crf = self._homing.rounded(self._homing.crf_at(excesses, 0))
             if abs(excesses[trial.crf]) <= _NEAR_EXCESS or crf in excesses or len(excesses) == _MOST_ROUGH_TRIALS:
@@ -208,18 +212,18 @@ class _Searching:
 
     def _carried(self, crf: float, rough: Trial, anchor: Trial) -> Trial:
         """The few samples are off by as much as they were at the anchor's CRF."""
-        trial = self._bench.sampled(crf, self._plan.few)
-        loss, rough_loss, anchor_loss = (self._bench.loss(one.score) + _LEAST_LOSS for one in (trial, rough, anchor))
+        trial = self._runner.sampled(crf, self._plan.few)
+        loss, rough_loss, anchor_loss = (self._runner.loss(one.score) + _LEAST_LOSS for one in (trial, rough, anchor))
         growth = trial.size_bytes / rough.size_bytes
         return replace(
             trial,
-            score=self._bench.score_at(max(anchor_loss * loss / rough_loss - _LEAST_LOSS, 0)),
+            score=self._runner.score_at(max(anchor_loss * loss / rough_loss - _LEAST_LOSS, 0)),
             bitrate=anchor.bitrate * growth,
             size_bytes=round(anchor.size_bytes * growth),
         )
 
     def _whole(self, crf: float) -> Trial:
-        whole = self._bench.whole(crf)
+        whole = self._runner.whole(crf)
         if self._shortfall(whole.trial):
             whole.file.close()
             return whole.trial
@@ -235,7 +239,7 @@ class _Searching:
         return trial
 
     def _excess(self, trial: Trial) -> float:
-        loss = self._bench.loss
+        loss = self._runner.loss
         pairs = [(loss(trial.score), loss(self._target) - (self._margin if trial.samples else 0))]
         if self._scene_target is not None:
             worst = trial.score if trial.worst_scene is None else trial.worst_scene
@@ -243,7 +247,7 @@ class _Searching:
         return max(math.log((max(lost, 0) + _LEAST_LOSS) / (allowed + _LEAST_LOSS)) for lost, allowed in pairs)
 
     def _shortfall(self, trial: Trial) -> str | None:
-        loss = self._bench.loss
+        loss = self._runner.loss
         if loss(trial.score) > loss(self._target):
             return f"scores {trial.score:.2f}, short of the target {self._target:g}"
         floor, worst = self._scene_target, trial.worst_scene
@@ -268,7 +272,7 @@ class _Searching:
             warnings.append(f"even the highest CRF of {recipe.encoder.name} reaches the target")
         whole = self._kept if self._kept and self._kept.trial is chosen else None
         if output:
-            whole = whole or self._bench.whole(chosen.crf)
+            whole = whole or self._runner.whole(chosen.crf)
             chosen = whole.trial
             whole.file.seek(0)
             with staged(output) as draft, draft.open("wb") as file:

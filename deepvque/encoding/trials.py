@@ -54,7 +54,7 @@ class _Sample(NamedTuple):
     source_frame_bytes: float
 
 
-class Bench:
+class TrialRunner:
     """`scoring` has the keywords of `score`. Whole encodes last until `files` or they themselves are closed."""
 
     def __init__(

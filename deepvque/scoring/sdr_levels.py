@@ -11,11 +11,11 @@ from functools import partial
 
 from deepvque.video import FramePair, Picture
 from deepvque.video.convert.colour_plan import is_beyond_sdr
-from deepvque.video.workers import Workers, result_of
+from deepvque.video.workers import FrameWorkers, result_of
 
 
 def pairs_on_sdr_levels(pairs: Iterable[FramePair], threads: int) -> Iterator[FramePair]:
-    workers = Workers(threads)
+    workers = FrameWorkers(threads)
     converters = _Converter(workers), _Converter(workers)
 
     def begin(pair: FramePair) -> FramePair | Future[FramePair]:
@@ -37,7 +37,7 @@ def pairs_on_sdr_levels(pairs: Iterable[FramePair], threads: int) -> Iterator[Fr
 class _Converter:
     """For one input. A picture that is in several pairs in a row is converted once."""
 
-    def __init__(self, workers: Workers) -> None:
+    def __init__(self, workers: FrameWorkers) -> None:
         self._workers = workers
         self._latest: tuple[Picture, Picture | Future[Picture]] | None = None
 

@@ -33,7 +33,7 @@ from deepvque.video.read.raw import with_own_pix_fmt
 from deepvque.video.read.sources import Source, is_on_disk, name_of, path_of, read_frames
 from deepvque.video.report import Alignment, InputInfo, Notes, PairReport
 from deepvque.video.tags import Colour
-from deepvque.video.workers import Workers
+from deepvque.video.workers import FrameWorkers
 
 if TYPE_CHECKING:
     from deepvque.video.align.time.resuming import Resumption
@@ -100,7 +100,7 @@ class PairedVideos:
             raise InputError(f"{self._headers[0].name} can be read only once, so it cannot be both inputs; use a file")
 
     def __enter__(self) -> Self:
-        self._workers = self._cleanup.enter_context(closing(Workers(self._threads)))
+        self._workers = self._cleanup.enter_context(closing(FrameWorkers(self._threads)))
         self._open(self._shared and self._shared.frames)
         return self
 

@@ -18,7 +18,7 @@ def share_of(threads: int) -> int:
     return min(threads // 2 + 1, _MOST_THREADS) if threads >= FEWEST_SHARED_THREADS else 1
 
 
-class Workers:
+class FrameWorkers:
     """With a `count` of 1 there are none, and each job is done at once by its caller."""
 
     def __init__(self, threads: int) -> None:

@@ -16,7 +16,7 @@ import deepvque
 from deepvque.encoding.encoders import ENCODERS
 from deepvque.encoding.master import Master
 from deepvque.encoding.recipe import TAGS_ASPECT_IN_MATROSKA, Recipe
-from deepvque.encoding.trials import Bench
+from deepvque.encoding.trials import TrialRunner
 from deepvque.encoding.writing import write_encode
 from tests.clips import ffmpeg, moving_frames, write_clip
 from tests.video.files import clean_aperture, formats, with_box
@@ -136,7 +136,7 @@ def test_the_command_makes_the_same_encode(sources, tmp_path, name, codec, suffi
 def test_a_sample_of_everything_scores_as_the_whole_encode_does(sources, tmp_path, name):
     recipe = encoded(sources(name), tmp_path / "encode.mp4", crf=20)
     whole = deepvque.score(sources(name), tmp_path / "encode.mp4", threads=1, crop=recipe.source_crop)
-    sample = Bench(recipe, deepvque.load_model("default"), None, None, threads=1).sampled(20, [range(10)])
+    sample = TrialRunner(recipe, deepvque.load_model("default"), None, None, threads=1).sampled(20, [range(10)])
     assert whole.frames == 10
     assert sample.score == pytest.approx(whole.score, abs=0.3)
 

@@ -14,7 +14,7 @@ from deepvque.video.options import Crop
 from deepvque.video.picture import Picture, Plane
 from deepvque.video.read.inputs import Input
 from deepvque.video.report import Notes
-from deepvque.video.workers import Workers, result_of
+from deepvque.video.workers import FrameWorkers, result_of
 
 _TURNS = {
     (False, True, False): "mirrored left to right",
@@ -51,7 +51,7 @@ class Normaliser:
         self.colouring = Colouring(source, notes)
         self._formats_seen: set[Format] = set()
         self._count = 0
-        self._ahead: tuple[Workers, Callable[[], list[Frame]]] | None = None
+        self._ahead: tuple[FrameWorkers, Callable[[], list[Frame]]] | None = None
         self._begun: dict[int, tuple[Frame, Picture | Future[Picture]]] = {}  # by the identity of a frame's planes
         for note in source.header.notes:
             self.note(note)
@@ -77,7 +77,7 @@ class Normaliser:
         self.source = source
         self._count = source.first_number
 
-    def work_ahead(self, workers: Workers, upcoming: Callable[[], list[Frame]]) -> None:
+    def work_ahead(self, workers: FrameWorkers, upcoming: Callable[[], list[Frame]]) -> None:
         """From now on, convert these frames early if that is slow. They stay unread, so alignment sees no change."""
         if workers.count > 1:
             self._ahead = workers, upcoming

@@ -15,7 +15,7 @@ from deepvque.video.options import InputSettings
 from deepvque.video.read.bytestream import open_bytes, printable
 from deepvque.video.read.decoding import decode
 from deepvque.video.read.own_folder import OwnFolder
-from deepvque.video.workers import Workers
+from deepvque.video.workers import FrameWorkers
 
 _PICTURE_SUFFIXES = re.compile(
     r"\.(png|jpe?g|tiff?|bmp|webp|avif|hei[cf]|exr|dpx|tga|p[bgpna]m|jp2|j2[ck]|qoi|gif|sgi)"
@@ -63,7 +63,7 @@ def numbered_frames(path: Path, header: Header, settings: InputSettings, threads
             raise folder.error(f"needs {picture.name!r}, which {problem}; replace it with one whole picture")
         return frames[0], own_header
 
-    with closing(Workers(threads)) as workers:
+    with closing(FrameWorkers(threads)) as workers:
         begun = (workers.begin(partial(read, *names)) for names in zip(pictures[first:], files[first:], strict=True))
         for frame, own_header in workers.in_order(begun):
             header.is_raw = own_header.is_raw

@@ -16,7 +16,7 @@ from deepvque.video.convert.pair_checks import PairedColours
 from deepvque.video.geometry import scale_plane
 from deepvque.video.picture import FramePair, OwnSource, Picture, Plane, Showing
 from deepvque.video.report import NO_SOURCE, FrameList, Shown
-from deepvque.video.workers import Workers
+from deepvque.video.workers import FrameWorkers
 
 _FORGIVEN = 7 / 8  # of the way from the earlier frame; not all of it, or a mere blend would pass for identical
 
@@ -29,7 +29,12 @@ class _Made(NamedTuple):
 
 class FramePairs:
     def __init__(
-        self, reference: Timeline, distorted: Timeline, matched: MatchedInputs, colours: PairedColours, workers: Workers
+        self,
+        reference: Timeline,
+        distorted: Timeline,
+        matched: MatchedInputs,
+        colours: PairedColours,
+        workers: FrameWorkers,
     ) -> None:
         self._timelines = reference, distorted
         self._matched = matched

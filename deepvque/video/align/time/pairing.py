@@ -305,7 +305,9 @@ class Pairing:
 
     def _was_cut_to_length(self, allowed_seconds: float) -> bool:
         """Whether it waited, and was recorded only for as long as the reference lasts."""
-        has_stalled = any(slip.shift * self._intervals.reference > SHORTEST_STALL_SECONDS for slip in self._shifts.slips)
+        has_stalled = any(
+            slip.shift * self._intervals.reference > SHORTEST_STALL_SECONDS for slip in self._shifts.slips
+        )
         has_waited = has_stalled or self._distorted.waited_seconds > SHORTEST_STALL_SECONDS
         reference, distorted = (line.played_at(line.frames[-1]) + line.interval for line in self.timelines)
         return has_waited and abs(reference - distorted) <= allowed_seconds
