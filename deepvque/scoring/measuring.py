@@ -291,18 +291,18 @@ class _Pass:
     ) -> Features:
         rows = _Rows(videos, progress)
         if not self.peers.names:
-            meter.run(self._on_levels(rows.to_measure(videos)), [*observers, rows])
+            meter.run(self._on_levels(rows.to_measure(videos), videos), [*observers, rows])
             return rows.features(videos.report, self.device)
         from deepvque.peers.observer import PeerObserver  # late, so that a plain score starts sooner
 
         with closing(PeerObserver(self.peers, videos)) as peers:
-            meter.run(self._on_levels(rows.to_measure(peers.watching(videos))), [*observers, rows])
+            meter.run(self._on_levels(rows.to_measure(peers.watching(videos)), videos), [*observers, rows])
             values = peers.finish()
         return replace(rows.features(videos.report, self.device), peers=values, unavailable=peers.unavailable)
 
-    def _on_levels(self, pairs: Iterator[FramePair]) -> Iterator[FramePair]:
+    def _on_levels(self, pairs: Iterator[FramePair], videos: PairedVideos) -> Iterator[FramePair]:
         is_wanted = self.model and self.model.description.architecture.sdr_levels
-        return pairs_on_sdr_levels(pairs, self.threads) if is_wanted else pairs
+        return pairs_on_sdr_levels(pairs, videos.workers) if is_wanted else pairs
 
 
 class _Rows:

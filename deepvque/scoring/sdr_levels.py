@@ -3,24 +3,28 @@
 Each takes the place of the decoded picture before volumes are gathered, so that it costs no more memory.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
 from deepvque.video import FramePair, Picture
 from deepvque.video.convert.colour_plan import is_beyond_sdr
 from deepvque.video.workers import FrameWorkers, result_of
 
 
-def pairs_on_sdr_levels(pairs: Iterable[FramePair], threads: int) -> Iterator[FramePair]:
-    workers = FrameWorkers(threads)
+def pairs_on_sdr_levels(pairs: Iterator[FramePair], workers: FrameWorkers) -> Iterator[FramePair]:
+    """All the pairs of two videos have one colour, so the first tells whether there is anything to do."""
+    first = list(islice(pairs, 1))
+    pairs = chain(iter(first), pairs)  # an iterator lets go of its list
+    return _converted(pairs, workers) if first and is_beyond_sdr(first[0].reference.colour) else pairs
+
+
+def _converted(pairs: Iterator[FramePair], workers: FrameWorkers) -> Iterator[FramePair]:
     converters = _Converter(workers), _Converter(workers)
 
     def begin(pair: FramePair) -> FramePair | Future[FramePair]:
-        if not is_beyond_sdr(pair.reference.colour):
-            return pair
         reference, distorted = converters[0](pair.reference), converters[1](pair.distorted)
         frozen_until = begin(pair.frozen_until) if pair.frozen_until else None
 
@@ -30,8 +34,7 @@ def pairs_on_sdr_levels(pairs: Iterable[FramePair], threads: int) -> Iterator[Fr
 
         return workers.begin(finish)
 
-    with closing(workers):
-        yield from workers.in_order(map(begin, pairs))
+    return workers.in_order(map(begin, pairs))
 
 
 class _Converter:

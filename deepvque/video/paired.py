@@ -100,7 +100,7 @@ class PairedVideos:
             raise InputError(f"{self._headers[0].name} can be read only once, so it cannot be both inputs; use a file")
 
     def __enter__(self) -> Self:
-        self._workers = self._cleanup.enter_context(closing(FrameWorkers(self._threads)))
+        self.workers = self._cleanup.enter_context(closing(FrameWorkers(self._threads)))
         self._open(self._shared and self._shared.frames)
         return self
 
@@ -170,7 +170,7 @@ class PairedVideos:
         if not (self._shared and self._shared.later_frames in self._decoded):
             self._stop_sharing_later_frames()
         reference, distorted = self._timelines
-        self._pairs = FramePairs(reference, distorted, self._matched, self._colours, self._workers)
+        self._pairs = FramePairs(reference, distorted, self._matched, self._colours, self.workers)
         yield from self._pairs.of(self._in_range(matches))
 
     def _from_the_first_frames(self) -> Iterator[Match]:
@@ -187,12 +187,12 @@ class PairedVideos:
         return self._matches(map(Timeline, self._normalisers, [1 / rate for rate in rates]))
 
     def _with_fields_matched(self, inputs: list[Input]) -> tuple[Input, Input]:
-        return match_fields(inputs[0], inputs[1], self._settings, self._notes, self._workers.count)
+        return match_fields(inputs[0], inputs[1], self._settings, self._notes, self.workers.count)
 
     def _matches(self, timelines: Iterable[Timeline], head: Pairing | None = None) -> Iterator[Match]:
         reference, distorted = self._timelines = list(timelines)
         for normaliser, decoded in zip(self._normalisers, self._decoded, strict=True):
-            normaliser.work_ahead(self._workers, decoded.upcoming)
+            normaliser.work_ahead(self.workers, decoded.upcoming)
         if reference.source.is_picture or distorted.source.is_picture:
             return _against_a_picture(reference, distorted)
         self._pairing = Pairing(reference, distorted, self._settings, self._notes, head)
