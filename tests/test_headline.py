@@ -11,7 +11,8 @@ from deepvque.localisation.grid import LocalDistance
 from deepvque.model import Model, Scale
 from deepvque.model.regressor import Band
 from deepvque.scoring.damage import with_damage
-from deepvque.scoring.measuring import Features, measure
+from deepvque.scoring.measuring import measure
+from deepvque.scoring.rows import Features
 from deepvque.scoring.score import scorer
 from tests.clips import add_noise, moving_frames, write_clip
 

@@ -8,7 +8,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 import deepvque
 from deepvque.peers import MAX_PSNR_DB, Footage, Peers
 from deepvque.peers.vmaf import vmaf_model
-from deepvque.scoring.measuring import Features, measure, measure_encodes
+from deepvque.scoring.measuring import measure, measure_encodes
+from deepvque.scoring.rows import Features
 from deepvque.scoring.score import scorer
 from deepvque.video import PairedVideos, paired
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip

@@ -12,8 +12,9 @@ from deepvque.errors import InputError
 from deepvque.model import Model, load_model
 from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO
-from deepvque.scoring.measuring import Features, Progress, measure_encodes
+from deepvque.scoring.measuring import Progress, measure_encodes
 from deepvque.scoring.result import Result, csv_text
+from deepvque.scoring.rows import Features
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import as_text_cell
 from deepvque.video import Source, VideoOptions

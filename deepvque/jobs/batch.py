@@ -23,8 +23,9 @@ from deepvque.jobs.store import Store, key_of
 from deepvque.model import Model, load_model
 from deepvque.peers import Peers
 from deepvque.scoring.devices import AUTO, device_kind
-from deepvque.scoring.measuring import Features, Progress
+from deepvque.scoring.measuring import Progress
 from deepvque.scoring.result import Result
+from deepvque.scoring.rows import Features
 from deepvque.scoring.score import STANDARD_DISTANCE, scorer
 from deepvque.tables import Row, Table, as_text_cell, column_key, read_table
 from deepvque.video import VideoOptions

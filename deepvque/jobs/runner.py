@@ -25,7 +25,8 @@ from deepvque.jobs.workers import Died, Workers, local_executor, local_workers
 from deepvque.model import Model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import AUTO, CPU, agrees_with_cpu, check_device_name, choose_device, device_kind
-from deepvque.scoring.measuring import Features, measure_encodes, thread_count, usable_cores
+from deepvque.scoring.measuring import measure_encodes, thread_count, usable_cores
+from deepvque.scoring.rows import Features
 from deepvque.video import VideoOptions
 from deepvque.video.options import parsed_values
 from deepvque.video.read.sources import bitrate, files_behind, regular_file

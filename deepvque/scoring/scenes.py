@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from deepvque.scoring.measuring import Features
 from deepvque.scoring.result import Scene
+from deepvque.scoring.rows import Features
 from deepvque.video import InputInfo
 from deepvque.video.read.inputs import DEFAULT_FPS
 from deepvque.video.timecode import timecode_at

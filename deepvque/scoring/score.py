@@ -13,11 +13,12 @@ from deepvque.model import Model, Regressor, load_model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.damage import with_damage
 from deepvque.scoring.devices import AUTO
-from deepvque.scoring.measuring import Features, Progress, measure
+from deepvque.scoring.measuring import Progress, measure
 from deepvque.scoring.moments import pooled_moments, rule_of
 from deepvque.scoring.playback import Interruption, Played, charged
 from deepvque.scoring.pooling import Setting, parse_rule, pool_each, summarise
 from deepvque.scoring.result import ModelInfo, Result, WorstFrame
+from deepvque.scoring.rows import Features
 from deepvque.scoring.scenes import scenes_of
 from deepvque.video import Source, VideoOptions
 from deepvque.video.picture import Showing

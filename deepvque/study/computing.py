@@ -15,7 +15,7 @@ from deepvque.jobs.runner import Pair, Runner, Wanted
 from deepvque.model import load_model
 from deepvque.peers import PEER_NAMES, Peers
 from deepvque.scoring.devices import CPU
-from deepvque.scoring.measuring import Features
+from deepvque.scoring.rows import Features
 from deepvque.scoring.score import STANDARD_DISTANCE, as_shown, scorer
 from deepvque.study.traces import Series, Traces
 from deepvque.study.videos import Video

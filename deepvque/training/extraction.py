@@ -16,7 +16,7 @@ from deepvque.jobs.runner import Pair, Runner, Wanted
 from deepvque.model import Description, Model, load_model
 from deepvque.peers import NO_PEERS, Peers
 from deepvque.scoring.devices import CPU
-from deepvque.scoring.measuring import Features
+from deepvque.scoring.rows import Features
 from deepvque.scoring.score import playback_factor, scorer, video_inputs
 
 
