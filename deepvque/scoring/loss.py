@@ -16,6 +16,7 @@ from deepvque.features.torch.resample import Signal
 from deepvque.model import Model, MonotoneRegressor, load_model
 from deepvque.scoring.moments import pooled_moments
 from deepvque.scoring.score import STANDARD_DISTANCE, regressor_of, viewing_gains
+from deepvque.scoring.volumes import numbered_volumes
 from deepvque.video.convert.ycbcr import BLACK, rgb_to_ycbcr, usual_matrix
 from deepvque.video.frame import check_size
 from deepvque.video.picture import MIN_SIDE
@@ -130,13 +131,12 @@ def _check(reference: Tensor, distorted: Tensor) -> None:
 
 
 def _volumes(frames: int, architecture: Architecture) -> tuple[np.ndarray, np.ndarray]:
-    """The frames of each volume, as `scoring/volumes.py` has them, and where each frame is among those judged."""
-    numbers = np.arange(frames)
-    if architecture.sliding:
-        return np.array([[1, *numbers] if frames > 1 else numbers]), numbers
-    length = min(architecture.volume_frames, frames)
-    starts = np.minimum(numbers[::length], frames - length)
-    return starts[:, None] + numbers[:length], numbers // length * length + numbers - starts[numbers // length]
+    """The frames of each volume, and where each frame is among those judged."""
+    sliding = architecture.sliding
+    volumes = numbered_volumes(frames, frames if sliding else architecture.volume_frames, sliding=sliding)
+    is_own = [place >= repeated for numbers, repeated in volumes for place in range(len(numbers))]
+    places = np.arange(frames) if sliding else np.flatnonzero(is_own)  # a sliding encoder judges only its own
+    return np.array([numbers for numbers, _ in volumes]), places
 
 
 def _planes(rgb: Tensor, matrix: str) -> Planes:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from deepvque.features.extractor import Measurement, Volume
-from deepvque.video import FramePair
+from deepvque.video import FramePair, Picture
 
 Observer = Callable[[Volume, Measurement], None]  # is shown every pair once, in order, a volume at a time
 
@@ -53,7 +53,7 @@ class Meter:
     sliding: bool = False
 
     def run(self, pairs: Iterable[FramePair], observers: Sequence[Observer]) -> None:
-        volumes = (_sliding_volumes if self.sliding else _volumes)(pairs, self.volume_frames)
+        volumes = _gathered(pairs, self.volume_frames, sliding=self.sliding)
         pending: deque[tuple[_Batch, Future[list[Measurement]]]] = deque()
         while batch := self._next_batch(volumes):
             most = self._most_pending(batch)
@@ -93,6 +93,18 @@ class Meter:
 
 # Without a model, the observers get each pair as it comes.
 NO_METER = Meter(lambda volumes: [_NOTHING_MEASURED], 1, ONE_VOLUME, pool=None, ahead=0)
+
+
+def numbered_volumes(frames: int, length: int, *, sliding: bool) -> list[tuple[list[int], int]]:
+    """For plain frames: the numbers of those in each volume, and how many at its start belong to another."""
+    unseen = cast(Picture, None)
+    pairs = (FramePair(unseen, unseen, number, 0.0, number) for number in range(frames))
+    volumes = _gathered(pairs, length, sliding=sliding)
+    return [([pair.index for pair in volume], repeated) for volume, repeated in volumes]
+
+
+def _gathered(pairs: Iterable[FramePair], length: int, *, sliding: bool) -> Iterator[_Gathered]:
+    return (_sliding_volumes if sliding else _volumes)(pairs, length)
 
 
 def _volumes(pairs: Iterable[FramePair], length: int) -> Iterator[_Gathered]:
