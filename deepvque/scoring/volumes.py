@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -130,14 +129,36 @@ def _volumes(pairs: Iterable[FramePair], length: int) -> Iterator[_Gathered]:
 
 
 def _sliding_volumes(pairs: Iterable[FramePair], length: int) -> Iterator[_Gathered]:
-    """Each starts with the pair before its own. The first pair has none, and would look still, so it takes the next."""
-    pairs = iter(pairs)
+    """Each starts with the pair before its own.
+
+    An inserted picture has the source frame of the pair before, and after that pair it would look still, so that no
+    motion hid any of its faults. It is judged in that pair's place.
+    """
+    latest: deque[FramePair] = deque(maxlen=2)
     before: list[FramePair] = []
-    while own := list(islice(pairs, length if before else max(length, 2))):
-        before = before or own[1:2]
-        yield _Gathered(before + own, len(before))
-        before = own[-1:]
-        del own  # or its frames would outlive their measurement
+    own: list[FramePair] = []
+    for pair in pairs:
+        if len(latest) == 2 and _is_briefly_inserted(pair, latest[1]):
+            if own:
+                yield _after(before, own)
+            before, own = [latest[0]], []
+        latest.append(pair)
+        own.append(pair)
+        if len(own) == (length if before else max(length, 2)):
+            yield _after(before, own)
+            before, own = [pair], []
+    if own:
+        yield _after(before, own)
+
+
+def _after(before: list[FramePair], own: list[FramePair]) -> _Gathered:
+    """The first pair has none before it, and would look still, so it takes the next."""
+    before = before or own[1:2]
+    return _Gathered(before + own, len(before))
+
+
+def _is_briefly_inserted(pair: FramePair, before: FramePair) -> bool:
+    return pair.showing.is_stalled and not before.showing.is_stalled and not pair.frozen_until
 
 
 def _nbytes(batch: _Batch) -> int:
