@@ -21,6 +21,7 @@ from deepvque.training.extraction import Extraction
 from deepvque.training.train import train
 from deepvque.video.picture import Showing
 from tests.clips import add_noise, ffmpeg, moving_frames, write_clip
+from tests.video.test_alignment import quiet_shot
 
 PLAYBACK = Playback(Judder(1.83, 0.564, 8.0), Waiting(4.19, 4.28, 120.0))
 POOLING = Pooling(0.5, "minkowski:p=1.5")
@@ -109,6 +110,64 @@ def test_what_a_stall_shows_counts_among_the_pictures(score, frames):
     results = [score(source, distorted) for distorted in (stalled(source, (20, 20)), spinner, black)]
     assert results[0].picture_score > results[1].picture_score > results[2].picture_score
     assert [result.playback for result in results] == pytest.approx([results[0].playback] * 3)
+
+
+@pytest.mark.parametrize("frame", [18, 19, 20, 21])
+def test_an_inserted_picture_costs_what_one_in_place_of_a_frame_does(score, frames, frame):
+    source = frames[:40]
+    inserted, replaced = stalled(source, (frame, 1)), source.copy()
+    inserted[frame + 1] = replaced[frame] = 0
+    results = score(source, inserted), score(source, replaced)
+    assert results[0].picture_score == pytest.approx(results[1].picture_score, abs=2)
+    assert (results[0].worst.frame, results[0].interruptions, results[1].interruptions) == (frame, (), ())
+
+
+def covered(frames, first, count, look):
+    shown = frames.copy()
+    for step, frame in enumerate(shown[first : first + count]):
+        frame //= {"spinner": 1, "dimmed": 2, "black": 255}[look]
+        frame[22:42, 36 + 2 * (step % 8) :][:, :10] = 255
+    return shown
+
+
+@pytest.mark.parametrize("look", ["spinner", "dimmed", "black"])
+def test_a_cover_neither_hides_a_freeze_nor_makes_one(score, look):
+    source = quiet_shot(70)
+    plain = score(source, frozen(source, 25, 25))
+    result = score(source, covered(frozen(source, 25, 25), 25, 25, look))
+    (freeze,) = result.interruptions
+    assert (freeze.kind, freeze.seconds) == ("freeze", pytest.approx(1, abs=0.15))
+    assert result.playback == pytest.approx(plain.playback, abs=0.05)
+    assert result.score < plain.score
+    assert look == "black" or score(source, covered(source, 25, 25, look)).playback == 1
+
+
+def test_a_drop_to_a_picture_too_coarse_for_the_motion_is_no_cover(score, frames):
+    scene = frames[[0] * 40]
+    source = np.clip(scene + (frames[:40, ::-1] - 128.0) / 8, 0, 255).astype(np.uint8)
+    coarse = scene[:, 8::16, 8::16].repeat(16, axis=1).repeat(16, axis=2)
+    assert score(source, np.concatenate([source[:10], coarse[10:]])).interruptions == ()
+
+
+def test_a_wait_that_ends_with_a_skip_is_one_pause(score, frames):
+    source = frames[:70]
+
+    def factor(waited, skipped):
+        return score(source, source[np.r_[0:20, [19] * waited, 20 + skipped : 70]]).playback
+
+    assert factor(30, 0) > factor(30, 15) > 1.05 * factor(15, 0) * factor(15, 15)
+
+
+@pytest.mark.parametrize("frame", [0, 20])
+def test_a_recording_as_long_as_the_source_may_lack_what_a_stall_put_off(score, frames, frame):
+    source = frames[:70]
+    recording = stalled(source, (frame, 20))
+    result = score(source, recording[:70])
+    assert (result.frames, result.picture_score) == (50, 100)
+    assert [one.seconds for one in result.interruptions] == pytest.approx([0.8])
+    assert "never shows the last 0.80 s" in "".join(result.warnings)
+    with pytest.raises(deepvque.InputError, match="lengths differ"):
+        score(source, recording[:60])
 
 
 @pytest.mark.parametrize("look", ["held", "black", "dimmed"])

@@ -25,11 +25,13 @@ def folder(tmp_path_factory):
 def rungs(folder):
     """A slow shot that cuts to a fast one, and a very poor encode of that."""
     source = np.concatenate([moving_frames(80, WIDTH, HEIGHT, 1, 0.5), moving_frames(40, WIDTH, HEIGHT, 2, 3)])
-    path = write_clip(folder / "source.mp4", source)
-    poor = ffmpeg("-i", path, "-vf", "scale=48:28", "-crf", 34, "-g", CHUNK_FRAMES, "-threads", 1, folder / "poor.mp4")
+    return np.array([source, poor_copy(write_clip(folder / "source.mp4", source))])
+
+
+def poor_copy(path):
+    poor = ffmpeg("-i", path, "-vf", "scale=48:28", "-crf", 34, "-g", CHUNK_FRAMES, "-threads", 1, f"{path}-poor.mp4")
     with av.open(poor) as container:
-        decoded = [frame.reformat(WIDTH, HEIGHT, "rgb24").to_ndarray() for frame in container.decode(video=0)]
-    return np.array([source, decoded])
+        return np.array([frame.reformat(WIDTH, HEIGHT, "rgb24").to_ndarray() for frame in container.decode(video=0)])
 
 
 def waiting(picture, count, look):
@@ -61,6 +63,38 @@ def test_each_stall_has_its_place_and_its_length(rungs, folder, chunk_rungs, sta
     found = [Slip(0, alignment.offset)] * bool(alignment.offset) + list(alignment.slips)
     assert [slip.shift for slip in found] == pytest.approx([stalls[frame] for frame in sorted(stalls)], abs=1)
     assert [slip.frame for slip in found] == pytest.approx(sorted(stalls), abs=4)
+
+
+def test_a_long_stall_in_a_very_poor_encode_has_its_place_though_the_source_soon_rests(rungs, folder):
+    source = rungs[0][np.r_[0:30, [29] * 40, 30:80]]
+    path = write_clip(folder / "resting.mp4", source)
+    shown = session(poor_copy(path)[None], [0, 0, 0], {25: 300}, "spinner")
+    (slip,) = read_pair(path, write_clip(folder / "long.mp4", shown, crf=22)).report.alignment.slips
+    assert (slip.frame, slip.shift) == (pytest.approx(25, abs=4), 300)
+
+
+@pytest.mark.parametrize(("frame", "count"), [(12, 18), (40, 18), (40, 50)])
+def test_a_gap_in_the_timestamps_of_a_very_poor_encode_is_a_stall_just_there(rungs, folder, frame, count):
+    numbers = np.arange(rungs.shape[1])
+    distorted = write_clip(folder / "gap.mp4", rungs[1], times=(numbers + count * (numbers >= frame)) / 25)
+    alignment = read_pair(folder / "source.mp4", distorted).report.alignment
+    assert (alignment.offset, alignment.slips) == (0, (Slip(frame, count),))
+
+
+def test_a_long_gap_in_a_transport_stream_is_a_stall_wherever_it_falls(rungs, folder):
+    numbers = np.arange(60)
+    source = write_clip(folder / "short.mp4", rungs[0][60:])
+    for frame in range(24, 32):
+        distorted = write_clip(folder / "gap.ts", rungs[0][60:], times=(numbers + 300 * (numbers >= frame)) / 25)
+        assert read_pair(source, distorted).report.alignment.slips == (Slip(frame, 300),)
+
+
+def test_an_opening_wait_that_fades_is_found_at_another_rate(rungs, folder):
+    fading = rungs[0][:1] * np.linspace(1, -3, 75).clip(0.4)[:, None, None, None]
+    shown = np.concatenate([fading.astype(np.uint8), rungs[0]])
+    distorted = write_clip(folder / "capture.mp4", shown[np.arange(234) * 5 // 6], fps=30, crf=20)
+    alignment = read_pair(folder / "source.mp4", distorted).report.alignment
+    assert alignment.offset + sum(slip.shift for slip in alignment.slips) == pytest.approx(75, abs=1)
 
 
 def test_a_freeze_in_a_very_poor_encode_is_no_stall(rungs, folder):

@@ -94,7 +94,7 @@ class Copies:
         if not self._uncovered or not last or (frame is last and not was_covered):
             return None
         uncovered, source = self._uncovered
-        if not uncovered.stays_under(frame, match.compared):
+        if not uncovered.stays_under(frame, match.compared, was_covered=was_covered):
             return None
         missed = self._missed(source.frame, match.compared)
         if not was_covered and missed <= max(_VISIBLE_SHARE * uncovered.error, STILL):

@@ -19,6 +19,7 @@ from deepvque.video.align.time.evidence import (
 from deepvque.video.align.time.motion import FEWEST_FRAMES, Fit, meet_their_best
 from deepvque.video.align.time.timeline import (
     HISTORY_FRAMES,
+    LONGEST_LOSS_SECONDS,
     Intervals,
     TimedFrame,
     Timeline,
@@ -31,7 +32,6 @@ from deepvque.video.picture import Plane
 _MOST_STEPS = 4 * HISTORY_FRAMES  # weighed in each direction, however long a gap in the timestamps is
 _BEYOND_CHANCE = 0.9  # a correlation that no wrong stretch reaches, however simple its motion
 _MOST_FRAMES = 0.8  # a share that a wrong alignment does not win
-_LONGEST_LOSS_SECONDS = 0.25  # after a longer gap in the timestamps, a picture that trails the source is a stall
 _FRAMES_BEFORE_A_GAP = 48  # as far back as a search may have begun
 _DISPLACED_PIXELS = 3  # `fast_bilinear` stretches a picture by about this much
 _STRIPS, _SAMPLED_ROWS, _SAMPLED_FRAMES = 6, 60, 4  # enough to follow that stretch
@@ -149,6 +149,12 @@ class Judge:
         rival = nearest(self._distorted.frames, -move.steps * self.intervals.reference)
         return are_unlike(rival, source) and not are_unlike(first, source)
 
+    def closes_a_gap(self, move: Move) -> bool:
+        """Whether it only takes back a long gap in the timestamps, which came after the video had begun to play."""
+        seconds = -move.steps * self.intervals.reference
+        played = self._distorted.span(2, move.first.index)
+        return any(self.intervals.is_a_gap_of(frame, seconds) for frame in played)
+
     def fits_before(self, move: Move) -> bool:
         """Whether most frames before the move are nearer to the reference without it, if each only a little."""
         seconds, reference = move.steps * self.intervals.reference, self._reference.frames
@@ -180,7 +186,7 @@ class Judge:
         recent = self._distorted.span(move.first.index - _FRAMES_BEFORE_A_GAP, move.first.index)
         if any(frame.damaged for frame in recent):
             return False
-        if -move.steps * self.intervals.reference > _LONGEST_LOSS_SECONDS:
+        if -move.steps * self.intervals.reference > LONGEST_LOSS_SECONDS:
             return True
         costs = [distance(frame, nearest(self._reference.frames, frame.time)) for frame in recent if not frame.lost]
         return bool(costs) and move.cost < AS_GOOD * max(costs[-FEWEST_FRAMES:]) + STILL

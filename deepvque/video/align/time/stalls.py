@@ -35,6 +35,7 @@ _MATCHED_SECONDS = 1.0
 _DETAILED_SECONDS = 5.0  # of a hold; after that its frames share thumbnails, so that a long one costs no memory
 _USUAL_SPREAD = 1.5  # of the difference, between frames of one encode
 _FAINT_CORRELATION = 0.2  # which a held picture does not reach by chance
+_CORRELATION_AFTER_A_GAP = 0.1  # where the match is just as late as the gap in the timestamps is long
 _CLEAR_CORRELATION = 0.7  # at which a match needs no comparing with the one on time
 
 
@@ -136,7 +137,7 @@ class StallFinder:
         if not later:  # the video ends soon after the hold
             blocks += [frames[-len(frames) // parts :] for parts in (2, 4, 8)]
         places = [(self._place(block, held, block[-1].time), block) for block in blocks if len(block) > 1]
-        found = [(place, block) for place, block in places if place and self._beats_on_time(block, place)]
+        found = [(place, block) for place, block in places if place and self._beats_on_time(block, place, held)]
         if not found:
             return None
         place, block = max(found, key=lambda one: one[0].fit.correlation * math.sqrt(len(one[1])))
@@ -164,14 +165,21 @@ class StallFinder:
             reference.read()
         return reference.ended or reference.frames[-1].time >= time
 
-    def _beats_on_time(self, frames: list[TimedFrame], place: Place) -> bool:
+    def _beats_on_time(self, frames: list[TimedFrame], place: Place, held: TimedFrame) -> bool:
         on_time = Fit.of(frames, [self._source_of(frame) for frame in frames])
-        is_better = place.fit.cost < on_time.cost and place.fit.correlation > max(
-            on_time.correlation, _FAINT_CORRELATION
-        )
+        if self._closes_a_gap(self._distorted.span(held.index + 1, frames[-1].index), -place.seconds):
+            is_better = place.fit.correlation > max(on_time.correlation, _CORRELATION_AFTER_A_GAP)
+        else:
+            moves_better = place.fit.correlation > max(on_time.correlation, _FAINT_CORRELATION)
+            is_better = moves_better and place.fit.cost < on_time.cost
         sources = (nearest(self._reference.frames, frame.time + place.seconds) for frame in frames)
         is_alike = not all(map(are_unlike, frames, sources))
         return is_better and is_alike and not place.fit.is_apart
+
+    def _closes_a_gap(self, frames: list[TimedFrame], seconds: float) -> bool:
+        """After packet loss, too, the picture goes on from where it stopped."""
+        has_that_gap = any(self._intervals.is_a_gap_of(frame, seconds) for frame in frames)
+        return has_that_gap and not any(frame.damaged for frame in frames)
 
     def _stall(self, held: TimedFrame, frames: list[TimedFrame], place: Place) -> Stall | None:
         if place.seconds >= -self._intervals.tolerance_seconds:
@@ -196,6 +204,9 @@ def stall_bounds(
 
     The frames before it should fit the reference as they are, and those after it `seconds` earlier.
     """
+    after_gaps = [frame for frame in frames if intervals.is_a_gap_of(frame, seconds)]
+    if len(after_gaps) == 1:
+        return after_gaps[0], after_gaps[0]
 
     def misfits(shift: float) -> Iterator[float]:
         for frame in frames:

@@ -21,6 +21,7 @@ from deepvque.video.picture import Picture, Plane
 THUMBNAIL_POINTS = 5000
 HISTORY_FRAMES = 300  # thumbnails kept after their pictures have gone
 LONGEST_STALL_SECONDS = 300.0
+LONGEST_LOSS_SECONDS = 0.25  # after a longer gap in the timestamps, a picture that trails the source is a stall
 MEMORY_BYTES = 70 << 20  # for one input's pictures; more wait in a temporary file
 _LEAST_IN_MEMORY = 12  # pictures: as many as an aligned pair holds
 _MOST_BYTES_AHEAD = 16 << 30  # of one input, in its temporary file
@@ -75,6 +76,12 @@ class Intervals:
     def tolerance_seconds(self) -> float:
         """How far rounding may have moved a timestamp."""
         return self.longer / 2 + self.shorter / 10
+
+    def is_a_gap_of(self, frame: "TimedFrame", seconds: float) -> bool:
+        """Whether this distorted frame follows a long gap in the timestamps of that length, give or take a frame."""
+        gap = frame.step - self.distorted
+        is_long = gap > max(LONGEST_LOSS_SECONDS, 2 * self.longer)
+        return is_long and abs(gap - seconds) < self.longer + self.tolerance_seconds
 
 
 @dataclass(slots=True, eq=False, repr=False)

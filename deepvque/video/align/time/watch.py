@@ -136,7 +136,10 @@ class Watch:
                 else frame.time + intervals.ahead_seconds
             )
             read_until(self._reference, self._distorted, end + intervals.longer / 2, end - intervals.shorter / 2)
+            had_a_closed_gap = bool(frame.closed_gap)
             self._stalls.reopen_gaps(frame.index)
+            if had_a_closed_gap and not frame.closed_gap:  # it comes much later now
+                continue
             batch = self._distorted.until(frame.index, end + intervals.shorter / 2) or [frame]
             self._next_check = batch[-1].index + 1
             is_doubtful = self._is_doubtful(batch)
@@ -246,11 +249,11 @@ class Watch:
         seconds, held = stall.place.seconds, stall.held
         move = Move(stall.playing[-1], self._shifts.steps(seconds), 0.0, stall.place.fit.cost, False)
         if not (self._shifts.is_past_the_start or self._audit.has_agreed):
-            if self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
+            may_follow = not self._shifts.offset_is_given and self._shifts.opens_with_a_wait(-seconds)
+            if not may_follow and self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
                 return False  # it never was in step, which the audit will name
             source = self._reference.on_screen_at(held.time + intervals.shorter / 2)
             is_lead_in = are_unlike(held, source) or held.thumbnail @ held.thumbnail < _FLAT
-            may_follow = not self._shifts.offset_is_given and self._shifts.opens_with_a_wait(-seconds)
             if is_lead_in and not (confirmed or may_follow or self._judge.begins_rightly(move)):
                 self._shifts.refuse_unless_given(self._shifts.out_of_step(seconds, None))
                 return False
@@ -308,7 +311,7 @@ class Watch:
 
     def _is_offset(self, move: Move) -> bool:
         """Whether nothing before the move showed the videos to be aligned."""
-        if self._shifts.is_past_the_start or self._judge.begins_rightly(move):
+        if self._shifts.is_past_the_start or self._judge.begins_rightly(move) or self._judge.closes_a_gap(move):
             return False
         confirmations = sum(frame.index < move.first.index for frame in self._doubt.confirmed[:2])
         seemed_aligned = move.follows_a_match or confirmations == 2 or self._judge.fits_before(move)
