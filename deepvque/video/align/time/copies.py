@@ -97,7 +97,8 @@ class Copies:
         if not uncovered.stays_under(frame, match.compared, was_covered=was_covered):
             return None
         missed = self._missed(source.frame, match.compared)
-        if not was_covered and missed <= max(_VISIBLE_SHARE * uncovered.error, STILL):
+        is_visible = distance(uncovered.frame, match.compared) > (1 + _VISIBLE_SHARE) * uncovered.error
+        if not was_covered and not (is_visible and missed > STILL):
             return None
         self._is_covered = self._has_stayed = True
         self._source, self._error, self._frames_since_repeat = source, uncovered.error, 0

@@ -250,7 +250,8 @@ class Watch:
         move = Move(stall.playing[-1], self._shifts.steps(seconds), 0.0, stall.place.fit.cost, False)
         if not (self._shifts.is_past_the_start or self._audit.has_agreed):
             may_follow = not self._shifts.offset_is_given and self._shifts.opens_with_a_wait(-seconds)
-            if not may_follow and self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
+            has_waited = may_follow and -seconds > REACH_SECONDS  # its first frames may be dimmed, and fit nowhere
+            if not has_waited and self._judge.meet_their_best(self._distorted.span(0, held.index), 0) is False:
                 return False  # it never was in step, which the audit will name
             source = self._reference.on_screen_at(held.time + intervals.shorter / 2)
             is_lead_in = are_unlike(held, source) or held.thumbnail @ held.thumbnail < _FLAT
@@ -258,7 +259,7 @@ class Watch:
                 self._shifts.refuse_unless_given(self._shifts.out_of_step(seconds, None))
                 return False
         for frame in self._reference.between(upcoming.time, stall.playing[-1].time + seconds):
-            if abs(frame.closed_gap + seconds) < intervals.longer:  # it is the reference that rests
+            if frame.closed_gap and abs(frame.closed_gap + seconds) < intervals.longer:  # the reference rests
                 self._reference.reopen_gap(frame)
                 return True
         seconds = self._judge.best_phase(move._replace(first=stall.playing[len(stall.playing) // 2]))
