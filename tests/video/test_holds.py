@@ -97,6 +97,15 @@ def test_an_opening_wait_that_fades_is_found_at_another_rate(rungs, folder):
     assert alignment.offset + sum(slip.shift for slip in alignment.slips) == pytest.approx(75, abs=1)
 
 
+def test_a_few_frames_are_left_out_after_a_stall_and_refused_without_one(rungs):
+    source = rungs[0][60:]
+    read = read_pair(source, source[np.r_[0:20, [19] * 20, 20:57]], fps=25)
+    assert (len(read.indices), read.report.alignment.slips) == (57, (Slip(20, 20),))
+    assert "has 0.12 s more after alignment" in read.warnings
+    with pytest.raises(InputError, match="lengths differ"):
+        read_pair(source, source[:57], fps=25)
+
+
 def test_a_freeze_in_a_very_poor_encode_is_no_stall(rungs, folder):
     shown = rungs[1][np.r_[0:30, [29] * 30, 60:120]]
     alignment = read_pair(folder / "source.mp4", write_clip(folder / "frozen.mp4", shown, crf=22)).report.alignment

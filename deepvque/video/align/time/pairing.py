@@ -279,14 +279,19 @@ class Pairing:
             + MILLISECOND_ROUNDING
             + (0 if self.is_in_step else self._intervals.shorter / 2)
         )
-        if max(reference_earliest - latest, earliest - reference_latest) <= allowed:
+        apart_seconds = max(reference_earliest - latest, earliest - reference_latest)
+        if apart_seconds <= allowed:
             if longer and self._intervals.are_close:
                 self._notes.warn(f"{longer.source.name} has one more frame than the other input; its last is left out")
             return
-        if longer is self._reference and self._was_cut_to_length(allowed):
+        # In a very poor encode, or at another rate, a stall's length can be off by a few frames.
+        if longer and self._has_waited() and apart_seconds < SHORTEST_STALL_SECONDS:
+            self._notes.warn(f"{longer.source.name} has {apart_seconds:.2f} s more after alignment; that is left out")
+            return
+        if longer is self._reference and self._has_waited() and self._was_cut_to_length(allowed):
             self._notes.warn(
                 f"{self._distorted.source.name} lasts as long as the reference though it stalls, so it never shows "
-                f"the last {reference_latest - latest:.2f} s; those are left out"
+                f"the last {apart_seconds:.2f} s; those are left out"
             )
             return
         counts = [line.frames[-1].number + 1 for line in lines]
@@ -303,14 +308,14 @@ class Pairing:
             remedies.insert(0, self._shifts.suspicion)
         raise InputError(f"the lengths differ{moved}: {' and '.join(lengths)}; {'; '.join(remedies)}")
 
+    def _has_waited(self) -> bool:
+        stalls = [slip.shift * self._intervals.reference for slip in self._shifts.slips]
+        return max([self._distorted.waited_seconds, *stalls]) > SHORTEST_STALL_SECONDS
+
     def _was_cut_to_length(self, allowed_seconds: float) -> bool:
-        """Whether it waited, and was recorded only for as long as the reference lasts."""
-        has_stalled = any(
-            slip.shift * self._intervals.reference > SHORTEST_STALL_SECONDS for slip in self._shifts.slips
-        )
-        has_waited = has_stalled or self._distorted.waited_seconds > SHORTEST_STALL_SECONDS
+        """Whether it was recorded only for as long as the reference lasts."""
         reference, distorted = (line.played_at(line.frames[-1]) + line.interval for line in self.timelines)
-        return has_waited and abs(reference - distorted) <= allowed_seconds
+        return abs(reference - distorted) <= allowed_seconds
 
     def _assumed_rate(self) -> Iterator[str]:
         """A likely cause of a pair that does not line up."""
