@@ -114,6 +114,7 @@ class Played:
 
     def interruptions(self, frames: np.ndarray, times: np.ndarray) -> tuple[Interruption, ...]:
         """In order. `frames` and `times` are those of the pairs."""
+        times = times[np.searchsorted(frames, frames)]  # a frame's own time is that of its first pair
         found = []
         if self._lead_in_seconds > FREE_OPENING_SECONDS:
             found.append(Interruption("stall", int(frames[0]), float(times[0]), self._lead_in_seconds))
