@@ -117,7 +117,8 @@ class Result:
             if seconds:
                 plural = "s" if len(seconds) > 1 else ""
                 causes.append(f"{len(seconds)} {kind}{plural} ({sum(seconds):.2f} s)")
-        return f"keeps {math.floor(1000 * self.playback) / 10:.1f}% of that: {', '.join(causes) or 'judder'}"
+        whole = "that" if self.scale.all_bands else "their lead over the worst score"  # which need not be 0
+        return f"keeps {math.floor(1000 * self.playback) / 10:.1f}% of {whole}: {', '.join(causes) or 'judder'}"
 
     def to_builtins(self) -> dict[str, Any]:
         """As dictionaries, lists and numbers, with the attributes' names."""
