@@ -85,7 +85,7 @@ def test_a_stall_costs_the_same_on_any_content_and_in_any_place(score):
         (stall,) = result.interruptions
         assert (stall.kind, stall.seconds) == ("stall", pytest.approx(1, abs=0.05))
         assert abs(stall.frame - frame) <= 3
-        assert result.worst.frame == stall.frame
+        assert (result.worst.frame, stall.time) == (stall.frame, pytest.approx(stall.frame / 25))
         assert result.score == pytest.approx(result.picture_score * result.playback)
         scores.append(result.score)
     assert 55 < min(scores) <= max(scores) < min(92, min(scores) + 1)
@@ -100,16 +100,16 @@ def test_longer_or_more_stalls_score_lower_though_they_hold_the_best_picture(sco
     assert max(result.picture_score for result in results) < results[0].picture_score + 0.5
 
 
-def test_what_a_stall_shows_counts_among_the_pictures(score, frames):
+def test_another_picture_in_a_stall_counts_among_the_pictures(score, frames):
     source = frames[:50]
-    spinner = stalled(source, (20, 20))
-    for step in range(20):
-        spinner[21 + step, 28:36, 40 + 2 * (step % 4) :][:, :4] = 255
-    black = stalled(source, (20, 20))
-    black[21:41] = 0
-    results = [score(source, distorted) for distorted in (stalled(source, (20, 20)), spinner, black)]
-    assert results[0].picture_score > results[1].picture_score > results[2].picture_score
-    assert [result.playback for result in results] == pytest.approx([results[0].playback] * 3)
+    waiting = stalled(source, (20, 20))
+    plain = score(source, waiting)
+    advert = moving_frames(1, **SIZE, seed=7)
+    for picture in 0, advert, add_noise(source[20], 20):
+        waiting[21:41] = picture
+        result = score(source, waiting)
+        assert result.picture_score < 95
+        assert result.playback == pytest.approx(plain.playback)
 
 
 @pytest.mark.parametrize("frame", [18, 19, 20, 21])
@@ -138,8 +138,39 @@ def test_a_cover_neither_hides_a_freeze_nor_makes_one(score, look):
     (freeze,) = result.interruptions
     assert (freeze.kind, freeze.seconds) == ("freeze", pytest.approx(1, abs=0.15))
     assert result.playback == pytest.approx(plain.playback, abs=0.05)
-    assert result.score < plain.score
+    assert result.score < plain.score if look == "black" else result.score == pytest.approx(plain.score, abs=0.5)
     assert look == "black" or score(source, covered(source, 25, 25, look)).playback == 1
+
+
+@pytest.mark.parametrize("look", ["spinner", "dimmed"])
+@pytest.mark.parametrize("delay", [0, 8])
+def test_a_cover_adds_nothing_to_the_cost_of_a_pause(score, frames, tmp_path, look, delay):
+    source = frames[:60]
+    reference = write_clip(tmp_path / "source.mp4", source)
+    for pause in lambda clip: stalled(clip, (19, 25)), lambda clip: frozen(clip, 20, 25):
+        for picture, crf, points in (source, 0, 0.5), (add_noise(source, 6), 10, 2):
+            videos = pause(picture), covered(pause(picture), 20 + delay, 25 - delay, look)
+            plain, result = (score(reference, write_clip(tmp_path / "x.mp4", one, crf=crf), fps=None) for one in videos)
+            assert result.score == pytest.approx(plain.score, abs=points)
+            assert crf or result.picture_score == 100
+
+
+@pytest.mark.parametrize("fps", [10, 24, 25, 30, 60])
+def test_a_covered_freeze_spares_the_pictures_wherever_it_begins(score, frames, fps):
+    source = frames[:50]
+    for first in range(15, 20):
+        assert score(source, covered(frozen(source, first, 20), first, 20, "spinner"), fps=fps).picture_score == 100
+
+
+@pytest.mark.parametrize("look", ["spinner", "dimmed"])
+def test_a_cover_counts_in_a_hitch_and_once_the_video_goes_on(score, frames, look):
+    source = frames[:60]
+    for hitch in stalled(source, (19, 1)), frozen(source, 20, 1):
+        assert score(source, covered(hitch, 20, 1, look)).picture_score < 99
+    waiting = stalled(source, (19, 25))
+    result = score(source, covered(waiting, 20, 65, look))
+    assert result.picture_score < 90
+    assert result.per_frame["score"][20:].max() < 90
 
 
 def test_a_drop_to_a_picture_too_coarse_for_the_motion_is_no_cover(score, frames):
@@ -317,6 +348,7 @@ def test_playback_raises_a_score_where_lower_is_better(model, score, frames):
     result = score(frames[:40], stalled(frames[:40], (20, 25)), model=dmos)
     assert (result.picture_score, result.worst.frame) == (0, 20)
     assert result.score == pytest.approx(80 * (1 - result.playback))
+    assert result.describe_playback() == "keeps 84.0% of their lead over the worst score: 1 stall (1.00 s)"
 
 
 @pytest.mark.parametrize("column", ["mos", "dmos"])
@@ -422,6 +454,15 @@ def test_skipping_a_frame_that_the_source_all_but_repeats_is_no_judder(score, fr
     distorted = stalled(add_noise(frames[:40], 10), (20, 1))
     source[21] = add_noise(source[21], 0.7)
     assert score(source, distorted).playback == 1
+
+
+def test_a_poor_encode_may_skip_a_frame_now_and_then_but_not_all_the_time(score, frames):
+    source = np.clip(frames[[0] * 60] + (frames[:60, ::-1] - 128.0) / 8, 0, 255).astype(np.uint8)
+    poor = add_noise(source, 30)
+    skipping = frozen(frozen(frozen(poor, 10, 1), 20, 2), 45, 4)
+    assert score(source, skipping).playback == 1
+    assert score(source, poor[::2].repeat(2, axis=0)).playback < 0.97
+    assert score(source, frozen(source, 10, 1)).playback < 1
 
 
 def test_a_picture_that_mends_while_the_source_rests_is_judged_anew(model, frames, tmp_path):

@@ -9,19 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepvque.video.align.time.covers import Uncovered
+from deepvque.video.align.time.covers import VISIBLE_SHARE, Uncovered, shows_through
 from deepvque.video.align.time.evidence import STILL
-from deepvque.video.align.time.motion import TOUCHED_UP, is_grain
+from deepvque.video.align.time.holds import SHORTEST_STALL_SECONDS
+from deepvque.video.align.time.motion import TOUCHED_UP, is_grain, share_followed
 from deepvque.video.align.time.screen import Copy, Match
-from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, distance
+from deepvque.video.align.time.timeline import Intervals, TimedFrame, Timeline, distance, nearest
 from deepvque.video.picture import Picture, Plane, Showing
 
 _REACH_FRAMES = (2, 6)  # the least and the most by which a change of rate moves a picture; each stays in memory
 _REMEMBERED_FRAMES = 24  # after a repeat, in which the rate may have been changed, as from 25 to 24
+_STAYS_OF_A_RATE = 4  # pictures that stay within those frames; an encoder's skips come more seldom
+_UNSEEN = 1e-30  # missed motion that costs nothing, but whose time counts if the picture goes on to freeze
 _LAST_FRAMES = 8  # of a source, in which even a quiet shot moves
 _CLEARLY_NEARER = 0.5  # a ratio of differences
-_VISIBLE_SHARE = 0.25  # of a picture's own error; a miss below that is lost in it
-_LOST_SHARE = 0.02  # likewise; a miss below that is no motion at all
+_LOST_SHARE = 0.02  # of a picture's own error; a miss below that is no motion at all
 _LOW_RATE_SECONDS = 0.09  # for which a picture is late at 10 fps
 _RECODED = 2.0  # times a picture's error: its difference from a repeat that is coded afresh
 _COMPARED_ROWS = 3  # one in this many, and others in the next frame
@@ -56,6 +58,7 @@ class Copies:
         self._last_frame: TimedFrame | None = None
         self._has_stayed = False  # whether the picture on screen has missed any motion
         self._frames_since_repeat = 0  # or since the start
+        self._stays: deque[int] = deque(maxlen=_STAYS_OF_A_RATE)  # the first frames that the latest pictures hid
 
     def __call__(self, match: Match) -> Match:
         if not self._recent or self._recent[-1].frame is not match.reference:
@@ -96,13 +99,23 @@ class Copies:
         uncovered, source = self._uncovered
         if not uncovered.stays_under(frame, match.compared, was_covered=was_covered):
             return None
-        missed = self._missed(source.frame, match.compared)
-        is_visible = distance(uncovered.frame, match.compared) > (1 + _VISIBLE_SHARE) * uncovered.error
-        if not was_covered and not (is_visible and missed > STILL):
+        # In slow motion, it takes a moment to show that the picture stays.
+        moments = (frame, match.compared), self._ahead(frame, SHORTEST_STALL_SECONDS)
+        if not was_covered and not any(self._is_left_behind(uncovered, *moment) for moment in moments):
             return None
+        missed = self._missed(source.frame, match.compared)
         self._is_covered = self._has_stayed = True
         self._source, self._error, self._frames_since_repeat = source, uncovered.error, 0
         return self._copy(match, source, Showing(match.duration, is_repeat=True, missed_motion=missed))
+
+    def _is_left_behind(self, uncovered: Uncovered, frame: TimedFrame, due: TimedFrame) -> bool:
+        is_visible = uncovered.visibly_misses(due) and self._missed(uncovered.source, due) > STILL
+        return is_visible and uncovered.stays_under(frame, due, was_covered=True)
+
+    def _ahead(self, frame: TimedFrame, seconds: float) -> tuple[TimedFrame, TimedFrame]:
+        """What is shown and what is due this much later, as far as both have been read."""
+        shown = nearest(self._distorted.frames, min(frame.time + seconds, self._reference.seconds))
+        return shown, nearest(self._reference.frames, shown.time)
 
     def _repeats(self, match: Match, source: TimedFrame) -> bool:
         frame, due, last = match.distorted, match.compared, self._last_frame
@@ -116,7 +129,7 @@ class Copies:
             return False
         error = distance(frame, source)
         is_unchanged = distance(frame, last) < TOUCHED_UP * distance(source, due) + _RECODED * distance(last, source)
-        return is_unchanged and distance(frame, due) - error > _VISIBLE_SHARE * error
+        return is_unchanged and distance(frame, due) - error > VISIBLE_SHARE * error
 
     def _repeated(self, match: Match, source: _Source) -> Copy:
         self._frames_since_repeat = 0
@@ -124,14 +137,25 @@ class Copies:
         if missed < _LOST_SHARE * self._error:  # the source all but repeats itself, and the encoder skipped that
             missed = 0.0
         is_lasting = match.compared.time - source.frame.time > _LOW_RATE_SECONDS
-        if is_lasting and distance(match.distorted, match.compared) < (1 + _VISIBLE_SHARE) * self._error:
-            missed = min(missed, STILL)  # a very poor encode skips motion that it is too coarse to show
+        if missed and not self._has_stayed:
+            self._stays.append(match.compared.index)
+        # A very poor encode skips motion that it is too coarse to show.
+        if distance(match.distorted, match.compared) < (1 + VISIBLE_SHARE) * self._error:
+            if not self._is_of_a_lower_rate(match):
+                missed = min(missed, _UNSEEN)
+            elif is_lasting:
+                missed = min(missed, STILL)
         showing = Showing(match.duration, is_repeat=True, missed_motion=missed)
         if not missed and match.compared is not source.frame:
             # The source stands still, or changes in a way that only all its pixels show.
             return self._compare(match, self._read(match.compared), showing)
         self._has_stayed |= missed > 0
         return self._copy(match, source, showing)
+
+    def _is_of_a_lower_rate(self, repeat: Match) -> bool:
+        """By its timestamps, or because pictures keep staying."""
+        recent = sum(repeat.compared.index - index <= _REMEMBERED_FRAMES for index in self._stays)
+        return repeat.distorted is self._last_frame or recent == _STAYS_OF_A_RATE
 
     def _new(self, match: Match) -> Copy:
         may_be_off_time = self._frames_since_repeat < _REMEMBERED_FRAMES or match.source is not match.compared
@@ -171,9 +195,25 @@ class Copies:
 
     def _copy(self, match: Match, source: _Source, showing: Showing) -> Copy:
         before = self._compared
-        if before and before.source.frame.picture_key == source.frame.picture_key and self._looks_as(match, before):
+        if not before or before.source.frame.picture_key != source.frame.picture_key:
+            return self._compare(match, source, showing)
+        if self._looks_as(match, before) or (showing.missed_motion and self._waits_behind_a_cover(match, before)):
             return Copy(showing, source.picture, source.frame.index, is_held=True)
         return self._compare(match, source, showing)
+
+    def _waits_behind_a_cover(self, match: Match, before: _Compared) -> bool:
+        """A spinner or dimming is a part of the pause, which playback charges. In a mere hitch it is damage."""
+        frame, source = match.distorted, before.source.frame
+        if match.is_stalled:
+            is_a_pause = match.stall_seconds >= SHORTEST_STALL_SECONDS
+        elif (left := source.time + SHORTEST_STALL_SECONDS - match.compared.time) > self._distorted.interval / 2:
+            later, due = self._ahead(frame, left)
+            has_lasted = later.time > frame.time + left - self._distorted.interval
+            is_a_pause = has_lasted and share_followed(frame, later, match.compared, due) < TOUCHED_UP
+        else:
+            is_a_pause = True
+        is_mended = distance(frame, source) < _CLEARLY_NEARER * distance(before.frame, source)
+        return is_a_pause and not is_mended and shows_through(before.frame, source, frame)
 
     def _compare(self, match: Match, source: _Source, showing: Showing) -> Copy:
         self._compared = _Compared(source, match.distorted, self._distorted.picture(match.distorted))

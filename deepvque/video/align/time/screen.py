@@ -45,9 +45,13 @@ class Match(NamedTuple):
     duration: float
     later_by: float = 0.0  # seconds after the start of `reference`
     stalled: float = 0.0  # seconds of stalls so far
-    is_stalled: bool = False
+    stall_seconds: float = 0.0  # of the whole stall that it is a part of, if any
     leads_to: TimedFrame | None = None  # it lies between `compared` and this frame
     copy: Copy | None = None
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.stall_seconds > 0
 
 
 class Screen:
@@ -112,7 +116,8 @@ class Screen:
             while seconds > self._intervals.shorter / 100:
                 due, left = self._run_on(last.reference, elapsed)
                 duration = seconds if seconds < left + self._intervals.shorter / 4 else left
-                yield self._record(Match(last.reference, frame, due, source, duration, later_by, is_stalled=True))
+                match = Match(last.reference, frame, due, source, duration, later_by, stall_seconds=resumed.stalled)
+                yield self._record(match)
                 self._stalled += duration
                 elapsed += duration
                 seconds -= duration
