@@ -91,6 +91,16 @@ def test_a_stall_costs_the_same_on_any_content_and_in_any_place(score):
     assert 55 < min(scores) <= max(scores) < min(92, min(scores) + 1)
 
 
+@pytest.mark.parametrize("frame", [0, 1, 2, 4, 5, 20])
+def test_a_gap_in_the_timestamps_costs_what_repeats_do_however_early(score, frames, tmp_path, frame):
+    source, numbers = frames[:60], np.arange(60)
+    gap = write_clip(tmp_path / "gap.mp4", source, times=(numbers + 25 * (numbers > frame)) / 25)
+    result = score(write_clip(tmp_path / "source.mp4", source), gap, fps=None)
+    repeated = score(source, stalled(source, (frame, 25)))
+    assert result.score == pytest.approx(repeated.score, abs=0.5)
+    assert [(one.kind, one.frame) for one in result.interruptions] == [("stall", frame)]
+
+
 def test_longer_or_more_stalls_score_lower_though_they_hold_the_best_picture(score, frames):
     source = frames[:60]
     distorted = np.concatenate([add_noise(source[:15], 30), source[15:]])

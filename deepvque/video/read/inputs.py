@@ -18,6 +18,7 @@ _LEAST_CLOCK_RATE = 1000  # a declared rate from here up is the resolution of th
 _SHORTEST_STEP_FRAMES = 0.7
 _LONGEST_STEP_FRAMES = 1.4
 _MOST_ORDINARY_FPS = 65
+_SHORTEST_PAUSE_SECONDS = 0.25  # a shorter gap among the first frames may be a recorder's slow start
 _LARGEST_JITTER_FRAMES = 0.25  # more than timestamps in whole milliseconds give
 
 
@@ -96,7 +97,9 @@ class Input:
             self.fps = _true_fps(self.fps, median(steps))
         self.stored_fps = self.fps  # it stays when the fields are rearranged
         jitters = [abs(step * (self.fps or 0) - 1) for step in steps]
-        self.starts_evenly = not self.has_timestamps or all(jitter < _LARGEST_JITTER_FRAMES for jitter in jitters)
+        uneven = [step for step, jitter in zip(steps, jitters, strict=True) if jitter >= _LARGEST_JITTER_FRAMES]
+        self.starts_evenly = not self.has_timestamps or not uneven
+        self.only_pauses = len(uneven) == 1 and uneven[0] > median(steps) + _SHORTEST_PAUSE_SECONDS
 
     def __iter__(self) -> Iterator[Frame]:
         while self.preview:

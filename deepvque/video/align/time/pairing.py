@@ -78,7 +78,7 @@ class Pairing:
         if Intervals(self._reference.interval, self._distorted.interval).are_close:
             if not distorted.has_timestamps or not (reference.has_timestamps or distorted.starts_evenly):
                 return True
-            if reference.starts_evenly and distorted.starts_evenly:
+            if reference.starts_evenly and (distorted.starts_evenly or distorted.only_pauses):
                 return False
         if self._settings.offset or not order_fits_better(self._reference, self._distorted):
             return False
