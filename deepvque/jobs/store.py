@@ -18,7 +18,7 @@ from deepvque import __version__
 from deepvque.errors import InputError
 from deepvque.files import checksum, taking_turns
 
-FEATURE_VERSION = 8  # raise it when a change to reading or measuring moves any number
+FEATURE_VERSION = 9  # raise it when a change to reading or measuring moves any number
 CACHE_FILE = "measurements.sqlite"
 
 _TURN_WAIT_SECONDS = 60  # for another run's write, which takes milliseconds unless it mends a large file
