@@ -24,7 +24,7 @@ def show_beside_vmaf(pair: tuple[Path, Path], runs: int) -> None:
         one_frame: Command = ["env", f"NUMBA_CACHE_DIR={empty}", *commands["default"], "--frames", "1"]
         cold = timing.run_process(one_frame)
         warm = timing.run_process(one_frame)
-    click.echo(f"Start-up {warm.seconds:.2f} s; the first run compiles for {cold.seconds - warm.seconds:.1f} s more")
+    click.echo(f"One frame takes {warm.seconds:.2f} s; compiling adds {cold.seconds - warm.seconds:.1f} s, once")
 
 
 @click.command()
