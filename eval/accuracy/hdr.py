@@ -38,7 +38,8 @@ def with_sdr_levels(model: Model, sdr_levels: bool) -> Model:
 
 
 def recoded(clip: Path, name: str) -> Path:
-    scale = f"zscale=t={_TRANSFERS[name]}:p=bt2020:m=bt2020nc:npl=203,format=yuv420p10le"
+    """Without `agamma=0`, zscale puts HLG's system gamma on each channel, not on luminance, which changes colours."""
+    scale = f"zscale=t={_TRANSFERS[name]}:p=bt2020:m=bt2020nc:npl=203:agamma=0,format=yuv420p10le"
     return ffmpeg(clip.with_stem(f"{clip.stem} {name}"), "-i", clip, "-vf", scale, *_LOSSLESS)
 
 
