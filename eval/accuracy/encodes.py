@@ -39,6 +39,9 @@ _MOTION, _PSNR = "integer_motion2", "psnr_y"
 _OF_VMAF = [*(f"integer_{name}_scale{scale}" for name in ("adm", "vif") for scale in range(4)), _MOTION]
 _OTHERS = [_PSNR, "float_ssim", "float_ms_ssim"]
 _FRAMES, _EVERY = 10, 4  # libvmaf's MS-SSIM is slow, so it reads three frames, of which the first shows no motion
+# libvmaf's SSIM first shrinks a picture to about 256 lines: the tests' 4K by 8. Our clips have as many pixels to a
+# degree, so they must be shrunk as much, or the feature would be of other detail than the tests'.
+_SSIM_SCALE = 8
 _LEAST_LOSS = 1e-3  # keeps a logarithm finite where a feature reaches 1 or passes it
 _TOP_SCORE = 103  # just past the end of the scale, likewise
 _BANDS = (20, 40, 60, 80, 90, 97)  # of VMAF v1
@@ -55,8 +58,8 @@ def scores_of(name: str, plan: Plan, clips: Sequence[Clip], folder: Path) -> np.
     return regressor_of(model).predict(np.array(inputs))
 
 
-def libvmaf_features(clip: Clip, folder: Path) -> dict[str, float]:
-    features = "psnr", "float_ssim", "float_ms_ssim"
+def libvmaf_features(clip: Clip, folder: Path, ssim_scale: int) -> dict[str, float]:
+    features = "psnr", f"float_ssim:scale={ssim_scale}", "float_ms_ssim"
     with closing(VmafPeer(f"version={VERSIONS['vmaf_v0.6.1']}", _EVERY, features)) as peer:
         pairs = zip(read_pictures(folder / clip.reference), read_pictures(folder / clip.distorted), strict=True)
         for pair in islice(pairs, _FRAMES):
@@ -99,13 +102,14 @@ def viewing_tests(data: Path) -> dict[str, pd.DataFrame]:
     return tests | {traces.name: videos.join(means, on="video")}
 
 
-def feature_table(encodes: list[Clip], work: Path) -> pd.DataFrame:
+def feature_table(encodes: list[Clip], work: Path, ssim_scale: int) -> pd.DataFrame:
     def write(draft: Path) -> None:
-        rows = [libvmaf_features(clip, work / "clips") for clip in encodes]
+        rows = [libvmaf_features(clip, work / "clips", ssim_scale) for clip in encodes]
         (draft / "features.json").write_bytes(msgspec.json.encode(rows))
 
-    fill_unless_current(work / "libvmaf", key_of(VmafPeer, encodes, _FRAMES, _EVERY), write)
-    return pd.DataFrame(msgspec.json.decode((work / "libvmaf" / "features.json").read_bytes()))
+    folder = work / "libvmaf" / str(ssim_scale)
+    fill_unless_current(folder, key_of(VmafPeer, encodes, _FRAMES, _EVERY), write)
+    return pd.DataFrame(msgspec.json.decode((folder / "features.json").read_bytes()))
 
 
 def estimate_rows(ours: pd.DataFrame, scores: dict[str, np.ndarray], tests: dict[str, pd.DataFrame]) -> list[list[str]]:
@@ -152,7 +156,8 @@ def threshold_rows(new: np.ndarray, old: np.ndarray) -> list[list[str]]:
 
 @click.command()
 @folder_options
-def main(data: Path, work: Path) -> None:
+@click.option("--ssim-scale", default=_SSIM_SCALE, help="By which SSIM shrinks our clips. With 0, libvmaf chooses.")
+def main(data: Path, work: Path, ssim_scale: int) -> None:
     encodes = [clip for clip in labelled_clips(data, work / "clips") if clip.distortion in ENCODES]
     contents = [clip.content for clip in encodes]
     scores = {name: scores_of(name, CLIPS, encodes, work / "clips") for name in MODELS}
@@ -168,7 +173,7 @@ def main(data: Path, work: Path) -> None:
             f"{clip.distorted} ({clip.look}, {clip.settings}): {scores['default'][row]:.0f}, VMAF {vmaf[row]:.0f}"
         )
 
-    ours = feature_table(encodes, work)
+    ours = feature_table(encodes, work, ssim_scale)
     scores |= {"VMAF v0.6.1": ours["vmaf"].to_numpy(), "VMAF v1": vmaf}
     fit = [figures.number(held_out_fit(ours, values, contents)) for values in scores.values()]
     click.echo(f"\nEstimated from {len(encodes)} encodes of {len(set(contents))} contents")
