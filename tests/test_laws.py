@@ -99,12 +99,7 @@ def test_other_grain_of_the_same_look_beats_none(trial):
     assert trial.footage(720).gain_from_other_grain() > 0
 
 
-KNOWN_MISS = pytest.mark.xfail(strict=True, reason="enlarged from 360p, dither costs 8 points and wide bands only 13")
-
-
-@pytest.mark.parametrize(
-    ("lines", "lowest", "highest"), [(1080, 24, 54), (720, 90, 200), pytest.param(360, 160, 190, marks=KNOWN_MISS)]
-)
+@pytest.mark.parametrize(("lines", "lowest", "highest"), [(1080, 24, 54), (720, 90, 200), (360, 160, 190)])
 def test_a_banded_gradient_scores_well_under_a_dithered_one(tmp_path, lines, lowest, highest):
     smooth = blind_spots.gradient(lines, lowest, highest)
     banded, dithered = blind_spots.banded_and_dithered(smooth, tmp_path)

@@ -16,7 +16,7 @@ from train.data.cache import key_of
 from train.data.examples import cached, constructed_examples, labelled_examples, picture_examples
 from train.data.human_scores import RATED_SETS, load_pictures
 from train.data.labelled import Clip, labelled_clips, labelled_stills
-from train.fit.distance import NORM
+from train.fit.cell_norms import NORM
 from train.fit.labels import ExampleTable
 from train.fit.playback import time_fields
 from train.fit.recipe import pretrained_encoder, recipe

@@ -25,7 +25,7 @@ class Case(NamedTuple):
     distorted: Planes
     bounds: tuple[float, float] | None = None  # the least and most that it may score
     worse_than: str = ""  # another case of the same trial,
-    gap: float = 0.0  # by at least so many points
+    gap: tuple[float, float] = (0.0, 100.0)  # by at least and at most so many points
     is_slight: bool = False  # as a change of the case before, whose cells it is then measured on
 
 
@@ -33,7 +33,11 @@ Trial = Iterator[Case]
 
 _FEW_FRAMES = 3  # enough for a change that is the same in every frame
 _MOTTLED_SHARE = 0.2  # of the scenes, whose faults are made on a generated texture instead
+_SHRINKING_OF_MOTTLED = 1, 1, 1, 1, 2, 2, 2  # a texture for each, whose encode is so many times smaller
+# Lines' levels, as powers of two. Those of 2160p look half as strong, and faint chroma lines are as harmless as noise.
+_LINE_STOPS = {"lines": (3.2, 5.7), "chroma lines": (3.8, 5.7)}
 _FLICKER_FRAMES = 9  # eight changes of frame, for steps every 1, 4 or 8
+_CHROMA_SOFTENING = 0.9  # in samples: about what enlarging and shrinking it bilinearly does
 # What a scene needs for a change to show in it, in 8-bit levels. In any other, the change would teach a false label.
 _BRIGHT_LUMA, _DIM_LUMA = 70, 45
 _VISIBLE_CHROMA = 10  # the mean distance from grey
@@ -89,13 +93,15 @@ def of_encode(source: Planes, encode: Planes, random: Random) -> Trial:
 def of_source(source: Planes, random: Random) -> list[Trial]:
     trials: list[Trial] = []
     if random.random() < _MOTTLED_SHARE:
-        source = _mottled(source[0].shape, random)
-        for factor in 1, 1, 2:
-            small, encode = _small_encode(source, factor, random)
+        for factor in _SHRINKING_OF_MOTTLED:
+            source = _mottled(source[0].shape, random)
+            small, encode = map(_planes_of_frames, _small_encode(source, factor, random))
             trials += _enhancements(small, encode, random), _coarse_levels(small)
+        trials += (_through_rgb(*_small_encode(source, 1, random)) for _ in range(3))
     few = _first(source, _FEW_FRAMES)
     return [
         *trials,
+        _colour_noise(few, random),
         _flicker(_first(source, _FLICKER_FRAMES), random),
         _gross_faults(few, random),
         _softening(few),
@@ -110,22 +116,22 @@ def _mottled(shape: tuple[int, ...], random: Random) -> Planes:
     """A panning texture with no edge and no flat part, as test patterns have. It hides more than footage does."""
     frames, rows, columns = shape
     radius = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns))
-    falling = (radius + 2 ** random.uniform(-9, -6.5)) ** -random.uniform(1.4, 2.2)
+    falling = (radius + 2 ** random.uniform(-9, -6.5)) ** -random.uniform(1.2, 2.2)
     fields = np.fft.irfft2(np.fft.rfft2(random.standard_normal((3, rows, columns))) * falling)
-    spreads = np.array([34, 12, 12])[:, None, None]
+    spreads = np.array([34, *random.uniform(6, 14, 2)])[:, None, None]
     picture = (128 + spreads * zscore(fields, axis=None)).astype(np.float32)
     speed = random.integers(8)
     y, u, v = np.stack([np.roll(picture, frame * speed, axis=2) for frame in range(frames)], axis=1)
     return y, u[:, ::2, ::2], v[:, ::2, ::2]
 
 
-def _small_encode(video: Planes, factor: int, random: Random) -> tuple[Planes, Planes]:
+def _small_encode(video: Planes, factor: int, random: Random) -> tuple[Frames, Frames]:
     """The last frames of a small copy, and of its encode at a `factor`-th of that size."""
     y, u, v = video
     full_chroma = np.stack([y, *(plane.repeat(2, axis=1).repeat(2, axis=2) for plane in (u, v))], axis=1)
-    source = shrunk([frame_of(planes) for planes in full_chroma], random.choice([1, 2, 3]))
+    source = shrunk([frame_of(planes) for planes in full_chroma], random.choice([1, 2, 3, 3.75]))
     encode = recoded(source, "x264", int(random.integers(22, 38)) - 4 * (factor - 1), factor)
-    return _planes_of_frames(source[-_FEW_FRAMES:]), _planes_of_frames(encode[-_FEW_FRAMES:])
+    return source[-_FEW_FRAMES:], encode[-_FEW_FRAMES:]
 
 
 def _planes_of_frames(frames: Frames) -> Planes:
@@ -133,6 +139,19 @@ def _planes_of_frames(frames: Frames) -> Planes:
     samples = np.stack([frame.to_ndarray() for frame in frames]).astype(np.float32)
     u, v = samples[:, rows:].reshape(-1, 2, rows // 2, columns // 2).swapaxes(0, 1)
     return samples[:, :rows], u, v
+
+
+def _through_rgb(source: Frames, encode: Frames) -> Trial:
+    """Storing one of the two as RGB rounds its levels and resamples its chroma, as does a change of matrix."""
+    plain = _planes_of_frames(source), _planes_of_frames(encode)
+    yield Case("encode", *plain)
+    reference, distorted = (
+        _planes_of_frames([frame.reformat(format="rgb24").reformat(format="yuv420p") for frame in frames])
+        for frames in (source, encode)
+    )
+    pairs = {"source": (reference, plain[1]), "encode": (plain[0], distorted), "both": (reference, distorted)}
+    for name, pair in pairs.items():
+        yield Case(f"{name} through RGB", *pair, worse_than="encode", gap=(-0.4, 0.4), is_slight=True)
 
 
 def _enhancements(source: Planes, encode: Planes, random: Random) -> Trial:
@@ -148,11 +167,30 @@ def _enhancements(source: Planes, encode: Planes, random: Random) -> Trial:
         changed["noise added"] = y + grain(y.shape, random.uniform(1.5, 6), 0, random)
     yield Case("encode", source, encode)
     for name, luma in changed.items():
-        yield Case(name, source, (np.rint(luma), u, v), worse_than="encode", gap=0.7, is_slight=True)
+        yield Case(name, source, (np.rint(luma), u, v), worse_than="encode", gap=(0.7, 100), is_slight=True)
     # Where a codec's blocks fall among the encoder's cells must not matter. They show most where the two line up.
     step = int(random.integers(1, 4))
     reference, shifted = (_shifted(video, step) for video in (source, encode))
-    yield Case("shifted", reference, shifted, worse_than="encode", gap=-0.3, is_slight=True)
+    yield Case("shifted", reference, shifted, worse_than="encode", gap=(-0.4, 0.4), is_slight=True)
+    # Nor must a conversion of both videos, as to HDR, which resamples their chroma.
+    zoom = random.uniform(1, max(len(y[0]) / 250, 1))  # a clip of all its rows may stand for a smaller video
+    reference, converted = (_with_softer_chroma(video, zoom) for video in (source, encode))
+    yield Case("converted", reference, converted, worse_than="encode", gap=(-1, 100), is_slight=True)
+
+
+def _colour_noise(source: Planes, random: Random) -> Trial:
+    """Viewers hardly see the finest noise in colour, which is what a conversion takes away."""
+    strength = random.uniform(2, 7)
+    y, u, v = (plane + grain(plane.shape, strength, 0, random) for plane in source)
+    yield Case("colour noise", source, (y, u, v))
+    reference, converted = (_with_softer_chroma(video, 1) for video in (source, (y, u, v)))
+    yield Case("converted noise", reference, converted, worse_than="colour noise", gap=(-1.5, 100), is_slight=True)
+
+
+def _with_softer_chroma(video: Planes, zoom: float) -> Planes:
+    y, u, v = video
+    u, v = (gaussian_filter(plane, _CHROMA_SOFTENING * zoom, axes=(1, 2), truncate=2) for plane in (u, v))
+    return y, u, v
 
 
 def _shifted(video: Planes, chroma_samples: int) -> Planes:
@@ -169,9 +207,8 @@ def _pulsing(source: Planes, encode: Planes) -> Trial:
     growing = np.resize([0.8, 1.0, 0.4, 0.6], len(source[0])).astype(np.float32)[:, None, None]
     error = encode[0] - source[0]
     yield Case("steady", source, (source[0] + growing[1:].mean() * error, *encode[1:]))
-    yield Case(
-        "pulsing", source, (source[0] + growing * error, *encode[1:]), worse_than="steady", gap=2, is_slight=True
-    )
+    pulsing = source[0] + growing * error, *encode[1:]
+    yield Case("pulsing", source, pulsing, worse_than="steady", gap=(2, 100), is_slight=True)
 
 
 def _flicker(source: Planes, random: Random) -> Trial:
@@ -182,7 +219,7 @@ def _flicker(source: Planes, random: Random) -> Trial:
     # Both are as bad, nearly, or a short clip's score would depend on how many steps happen to fall in it.
     fast, slow = (y + 8 * (-1) ** ((frames + random.integers(period)) // period) for period in (4, 8))
     yield _bounded("steps of brightness", source, (fast, u, v))
-    yield Case("slower steps", source, (slow, u, v), worse_than="steps of brightness", gap=-3.5)
+    yield Case("slower steps", source, (slow, u, v), worse_than="steps of brightness", gap=(-3.5, 100))
     few = _first(source, _FEW_FRAMES)
     yield _bounded("brighter or darker", few, (few[0] + random.choice([-8, 8]), *few[1:]))
 
@@ -228,7 +265,7 @@ def _lines(source: Planes, random: Random) -> Trial:
         _, rows, columns = source[plane].shape
         band = rows // 30
         pattern = np.indices((band, columns))[random.integers(2)] % 2 * 2 - 1
-        lines = 2 ** random.uniform(3.3, 5.7) * pattern
+        lines = 2 ** random.uniform(*_LINE_STOPS[name]) * pattern
         activity = np.convolve(np.abs(np.diff(source[plane][0])).mean(axis=1), np.ones(band), "valid")
         copies = []
         for top in activity.argmin(), activity.argmax():
@@ -236,7 +273,7 @@ def _lines(source: Planes, random: Random) -> Trial:
             lined[plane][:, top : top + band] += lines
             copies.append((y, u, v))
         yield _bounded(name, source, copies[0])
-        yield Case(f"hidden {name}", source, copies[1], worse_than=name, gap=-1.2)
+        yield Case(f"hidden {name}", source, copies[1], worse_than=name, gap=(-1.2, 100))
 
 
 def _stains(source: Planes, random: Random) -> Trial:
@@ -258,12 +295,12 @@ def _grain(source: Planes, random: Random) -> Trial:
     look = random.uniform(2.5, 9), random.uniform(0, 0.8) / step
     grainy = y + grain(y.shape, *look, random), u, v
     yield Case("other grain", grainy, (y + grain(y.shape, *look, random), u, v))
-    yield Case("grain removed", grainy, (y, u, v), worse_than="other grain", gap=2)
+    yield Case("grain removed", grainy, (y, u, v), worse_than="other grain", gap=(2, 100))
 
 
 def _gradient(size: tuple[int, ...], random: Random) -> Trial:
     """A smooth ramp or glow, which a master holds finely or dithered. Its bands are 12 to 200 pixels wide."""
-    zoom = random.choice([1, 1, 1.5, 2])
+    zoom = random.choice([1, 1, 1.5, 2, 3])
     rows, columns = (2 * round(extent / zoom / 2) for extent in size)
     down, across = np.indices((rows, columns), np.float32) * zoom
     angle = random.choice([0, np.pi / 2, random.uniform(0, np.pi)])
@@ -286,7 +323,7 @@ def _gradient(size: tuple[int, ...], random: Random) -> Trial:
     for name, luma in copies.items():
         yield _bounded(name, (master, grey, grey), (luma, grey, grey))
     banded = copies["steps of two levels"], grey, grey
-    yield Case("banded", (master, grey, grey), banded, worse_than="dithered", gap=12)
+    yield Case("banded", (master, grey, grey), banded, worse_than="dithered", gap=(12, 100))
 
 
 def _square(plane: np.ndarray, share_of_area: float, random: Random) -> tuple[slice, slice]:

@@ -4,7 +4,6 @@ The range that each draws its strength from runs from hard to see to very poor.
 """
 
 import io
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,7 +17,7 @@ from PIL import Image
 from scipy import fft
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-os.environ.setdefault("SVT_LOG", "1")
+from deepvque.encoding.opening import open_encoder
 
 Frames = list[av.VideoFrame]
 Random = np.random.Generator
@@ -79,6 +78,7 @@ def _packets(frames: Frames, codec: str, crf: int, **options: str) -> list[bytes
     encoder.framerate = Fraction(FPS)
     encoder.thread_count = 1
     encoder.options = {**_CODECS[codec].options, "crf": str(crf), **options}
+    open_encoder(encoder, codec)
     for index, frame in enumerate(frames):
         frame.pts = index
         frame.time_base = encoder.time_base

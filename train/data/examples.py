@@ -29,8 +29,8 @@ class Example:
     """`kind` says which label it has.
 
     A human-scored set's name: `quality`. "clips" and "stills": `teachers`, VMAF's score and the other teacher's.
-    "bounded": `bounds`, the least and most that it may score. "worse": `gap`, the points by which it must lie under the
-    example named `plain`. "plain": none.
+    "bounded": `bounds`, the least and most that it may score. "worse": `gap`, the least and most points by which it
+    lies under the example named `plain`. "plain": none.
     """
 
     kind: str
@@ -43,7 +43,7 @@ class Example:
     scene: str = ""
     plain: str = ""
     bounds: tuple[float, float] = (0.0, 100.0)
-    gap: float = 0.0
+    gap: tuple[float, float] = (0.0, 100.0)
 
 
 def cached(folder: Path, key: str, examples: Iterable[Example]) -> list[Example]:

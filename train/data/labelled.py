@@ -23,7 +23,8 @@ from train.data.damage import ENCODES, FAULTS, FPS, PICTURE_DAMAGE, Damage, Fram
 
 _REFERENCE_FILE, _LABELS_FILE = "reference.y4m", "clips.json"
 _FAULTS_PER_SCENE = 3
-_CUTS_OF_SOURCES, _CUTS_OF_KONVID = (4, 2), (1, 1)  # clips: plain, and with another look
+# Clips: plain, and with another look. KoNViD is compressed already, so the few clean sources are cut more often.
+_CUTS_OF_SOURCES, _CUTS_OF_KONVID = (10, 4), (1, 1)
 _STILLS_OF_A_SOURCE = 2
 _KONVID_STEP_FOR_STILLS = 4  # its clips are soft, and have little texture to lose
 _FRAMES_TO_CUT_FROM = 100  # bounds the memory of holding them

@@ -9,14 +9,13 @@ from torch import Tensor, nn
 
 from deepvque.features.architecture import AGAIN, DETAIL_FEATURES, Architecture, Tap
 from deepvque.features.cpu.resample import LEVELS_PER_UNIT
-from deepvque.features.torch.distance import masked_errors, saturated, volume_gain
+from deepvque.features.torch.distance import volume_gain
 from train.data.cells import Sample, TapSample
+from train.fit.cell_norms import MASK_POOLS, NORM, cell_norms
 
 MS_SSIM_POWER = 0.5
 _MS_SSIM_WEIGHT = 0.2  # left free, it sinks to nothing: the distance can do its work
-NORM = 3.0  # over cells; above 2, it lets the worst regions count for more
-_MASK_POOLS = 2  # the masking matrix is a diagonal plus this many outer products, which keeps it from overfitting
-_EXPONENT_RANGE = (0.5, NORM)  # beyond the norm, a moment would count for more than its time
+_EXPONENT_RANGE = (0.35, NORM)  # beyond the norm, a moment would count for more than its time
 
 # The plain starting point, which the penalty draws every parameter back to.
 _START_FLOOR, _START_DAMPING, _START_GAIN, _START_DISTANCE, _START_LIMIT = 0.02, 0.2, 3, 0.1, 10.0
@@ -25,6 +24,7 @@ _HARDLY_MASKED = {"own_mask": -2.0, "pools": -2.0}
 _STARTS: dict[str, dict[str, float]] = {
     "luma.2": {"exponent": 0.7},  # gross faults
     "luma.0.texture": {"lost": 1, "own_mask": -1, "pools": -1, "floor": 1, "damping": 1.5, "damper": -1},  # lost detail
+    "detail.uv": {"limit": -3.5, "floor": 1.5, "threshold": 2},  # added lines and noise, and not a codec's blocks
     f"luma.1{AGAIN}": {"floor": -2, "limit": -3.5, "gain": -1},  # faint steps where the source is smooth
     # Flicker.
     f"luma.2{AGAIN}": _HARDLY_MASKED | {"change weight": 4, "gain": -3, "exponent": -0.5, "floor": 1, "threshold": 1},
@@ -41,14 +41,14 @@ _MEAN_FLOOR = 0.1
 # Rounding, in 8-bit levels. It averages out over a block's side, but a conversion can shift the block's mean.
 _ROUNDING_LEVELS, _DETAIL_ROUNDING_LEVELS, _MEAN_SHIFT_LEVELS = 0.15, 0.15, 0.5
 _POOL_SPREAD = 0.3  # pools that started alike would stay alike
-_CHANNEL_PENALTY = 0.6  # against 1 for the exponent
+_CHANNEL_PENALTY, _SHARED_PENALTY = 0.6, 0.04  # against 1 for the exponent
 _IGNORED = 1e-4  # a weight must be positive
 _LEAST_ACTIVITY = 1e-5  # stands for that of a channel which is always zero
 
 
 @dataclass(frozen=True)
 class Cells:
-    """One tap of many samples."""
+    """One tap of many samples. Features are (samples, channels, cells)."""
 
     reference: Tensor
     error: Tensor
@@ -58,8 +58,8 @@ class Cells:
     @staticmethod
     def stacked(taps: Sequence[TapSample]) -> "Cells":
         return Cells(
-            reference=torch.from_numpy(np.stack([tap.reference for tap in taps])),
-            error=torch.from_numpy(np.stack([tap.error for tap in taps])),
+            reference=torch.from_numpy(np.array([tap.reference.T for tap in taps], order="C")),
+            error=torch.from_numpy(np.array([tap.error.T for tap in taps], order="C")),
             share=torch.from_numpy(np.stack([tap.share for tap in taps])),
             activity=torch.from_numpy(np.stack([tap.activity for tap in taps])),
         )
@@ -110,32 +110,36 @@ class TapDistance(nn.Module):
         names = "weight", "added", "own_mask", "floor", "threshold"
         self.channels = nn.ParameterDict({name: torch.zeros(tap.channels) for name in names})
         self.channels["damping"] = nn.Parameter(torch.zeros(len(self._damping.typical)))
-        shape = _MASK_POOLS, tap.channels
+        shape = MASK_POOLS, tap.channels
         self.pools = nn.ParameterDict({"read": _POOL_SPREAD * torch.randn(shape), "write": torch.zeros(shape)})
         shared = "lost", "own_mask", "pools", "floor", "knee", "damping", "gain", "exponent", "threshold", "limit"
         of_changes = "change weight", "change pools", "change damping", "change knee"
-        self.overall = nn.ParameterDict({name: torch.zeros(1) for name in (*shared, *of_changes, "damper")})
-        for name, start in _STARTS.get(tap.name, {}).items():
-            nn.init.constant_(self.overall[name], start)
+        starts = dict.fromkeys((*shared, *of_changes, "damper"), 0.0) | _STARTS.get(tap.name, {})
+        self.overall = nn.ParameterDict({name: torch.tensor([float(start)]) for name, start in starts.items()})
+        self._starts = torch.cat([*self.overall.values()]).detach()
 
     def head(self) -> dict[str, Tensor]:
         """The arrays that a model stores."""
-        return self._masking() | self._error_weights() | self._pooling()
+        own, read, write, floor = self._masking()
+        return {"masking": own.diag() + write.T @ read, "floor": floor} | self._error_weights() | self._pooling()
 
     def _factors(self, name: str) -> Tensor:
         """Each channel's own factor, times the one that all share."""
         return (self.channels[name] + self.overall[name]).exp()
 
-    def _masking(self) -> dict[str, Tensor]:
-        """How the reference's features in a cell hide an error there."""
+    def _masking(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """How the reference's features in a cell hide an error there: each its own, and through a few pools.
+
+        A whole matrix would overfit.
+        """
         typical, is_mean, is_change = self._own.typical, self._own.is_mean, self._own.is_change
         heard = 1 - _MEAN_CUT_IN_POOLS * is_mean
         heard = heard * typical[2:].mean() / (heard * typical).sum()  # a pool is as loud as one feature
         read = (self.pools["read"] + self.overall["pools"] + self.overall["change pools"] * is_change).exp() * heard
-        pooled = _POOLED_MASKING * self.pools["write"].exp().T @ read / _MASK_POOLS
+        write = self.pools["write"].exp() * (_POOLED_MASKING / MASK_POOLS)
         own = self._factors("own_mask") * (1 - _MEAN_CUT_IN_OWN * is_mean)
         floor = self._factors("floor") * (_START_FLOOR + _MEAN_FLOOR * is_mean)
-        return {"masking": _OWN_MASKING * own.diag() + pooled, "floor": floor}
+        return _OWN_MASKING * own, read, write, floor
 
     def _error_weights(self) -> dict[str, Tensor]:
         """What losing or adding each feature costs, and the cost that rounding alone would have."""
@@ -168,17 +172,19 @@ class TapDistance(nn.Module):
         }
 
     def forward(self, cells: Cells, damper: Cells, rows: np.ndarray) -> Tensor:
-        head = self.head()
-        reference = cells.reference[rows].float()
-        errors = saturated(masked_errors(reference, reference + cells.error[rows], head), head)
-        errors = errors + 1e-9  # a root has no slope at 0
-        pooled = (errors ** (NORM / 2) * cells.share[rows]).sum(1) ** (1 / NORM)
-        activity = torch.hstack([cells.activity[rows], damper.activity[rows]])
+        head = self._pooling()
+        weights = torch.vstack([*self._masking(), *self._error_weights().values()])
+        chosen = torch.from_numpy(rows)
+        reference, error, share = (one.index_select(0, chosen) for one in (cells.reference, cells.error, cells.share))
+        pooled = cell_norms(reference, error, share, weights, head["limit"])
+        activity = torch.hstack([cells.activity[chosen], damper.activity[chosen]])
         return (pooled * volume_gain(activity, head)) ** head["exponent"]
 
     def penalty(self) -> Tensor:
         spreads = [values.square().mean() for values in (*self.channels.values(), *self.pools.values())]
-        return _CHANNEL_PENALTY * torch.stack(spreads).sum() + self.overall["exponent"].square().sum()
+        strayed = (torch.cat([*self.overall.values()]) - self._starts).square().sum()
+        exponent = self.overall["exponent"].square().sum()
+        return _CHANNEL_PENALTY * torch.stack(spreads).sum() + _SHARED_PENALTY * strayed + exponent
 
 
 class DistanceModel(nn.Module):

@@ -12,8 +12,7 @@ from train.fit.distance import Samples
 # Harm is the logarithm of the distance to these scores. They lie just past the ends of each scale, so it is finite.
 _PAST_BEST_QUALITY, _PAST_WORST_QUALITY = 108, -15
 _PAST_BEST_VMAF, _PAST_BEST_DISTS = 103, -0.02
-_VMAF_SAY_ON_CLIPS = 0.9  # VMAF v1's, against NEG's: by `eval.accuracy.encodes` it is the nearer to viewers
-_VMAF_SAY_ON_STILLS = 0.5
+_VMAF_SAY_ON_CLIPS = 0.5  # VMAF v1's, against NEG's: by `eval.accuracy.encodes` the two beat either alone
 
 
 class ExampleTable:
@@ -55,9 +54,8 @@ def _harm_of_clips(teacher_harm: np.ndarray) -> np.ndarray:
 
 
 def _harm_of_stills(teacher_harm: np.ndarray, scenes: np.ndarray) -> np.ndarray:
-    """DISTS is harsh on every copy of a plain scene, so it has no say between scenes."""
+    """DISTS orders a scene's stills. It is harsh on every copy of a plain scene, so VMAF orders the scenes."""
     by_vmaf, by_dists = teacher_harm.T
-    dissent = by_dists - by_vmaf
     _, scene = np.unique(scenes, return_inverse=True)
-    mean_dissent = np.bincount(scene, dissent) / np.bincount(scene)
-    return by_vmaf + (1 - _VMAF_SAY_ON_STILLS) * (dissent - mean_dissent[scene])
+    mean_dissent = np.bincount(scene, by_dists - by_vmaf) / np.bincount(scene)
+    return by_dists - mean_dissent[scene]
