@@ -8,8 +8,7 @@ pytestmark = pytest.mark.torch
 def test_the_norms_and_their_gradients_are_those_of_the_masked_distance():
     import torch
 
-    from deepvque.features.cpu.distance import saturated
-    from deepvque.features.torch.distance import masked_errors
+    from deepvque.features.torch.distance import masked_errors, saturated
     from train.fit.cell_norms import NORM, cell_norms
 
     torch.manual_seed(0)

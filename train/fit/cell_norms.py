@@ -16,13 +16,13 @@ NORM = 3.0  # over cells; above 2, it lets the worst regions count for more. The
 MASK_POOLS = 2
 # The rows of `weights`, which has a column for each channel.
 _OWN, _READ_A, _READ_B, _WRITE_A, _WRITE_B, _FLOOR, _LOST, _ADDED, _THRESHOLD = range(9)
-_UNDER, _ZERO, _ONE = np.float32([UNDER_THRESHOLD, 0, 1])
+_UNDER, _ZERO, _ONE = np.float32(UNDER_THRESHOLD), np.float32(0), np.float32(1)
 _LEAST_ERROR = np.float32(1e-9)  # a root has no slope at 0
 
 
 def cell_norms(reference: Tensor, error: Tensor, share: Tensor, weights: Tensor, limit: Tensor) -> Tensor:
     """One for each example. Features are (examples, channels, cells), and `share` is (examples, cells)."""
-    sums: Tensor = _Sums.apply(reference, error, share, weights, limit)  # type: ignore[no-untyped-call]
+    sums: Tensor = _Sums.apply(reference, error, share, weights, limit)
     return sums ** (1 / NORM)
 
 
