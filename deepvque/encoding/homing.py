@@ -12,7 +12,7 @@ USUAL_MOST_TRIALS = 5
 _LATE_TOLERANCES = 4  # from then on, a pass that is this near will do
 _MOST_TRIALS = 8  # the last of these tries the lowest CRF, if none has passed
 _SLOPE_RANGE = 8  # a measured slope counts up to this many times as steep or as flat as the expected one
-_LEAST_SPAN = 0.05  # of excess, at the expected slope; between nearer trials, a slope would be mostly noise
+_LEAST_SPAN = 0.1  # of excess, at the expected slope; between nearer trials, a slope would be mostly noise
 _SURE_SHARE = 0.7  # of a step: if the limit seems nearer than this, the next CRF would fail
 
 Excesses = Mapping[float, float]  # by CRF
