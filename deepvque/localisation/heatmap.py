@@ -133,7 +133,7 @@ def heatmap(
         grid = mapper.grid
         shots.settle(features.report.cuts)
         worst = mapper.finder.worst()
-        moments = keeper.worst_of_each_shot() if keeper else []
+        moments = keeper.moments() if keeper else []
         found = Heatmap(
             distortion=map_file.array(),
             frame=np.array(mapper.frames),

@@ -1,4 +1,4 @@
-"""The pictures of the worst frame, and of the worst frame in each of the worst shots.
+"""The pictures of the worst frame, of the worst frame in each of the worst shots, and of the longest interruptions.
 
 Nothing is read twice, so they are chosen as they stream by, from scores that the result later makes exact.
 """
@@ -15,6 +15,7 @@ from deepvque.scoring.playback import charged, judder_factor
 from deepvque.scoring.score import regressor_of, viewing_gains
 from deepvque.video import FramePair
 
+SHOWN_INTERRUPTIONS = 2
 _KEPT_SHOTS = 6  # twice those that are shown, because their final scores are pooled in another way
 _KEPT_UNSETTLED = 16  # in fast motion every frame is a suspected cut
 
@@ -44,6 +45,7 @@ class MomentKeeper:
         self._gains = viewing_gains(model, viewing_distance)
         self._shots = shots
         self._kept: list[_Shot] = []
+        self._interruptions: list[tuple[float, Moment]] = []  # each after its seconds
 
     def add(self, volume: Volume, measurement: Measurement, pictures: list[tuple[FramePair, np.ndarray]]) -> None:
         """`pictures` has what to show for each pair, with its map."""
@@ -52,10 +54,14 @@ class MomentKeeper:
             last_frame = max(shown.index, pair.index + (0 if pair.frozen_until else round(pair.weight) - 1))
             moment = Moment(shown, cells, pair.index, last_frame, harm)
             self._kept.append(_Shot(moment, pair.weight, pair.weight * harm))
+            if pair.frozen_until:
+                self._interruptions.append((pair.showing.seconds, moment))
+        self._interruptions = nlargest(SHOWN_INTERRUPTIONS, self._interruptions, key=lambda one: one[0])
         self._let_go()
 
-    def worst_of_each_shot(self) -> list[Moment]:
-        return [shot.worst for shot in self._joined()]
+    def moments(self) -> list[Moment]:
+        worst = [shot.worst for shot in self._joined()]
+        return worst + [moment for _, moment in self._interruptions if moment not in worst]
 
     def _harms(self, volume: Volume, measurement: Measurement) -> np.ndarray:
         scores = self._regressor.predict(measurement.inputs.astype(float) * self._gains)

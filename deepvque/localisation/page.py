@@ -14,7 +14,7 @@ from PIL import Image
 
 from deepvque.localisation import drawing
 from deepvque.localisation.grid import WindowGrid
-from deepvque.localisation.moments import Moment
+from deepvque.localisation.moments import SHOWN_INTERRUPTIONS, Moment
 from deepvque.localisation.regions import LISTED, Snapshot, snapshot_of
 from deepvque.pages import render_page
 from deepvque.scoring.result import Result
@@ -31,7 +31,6 @@ _DETAIL_SIZE = 576, 324
 _SHRINK_MARGIN = 0.95  # bytes do not quite follow area, and each try costs an encoding
 _MAP_BOUNDS = 320, 320  # the map is smooth, so the browser can enlarge it
 _SCENE_NAMES = "worst scene", "second worst scene", "third worst scene"
-_SHOWN_INTERRUPTIONS = 2
 _MARKS = "ABCDEF"
 _FAINT = 0.4  # of the colour scale; with `default`, about where a picture that is all like that stops being excellent
 _FAINT_OPACITY = 0.25
@@ -82,7 +81,7 @@ def heatmap_page(heatmap: "Heatmap", grid: WindowGrid, snapshots: list[Snapshot]
 
 
 def _moment_entries(result: Result, grid: WindowGrid, moments: list[Moment]) -> list[_Entry]:
-    """The worst frame, the worst of each of the worst scenes, and the longest freezes and stalls that were kept."""
+    """The worst frame, the worst of each of the worst scenes, and the longest freezes and stalls."""
 
     def within(first_frame: int, last_frame: int) -> list[Moment]:
         return [moment for moment in moments if moment.first_frame <= last_frame and first_frame <= moment.last_frame]
@@ -94,11 +93,12 @@ def _moment_entries(result: Result, grid: WindowGrid, moments: list[Moment]) -> 
     details: dict[Moment, list[str]] = defaultdict(list)
     scenes = result.worst_scenes()
     for name, scene in zip(_SCENE_NAMES, scenes, strict=False):
-        for moment in moments:
-            if scene.first_frame <= moment.pair.index <= scene.last_frame and scene.score != scenes[-1].score:
-                titles.setdefault(moment, name.capitalize())
-                details[moment].append(f"{'the ' + name if moment is worst else 'the scene'} scores {scene.score:.1f}")
-    for one in nlargest(_SHOWN_INTERRUPTIONS, result.interruptions, key=lambda one: one.seconds):
+        in_scene = [moment for moment in moments if scene.first_frame <= moment.pair.index <= scene.last_frame]
+        if in_scene and scene.score != scenes[-1].score:
+            moment = worst if worst in in_scene else max(in_scene, key=lambda moment: moment.harm)
+            titles.setdefault(moment, name.capitalize())
+            details[moment].append(f"{'the ' + name if moment is worst else 'the scene'} scores {scene.score:.1f}")
+    for one in nlargest(SHOWN_INTERRUPTIONS, result.interruptions, key=lambda one: one.seconds):
         hidden = result.per_frame["frame"][result.per_frame["time"] < one.time + one.seconds]
         for moment in within(one.frame, int(hidden[-1]) if one.kind == "freeze" else one.frame):
             titles.setdefault(moment, one.kind.capitalize())
