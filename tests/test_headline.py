@@ -91,6 +91,26 @@ def test_what_is_plain_depends_on_the_words(frames, score, worst_frame, worst_wi
     assert (damage and ("moment" if damage.x is None else "region")) == named
 
 
+@pytest.mark.parametrize(
+    ("score", "usual", "dip", "named"),
+    [
+        (98, 100, [100, 70], (9, 9)),
+        (98, 100, [100, 81], None),
+        (91, 92, [92, 75], None),
+        (86, 100, [100, 70], None),
+        (86, 100, [67, 58], (8, 9)),
+    ],
+)
+def test_a_deep_dip_is_named_in_an_excellent_video(frames, score, usual, dip, named):
+    result = deepvque.score(frames, frames)
+    vars(result)["score"] = score
+    result.per_frame["score"][:] = usual
+    result.per_frame["score"][8:10] = dip
+    regressor = deepvque.load_model("default").description.regressor
+    damage = with_damage(result, np.zeros((1, 6 + len(regressor.weights))), regressor, 1.0).damage
+    assert (damage and (damage.first_frame, damage.last_frame)) == named
+
+
 def test_every_headline_names_it(model, frames, tmp_path, command):
     deepvque.model.save_model(model, tmp_path / "model")
     source = write_clip(tmp_path / "source.mp4", frames[:4])

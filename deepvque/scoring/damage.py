@@ -18,10 +18,12 @@ def with_damage(result: Result, worst_windows: np.ndarray, regressor: Regressor,
 
 
 def _moment(result: Result) -> Damage | None:
-    """Frames that are poor or bad."""
+    """Frames that are poor or bad, or in an excellent video a dip to fair. A dip beside such frames is part of them."""
+    scale = result.scale
     frames, times, scores = (result.per_frame[name] for name in ("frame", "time", "score"))
-    is_damaged = scores < result.scale.floor("fair")
-    if not is_damaged.any():
+    good, fair = scale.floor("good"), scale.floor("fair")
+    is_damaged = scores < max(fair, min(good, float(np.median(scores)) - (good - fair)))
+    if not is_damaged.any() or (scores.min() >= fair and result.score < scale.floor("excellent")):
         return None
     first, worst, last = _worst_run(scores, is_damaged)
     return Damage(int(frames[first]), int(frames[last]), float(times[first]), float(times[last]), float(scores[worst]))
