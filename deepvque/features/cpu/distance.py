@@ -26,6 +26,7 @@ from deepvque.kernels.lanes import (
 )
 
 UNDER_THRESHOLD = 0.02  # the share of an error that always counts, so that only equal features are at distance zero
+LEAST_MEAN_SQUARE = 1e-12  # of a feature; less is rounding, which would pass for motion in a still picture
 
 
 class Tally(NamedTuple):
@@ -152,7 +153,7 @@ def _masked_errors(
     for frame in range(len(activity)):
         for channel in range(channels):
             mean = activity[frame, channel] * len(activity) / errors.size
-            activity[frame, channel] = math.sqrt(mean) if is_rms else mean
+            activity[frame, channel] = math.sqrt(mean) * (mean > LEAST_MEAN_SQUARE) if is_rms else mean
 
 
 @inlined

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from deepvque.features.architecture import AGAIN, FINE_TAP, Architecture, Size, Stream
+from deepvque.features.cpu.distance import LEAST_MEAN_SQUARE
 from deepvque.features.cpu.resample import fine_rows
 from deepvque.features.torch import distance
 from deepvque.features.torch.arithmetic import lasting, power
@@ -108,7 +109,7 @@ class Network:
         is_rms = self.architecture.rms_activity
         means = (features.square() if is_rms else features.abs()).mean((2, 3))
         means = means if self.architecture.sliding else means.mean(1, keepdim=True)
-        return power(means, 0.5) if is_rms else means
+        return power(means, 0.5) * (means > LEAST_MEAN_SQUARE) if is_rms else means
 
     def _pooled(self, errors: list[Tensor], size: Size) -> Tensor:
         architecture = self.architecture
