@@ -131,3 +131,18 @@ def test_a_longer_freeze_and_a_lower_frame_rate_score_lower():
     frozen = ([frames[5 if 5 < i <= 5 + length else i] for i in range(24)] for length in (1, 2, 4, 8, 16))
     assert falls([deepvque.score(frames, clip).score for clip in frozen])
     assert falls([deepvque.score(frames, [frames[i - i % n] for i in range(24)]).score for n in (2, 3, 4, 6)])
+
+
+def test_motion_hides_little_of_lost_colour():
+    clips = (moving_frames(4, 480, 270, speed=speed, **LIKE_FOOTAGE) for speed in (0, 4))
+    still, panning = (
+        deepvque.score(clip, clip.mean(-1, keepdims=True).repeat(3, -1).astype(np.uint8)) for clip in clips
+    )
+    assert panning.score - still.score < 20
+
+
+def test_a_green_column_at_the_edge_does_not_ruin_the_picture():
+    frames = moving_frames(4, 1280, 720, speed=1, **LIKE_FOOTAGE)
+    edged = frames.copy()
+    edged[:, :, :2] = 0, 135, 0
+    assert 85 < deepvque.score(frames, edged, shift=(0, 0)).score < 98

@@ -60,6 +60,7 @@ _BOUNDS = {
     "solid patch": (55, 85),
     "lines": (88, 94),
     "chroma lines": (88, 94),
+    "coloured column": (75, 93),
     "dithered": (96, 100),
     "steps of one level": (84, 95),
     "steps of two levels": (60, 83),
@@ -109,6 +110,8 @@ def of_source(source: Planes, random: Random) -> list[Trial]:
         _stains(few, random),
         _grain(few, random),
         _gradient(few[0].shape[1:], random),
+        _colour_in_motion(few, random),
+        _coloured_column(few, random),
     ]
 
 
@@ -245,6 +248,28 @@ def _gross_faults(source: Planes, random: Random) -> Trial:
         yield _bounded("solid patch", source, (covered, u, v))
 
 
+def _colour_in_motion(source: Planes, random: Random) -> Trial:
+    """Motion hides little of a fault in the colours of the whole picture."""
+    if np.hypot(source[1] - 128, source[2] - 128).mean() <= _VISIBLE_CHROMA:
+        return
+    turn = random.choice([0, 0, np.exp(1j * random.uniform(0.5, 3))])  # of U + iV; 0 takes the colour away
+    for name, speed in ("still colours", 0), ("panning colours", int(random.integers(1, 9))):
+        frames = [_shifted(_first(source, 1), frame * speed) for frame in range(len(source[0]))]
+        y, u, v = map(np.concatenate, zip(*frames, strict=True))
+        colours = (u - 128 + 1j * (v - 128)) * turn
+        faulty = y, 128 + colours.real, 128 + colours.imag
+        yield Case(name, (y, u, v), faulty, worse_than="still colours" if speed else "", gap=(-12, 100))
+
+
+def _coloured_column(source: Planes, random: Random) -> Trial:
+    """As a bad crop leaves one. It is plain to see, but spoils little."""
+    y, u, v = (plane.copy() for plane in source)
+    column = random.integers(u.shape[2])
+    y[:, :, 2 * column : 2 * column + 2] = random.uniform(16, 150)
+    u[:, :, column], v[:, :, column] = random.choice([30, 226], 2)
+    yield _bounded("coloured column", source, (y, u, v))
+
+
 def _coarse_levels(source: Planes) -> Trial:
     y, u, v = source
     yield _bounded("16 levels", source, (y // 16 * 16 + 8, u, v))
@@ -299,7 +324,7 @@ def _grain(source: Planes, random: Random) -> Trial:
 
 
 def _gradient(size: tuple[int, ...], random: Random) -> Trial:
-    """A smooth ramp or glow, which a master holds finely or dithered. Its bands are 12 to 200 pixels wide."""
+    """A smooth ramp or glow, which a master holds finely or dithered. Its bands are 12 to 340 pixels wide."""
     zoom = random.choice([1, 1, 1.5, 2, 3])
     rows, columns = (2 * round(extent / zoom / 2) for extent in size)
     down, across = np.indices((rows, columns), np.float32) * zoom
@@ -307,7 +332,7 @@ def _gradient(size: tuple[int, ...], random: Random) -> Trial:
     places = across * np.cos(angle) + down * np.sin(angle)
     if random.random() < 0.3:
         places = np.hypot(down - random.uniform(0, size[0]), across - random.uniform(0, size[1]))
-    ramp = (places - places.min()) * 2 / random.choice([32, 64, *2 ** random.uniform(3.6, 7.6, 6)])
+    ramp = (places - places.min()) * 2 / random.choice([32, 64, *2 ** random.uniform(3.6, 8.4, 6)])
     smooth = np.stack([ramp + random.uniform(20, max(230 - ramp.max(), 21))] * 2)
     grey = np.full((2, rows // 2, columns // 2), 128, np.float32)
 

@@ -19,7 +19,7 @@ from train.fit.distance import MS_SSIM_POWER, DistanceModel
 from train.fit.labels import ExampleTable
 
 STEPS = 2000
-_SEED = 1  # runs differ by chance in how they meet the laws
+_SEED = 2  # runs differ by chance in how they meet the laws
 _LEARNING_RATE = 0.05
 
 
@@ -30,14 +30,14 @@ class _Part(NamedTuple):
 
 _MIX = {
     "live_images": _Part(16, 8.0),
-    "tid2013": _Part(32, 16.0),
+    "tid2013": _Part(32, 26.0),
     "clips": _Part(56, 30.0),
-    "stills": _Part(24, 32.0),
+    "stills": _Part(32, 50.0),
     "bounded": _Part(28, 10.0),
     "worse": _Part(32, 28.0),
 }
 _SCENES_OF_STILLS = 4  # in a batch
-_BETWEEN_SCENES = 0.15  # the weight of a pair of stills from two scenes, which viewers' scores teach better
+_BETWEEN_SCENES = 0.25  # the weight of a pair of stills from two scenes, which viewers' scores teach better
 _PENALTY = 0.004
 _MAX_GRADIENT_NORM = 2.0  # a few ruined examples in a batch would otherwise undo many steps
 # Misses are counted in tens of points, and in threes where two scores of one clip are compared, which is more exact.
@@ -48,10 +48,10 @@ _START_SHARPNESS, _LABEL_SHARPNESS = 6, 4
 _RATED_SHARPNESS = 1 / 3  # likewise, in viewers' points
 _EXAMPLES_AT_ONCE = 32  # bounds the memory of scoring them
 _URGENCY = 10  # how many times more often an example is drawn while it breaks its law
-# These laws have the least room to spare.
+# More for the laws that have the least room to spare, and less for those that are only a rough guide.
 _LAW_WEIGHTS = {
-    "sharpened": 2.0,
-    "lightly sharpened": 2.0,
+    "sharpened": 3.0,
+    "lightly sharpened": 3.0,
     "steps of brightness": 2.0,
     "shifted": 4.0,
     "converted": 2.0,
@@ -63,7 +63,9 @@ _LAW_WEIGHTS = {
     "steps of two levels": 3.0,
     "banded": 2.0,
     "grain removed": 2.0,
-    "a twelfth of the size": 3.0,
+    "a twelfth of the size": 4.0,
+    "panning colours": 0.4,
+    "coloured column": 0.4,
 }
 _FLOOR_WEIGHT = 0.5  # a ceiling is a law, and a floor only keeps a fault from sinking
 _ANCHOR_WEIGHT = 1.3
