@@ -81,6 +81,11 @@ def _first(video: Planes, frames: int) -> Planes:
     return video[0][:frames], video[1][:frames], video[2][:frames]
 
 
+def _is_colourful(video: Planes) -> bool:
+    _, u, v = video
+    return bool(np.hypot(u - 128, v - 128).mean() > _VISIBLE_CHROMA)
+
+
 def _bounded(name: str, reference: Planes, distorted: Planes) -> Case:
     return Case(name, reference, distorted, _BOUNDS[name])
 
@@ -235,7 +240,7 @@ def _gross_faults(source: Planes, random: Random) -> Trial:
     yield _bounded("rounded", source, (y + y_off, u + u_off, v + v_off))
     if y.mean() > _BRIGHT_LUMA:
         yield _bounded("black", source, (np.full_like(y, 16), np.full_like(u, 128), np.full_like(v, 128)))
-    if np.hypot(u - 128, v - 128).mean() > _VISIBLE_CHROMA:
+    if _is_colourful(source):
         yield _bounded("no colour", source, (y, np.full_like(u, 128), np.full_like(v, 128)))
         yield _bounded("wrong colours", source, (y, v, u))
     yield _bounded("heavy noise", source, (y + grain(y.shape, random.uniform(40, 60), 0, random), u, v))
@@ -250,7 +255,7 @@ def _gross_faults(source: Planes, random: Random) -> Trial:
 
 def _colour_in_motion(source: Planes, random: Random) -> Trial:
     """Motion hides little of a fault in the colours of the whole picture."""
-    if np.hypot(source[1] - 128, source[2] - 128).mean() <= _VISIBLE_CHROMA:
+    if not _is_colourful(source):
         return
     turn = random.choice([0, 0, np.exp(1j * random.uniform(0.5, 3))])  # of U + iV; 0 takes the colour away
     for name, speed in ("still colours", 0), ("panning colours", int(random.integers(1, 9))):
